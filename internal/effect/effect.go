@@ -1,0 +1,51 @@
+// Package effect describes, as data, what a tool call would do. The gate
+// decides on the description before anything acts.
+package effect
+
+// A Class says how much consent an effect needs.
+type Class int
+
+// The classes, from the least consent to the most.
+const (
+	// Free runs with no prompt.
+	Free Class = iota
+	// Ask needs a person, or --auto.
+	Ask
+	// Elevated needs a person, even with --auto.
+	Elevated
+)
+
+// An Effect is what one call would do.
+type Effect struct {
+	// Summary shows the call on one line: a command, a path, a URL.
+	Summary string
+
+	// Reads and Writes are the paths that a file tool opens, absolute and as a
+	// command would see them. A path reached through a link is listed both as
+	// spelled and as resolved, so that a rule for either name holds.
+	Reads, Writes []string
+
+	// Command is a shell command, to be judged; Reason is the model's claim
+	// about it.
+	Command, Reason string
+
+	// Host is the host, or host:port, that belay itself would contact.
+	Host string
+
+	// Opaque is set when the call may change files that Writes does not list.
+	Opaque bool
+
+	// Remote names a change outside this machine's files, such as "comment on
+	// issue 7". It is recorded durably before the call, and cannot be undone.
+	Remote string
+
+	// Class is the least consent that the call needs, and Why the reason that
+	// the person is given. The gate may ask for more.
+	Class Class
+	Why   string
+}
+
+// Mutates reports whether the call may change anything.
+func (e Effect) Mutates() bool {
+	return len(e.Writes) > 0 || e.Command != "" || e.Opaque || e.Remote != ""
+}

@@ -1,0 +1,53 @@
+package event
+
+import "belay/internal/llm"
+
+// An Outcome says how a turn ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Success       Outcome = "success"
+	Failure       Outcome = "error"
+	LimitExceeded Outcome = "limit_exceeded"
+	Interrupted   Outcome = "interrupted"
+)
+
+// A Report sums up a turn. Its JSON form is --output-format json.
+type Report struct {
+	SessionID  string    `json:"session_id"`
+	Outcome    Outcome   `json:"outcome"`
+	Result     string    `json:"result"`
+	Error      *string   `json:"error"`
+	Turns      int       `json:"turns"`
+	ToolCalls  int       `json:"tool_calls"`
+	Usage      llm.Usage `json:"usage"`
+	Denials    []Denial  `json:"denials"`
+	DurationMS int64     `json:"duration_ms"`
+	Changes    *Changes  `json:"changes,omitempty"`
+
+	// Err is the cause behind Error, from which the exit code follows.
+	Err error `json:"-"`
+}
+
+// A Denial is a call that the gate refused.
+type Denial struct {
+	Tool    string `json:"tool"`
+	Summary string `json:"summary"`
+	Stage   Stage  `json:"stage"`
+	Reason  string `json:"reason"`
+}
+
+// A Stage is a step of the gate that can refuse a call.
+type Stage string
+
+// The stages, in the gate's order.
+const (
+	StageOffer      Stage = "not_offered"
+	StageHook       Stage = "hook"
+	StagePolicy     Stage = "policy"
+	StageRule       Stage = "rule"
+	StageJudge      Stage = "judge"
+	StageApproval   Stage = "approval"
+	StageCheckpoint Stage = "checkpoint"
+)

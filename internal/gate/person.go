@@ -1,0 +1,33 @@
+package gate
+
+import "context"
+
+// A Person answers what the model may not decide. A headless session has none.
+// The gate asks one thing at a time, and cancels ctx when the wait times out.
+type Person interface {
+	Approve(ctx context.Context, req Approval) (Answer, error)
+	// Ask puts the model's question. The answer is an option or free text.
+	Ask(ctx context.Context, question string, options []string) (string, error)
+}
+
+// An Approval asks a person whether one call may run.
+type Approval struct {
+	Tool string
+	// Summary is the exact command, or the call on one line. Detail is the diff,
+	// the plan or the arguments.
+	Summary, Detail string
+	// Why says what made the gate ask, and Undo how much undo would cover.
+	Why, Undo string
+	Elevated  bool
+	// Lend names the credentials that a yes lends to this one command.
+	Lend []string
+	// CanAlways is set when the answer may be stored for this exact call.
+	CanAlways bool
+}
+
+// An Answer is a person's decision. The zero value is a no.
+type Answer struct {
+	Allow, Always bool
+	// Note is the person's word to the model.
+	Note string
+}

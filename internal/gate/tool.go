@@ -1,0 +1,88 @@
+// Package gate is the one path from a tool call to an effect. The model, its
+// subagents and its Python cells all go through it.
+package gate
+
+import (
+	"context"
+	"encoding/json"
+
+	"belay/internal/effect"
+	"belay/internal/event"
+	"belay/internal/llm"
+)
+
+// A Tool is something that the model can call. It never acts when called: Plan
+// describes the effect, and the gate decides whether the Action runs.
+type Tool struct {
+	llm.ToolSpec
+	// Source is "toolbox" or "mcp", and empty for a built-in tool. Server names
+	// the MCP server.
+	Source, Server string
+	// Mutating tools are not offered under read-only or in plan mode.
+	Mutating bool
+	// Parallel tools may run beside each other. Any other call runs alone, in
+	// the order that the model gave.
+	Parallel bool
+	// Plan changes nothing, and may be called more than once for one call. Its
+	// error goes to the model as the result.
+	Plan func(Call) (Action, error)
+}
+
+// A Call is a use of a tool, with arguments that have been repaired and match
+// the tool's schema.
+type Call struct {
+	ID   string
+	Args json.RawMessage
+	// ReadOnly is set under the read-only policy, in plan mode and for an
+	// explore subagent.
+	ReadOnly bool
+}
+
+// An Action is a planned call.
+type Action struct {
+	effect.Effect
+	// Preview, if set, gives the diff or text that a person is asked to approve.
+	Preview func() string
+	// Run acts. An error is a failed result; one that wraps a *policy.Denial or
+	// a *Refusal is a refusal.
+	Run func(context.Context, Permit) (Result, error)
+	// Lookup, if set, finds out whether an earlier attempt at a Remote effect
+	// whose outcome is unknown did happen, and if so returns its result.
+	Lookup func(context.Context) (res Result, happened bool, err error)
+}
+
+// A Permit is what the gate hands to an action that it lets run.
+type Permit struct {
+	// Lend names the integrations that a person lent to this one command.
+	Lend []string
+	// Output shows live output to the user.
+	Output func(text string)
+	// Invoke makes a nested call, through the whole gate, with no more authority
+	// than this one.
+	Invoke func(ctx context.Context, tool string, args json.RawMessage) Result
+	// CheckHost applies the rules to a further host, as on a redirect.
+	CheckHost func(ctx context.Context, host string) error
+}
+
+// A Result is the end of a call.
+type Result struct {
+	// Text is what the model reads. The gate redacts it.
+	Text   string
+	Failed bool
+	// Refused is the stage of the gate that stopped the call, if one did.
+	Refused event.Stage
+	// Data is the result as a plain value for a cell, when it is not Text.
+	Data any
+	// Diff is a unified diff of what the call changed, for the user.
+	Diff     string
+	ExitCode *int
+}
+
+// A Refusal is a call stopped by the gate. Its text says what stopped the call
+// and what to do.
+type Refusal struct {
+	Stage   event.Stage
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
