@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// flags are accepted before or after any command.
+type flags struct {
+	model, profile, sandbox, network, mode string
+	addDirs, allowHosts, toolbox           []string
+	auto, trust, unsafeCells, worktree     bool
+
+	continueLast, noSession bool
+	resume, fork            string
+
+	outputFormat, outputSchema string
+}
+
+// A choice is a flag that takes one of a few words.
+type choice struct {
+	name, help string
+	value      *string
+	words      []string
+}
+
+func (f *flags) choices() []choice {
+	return []choice{
+		{"sandbox", "what commands may change", &f.sandbox, []string{"read-only", "workspace-write", "danger-full-access"}},
+		{"network", "what commands may reach", &f.network, []string{"open", "allowlist", "off"}},
+		{"mode", "the mode to start in", &f.mode, []string{"build", "plan"}},
+		{"output-format", "what 'run' prints", &f.outputFormat, []string{"text", "json", "stream-json"}},
+	}
+}
+
+func (f *flags) register(root *cobra.Command) {
+	set := root.PersistentFlags()
+	for _, c := range f.choices() {
+		set.StringVar(c.value, c.name, "", c.help+": "+strings.Join(c.words, ", "))
+		_ = root.RegisterFlagCompletionFunc(c.name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
+	}
+	set.StringVar(&f.model, "model", "", "use the model `NAME`")
+	set.StringVar(&f.profile, "profile", "", "apply the settings of the profile `NAME`")
+	set.StringArrayVar(&f.addDirs, "add-dir", nil, "let the model read `PATH` too (repeatable)")
+	set.StringArrayVar(&f.allowHosts, "allow-host", nil, "add `HOST` to the network allowlist (repeatable)")
+	set.StringArrayVar(&f.toolbox, "toolbox", nil, "load the toolbox tools in `DIR` (repeatable)")
+	set.BoolVar(&f.auto, "auto", false, "answer ordinary asks with yes; elevated ones still need a person")
+	set.BoolVar(&f.trust, "trust", false, "trust the project's configuration as it stands")
+	set.BoolVar(&f.unsafeCells, "unsafe-unconfined-cells", false, "run Python cells with no confinement")
+	set.BoolVar(&f.worktree, "worktree", false, "work in a new git worktree, on a new branch")
+	set.BoolVar(&f.continueLast, "continue", false, "go on with this directory's latest session")
+	set.StringVar(&f.resume, "resume", "", "go on with the session `ID`")
+	set.StringVar(&f.fork, "fork", "", "start a new session from a copy of `ID`")
+	set.BoolVar(&f.noSession, "no-session", false, "store no session")
+	set.StringVar(&f.outputSchema, "output-schema", "", "make the result JSON that matches the schema in `FILE`")
+}
+
+func (f *flags) check() error {
+	for _, c := range f.choices() {
+		if *c.value != "" && !slices.Contains(c.words, *c.value) {
+			return fmt.Errorf("--%s takes one of %s, not %q", c.name, strings.Join(c.words, ", "), *c.value)
+		}
+	}
+	sources := 0
+	for _, set := range []bool{f.continueLast, f.resume != "", f.fork != ""} {
+		if set {
+			sources++
+		}
+	}
+	if sources > 1 {
+		return errors.New("give only one of --continue, --resume and --fork")
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package cli turns arguments into calls, and errors into exit codes.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// An app is one invocation of belay.
+type app struct {
+	flags          flags
+	stdin          *os.File
+	stdout, stderr io.Writer
+}
+
+// Main runs belay with the given arguments and returns its exit code.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	root := a.root()
+	root.SetArgs(args)
+
+	// Cobra's own errors, about flags and arguments, all come before this hook.
+	started := false
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if err := a.flags.check(); err != nil {
+			return err
+		}
+		started = true
+		return nil
+	}
+	cmd, err := root.ExecuteC()
+	if err != nil && !started {
+		err = badInput(fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()))
+	}
+	return a.exit(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "belay [PROMPT]",
+		Short: "A coding agent that you can leave alone with your repository",
+		Long: `belay is a terminal coding agent that treats its model as untrusted. The kernel
+limits what the model changes, "belay undo" brings back what a turn changed, and
+every shell command is judged before it runs.
+
+With no command, belay starts an interactive session in the current directory.`,
+		Example: `  belay demo                        see it work, with no key
+  belay                             start an interactive session
+  belay run "fix the failing test"  one turn, for scripts
+  belay undo                        take the last turn back`,
+		Version:       version(),
+		Args:          cobra.ArbitraryArgs,
+		RunE:          a.interactive,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("belay {{.Version}}\n")
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	a.flags.register(root)
+	root.AddCommand(slices.Concat(
+		a.execCommands(),
+		a.undoCommands(),
+		a.judgeCommands(),
+		a.settingsCommands(),
+		a.doctorCommands(),
+		a.learnCommands(),
+	)...)
+	return root
+}
+
+// group returns a command that only holds others. An unknown one is bad input.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// interruptible returns a context that Ctrl-C, SIGTERM or a hang-up cancels.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// notify tells the user something on stderr.
+func (a *app) notify(text string) {
+	fmt.Fprintln(a.stderr, "belay:", text)
+}
