@@ -1,0 +1,72 @@
+// Package termsafe makes untrusted text safe to print. Whatever could move the
+// cursor, start an escape sequence, reorder text or hide in it is spelled out
+// instead, so that what a person reads is what is there.
+package termsafe
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text returns s with control characters, bidi controls, invisible characters
+// and invalid UTF-8 written as Go escapes, such as \x1b and \u202e. It keeps
+// newlines and tabs, and turns CRLF into a newline. It is idempotent.
+func Text(s string) string { return escape(s, true) }
+
+// Line is like Text, but its result is one line: a newline is written as \n,
+// and a tab becomes a space.
+func Line(s string) string { return escape(s, false) }
+
+func escape(s string, multiline bool) string {
+	var b strings.Builder
+	kept := 0 // s[kept:i] is safe, and not yet copied
+	for i := 0; i < len(s); {
+		if c := s[i]; ' ' <= c && c <= '~' {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		var with string
+		switch {
+		case multiline && (r == '\n' || r == '\t'):
+			i++
+			continue
+		case multiline && strings.HasPrefix(s[i:], "\r\n"):
+		case r == '\n':
+			with = `\n`
+		case r == '\r':
+			with = `\r`
+		case r == '\t':
+			with = " "
+		case size == 1:
+			with = fmt.Sprintf(`\x%02x`, s[i])
+		case !hidden(r):
+			i += size
+			continue
+		case r > 0xffff:
+			with = fmt.Sprintf(`\U%08x`, r)
+		default:
+			with = fmt.Sprintf(`\u%04x`, r)
+		}
+		b.WriteString(s[kept:i])
+		b.WriteString(with)
+		i += size
+		kept = i
+	}
+	if kept == 0 {
+		return s
+	}
+	b.WriteString(s[kept:])
+	return b.String()
+}
+
+// hidden reports whether r acts on the terminal, or shows as nothing. The two
+// joiners stay, since emoji and several scripts are spelled with them.
+func hidden(r rune) bool {
+	if r == '\u200c' || r == '\u200d' {
+		return false
+	}
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
