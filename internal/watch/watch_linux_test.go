@@ -1,0 +1,121 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func watching(t testing.TB) (*Watcher, string) {
+	t.Helper()
+	w, err := New()
+	must(t, err)
+	t.Cleanup(func() { w.Close() })
+	dir := t.TempDir()
+	must(t, w.Add(dir))
+	return w, dir
+}
+
+func TestDrainSeesAllThatCameBefore(t *testing.T) {
+	w, dir := watching(t)
+	a, b, sub := filepath.Join(dir, "a"), filepath.Join(dir, "b\n"), filepath.Join(dir, "sub")
+	must(t, os.WriteFile(a, []byte("x"), 0o600))
+	must(t, os.Rename(a, b))
+	must(t, os.Mkdir(sub, 0o700))
+	want := []Event{
+		{Path: a, Created: true}, {Path: a}, {Path: a, Removed: true},
+		{Path: b, Created: true}, {Path: sub, Dir: true, Created: true},
+	}
+	if got, overflow := w.Drain(); overflow || !slices.Equal(got, want) {
+		t.Errorf("got %v, overflow %v; want %v", got, overflow, want)
+	}
+	if got, overflow := w.Drain(); overflow || got != nil {
+		t.Errorf("second drain: %v, overflow %v", got, overflow)
+	}
+}
+
+func TestAddFollowsARenameAndNoLink(t *testing.T) {
+	w, dir := watching(t)
+	from, to := filepath.Join(dir, "from"), filepath.Join(dir, "to")
+	must(t, os.Mkdir(from, 0o700))
+	must(t, w.Add(from))
+	must(t, os.Rename(from, to))
+	must(t, w.Add(to))
+	must(t, os.Symlink(to, filepath.Join(to, "link")))
+	if got, _ := w.Drain(); !slices.Contains(got, Event{Path: filepath.Join(to, "link"), Created: true}) {
+		t.Errorf("no event under the new name: %v", got)
+	}
+	if w.Add(filepath.Join(to, "link")) == nil {
+		t.Error("watched through a link")
+	}
+}
+
+func TestOverflowIsReported(t *testing.T) {
+	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	must(t, err)
+	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	must(t, err)
+	w, dir := watching(t)
+	names := []string{filepath.Join(dir, "a"), filepath.Join(dir, "b")}
+	for _, name := range names {
+		must(t, os.WriteFile(name, nil, 0o600))
+	}
+	for i := range limit {
+		must(t, os.Chmod(names[i%2], 0o600))
+	}
+	if _, overflow := w.Drain(); !overflow {
+		t.Error("no overflow")
+	}
+}
+
+func TestWait(t *testing.T) {
+	w, dir := watching(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	go cancel()
+	if err := w.Wait(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("cancelled: %v", err)
+	}
+	done := make(chan error)
+	go func() { done <- w.Wait(t.Context()) }()
+	must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o700))
+	must(t, <-done)
+	w.Drain()
+	go func() { done <- w.Wait(t.Context()) }()
+	must(t, w.Close())
+	if err := <-done; !errors.Is(err, fs.ErrClosed) {
+		t.Errorf("closed: %v", err)
+	}
+}
+
+func BenchmarkClose(b *testing.B) {
+	for name, closeIt := range map[string]func(*Watcher) error{
+		"parked": (*Watcher).Close,
+		"plain":  func(w *Watcher) error { return w.file.Close() },
+	} {
+		b.Run(name, func(b *testing.B) {
+			dir := b.TempDir()
+			for b.Loop() {
+				w, err := New()
+				if errors.Is(err, ErrLimit) { // the collector is behind
+					continue
+				}
+				must(b, err)
+				must(b, w.Add(dir))
+				must(b, closeIt(w))
+			}
+		})
+	}
+}
