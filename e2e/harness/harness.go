@@ -1,0 +1,286 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"belay/internal/llm/script"
+	"belay/internal/testenv"
+)
+
+const binaryVar = "BELAY_TEST_BINARY"
+
+// Main builds belay once, runs the tests and exits.
+func Main(m *testing.M) {
+	code, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func run(m *testing.M) (int, error) {
+	dir, err := os.MkdirTemp("", "belay-bin")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+	// The binary gets a directory of its own, since that directory joins PATH.
+	binary := filepath.Join(dir, "belay")
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "belay/cmd/belay")
+	if built := os.Getenv(binaryVar); built != "" {
+		cmd = exec.Command("cp", built, binary)
+	}
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	if err := errors.Join(os.Chmod(dir, 0o755), os.Setenv(binaryVar, binary)); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
+
+// Binary returns the path of the binary under test.
+func Binary() string { return os.Getenv(binaryVar) }
+
+// An Env is one user on a machine of their own, with one repository.
+type Env struct {
+	Layout
+	// Dir is where commands run: at first, Repo.
+	Dir string
+	// Vars is the whole environment of commands.
+	Vars  []string
+	Model *script.Server
+
+	t testing.TB
+}
+
+// New returns an Env with an empty repository and a model with no steps. When
+// the test ends, it fails if the model's script was not followed.
+func New(t testing.TB) *Env {
+	t.Helper()
+	testenv.Need(t, "git")
+	e := &Env{t: t, Model: &script.Server{}, Layout: layoutIn(testenv.Dir(t))}
+	e.check(e.Model.Start())
+	t.Cleanup(func() {
+		e.Model.Close()
+		if err := finish(e.Model); err != nil && !t.Skipped() {
+			t.Error(err)
+		}
+	})
+	e.Dir, e.Vars = e.Repo, e.environ(e.Model.URL())
+	e.check(e.create())
+	e.Settings("")
+	return e
+}
+
+func (e *Env) check(err error) {
+	e.t.Helper()
+	if err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+// Setenv sets a variable for later commands.
+func (e *Env) Setenv(name, value string) {
+	e.Unsetenv(name)
+	e.Vars = append(e.Vars, name+"="+value)
+}
+
+// Unsetenv removes a variable for later commands.
+func (e *Env) Unsetenv(name string) {
+	e.Vars = slices.DeleteFunc(e.Vars, func(v string) bool { return strings.HasPrefix(v, name+"=") })
+}
+
+// Getenv returns a variable as commands see it.
+func (e *Env) Getenv(name string) string {
+	for _, v := range slices.Backward(e.Vars) {
+		if value, ok := strings.CutPrefix(v, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Settings replaces the user's settings, after expanding {{NAME}}. Unless text
+// has its own [[models]], the scripted model is added as the last table, named
+// "main" and speaking the API in the variable MODEL_API (chat_completions).
+func (e *Env) Settings(text string) {
+	e.t.Helper()
+	e.check(e.writeSettings(text, e.Getenv))
+}
+
+// Play replaces the model's script, which the package comment describes.
+func (e *Env) Play(lines ...string) {
+	e.t.Helper()
+	e.check(load(e.Model, expand(strings.Join(lines, "\n"), e.Getenv)))
+}
+
+// Write writes files, named relative to Dir.
+func (e *Env) Write(files map[string]string) {
+	e.t.Helper()
+	testenv.Write(e.t, e.Dir, files)
+}
+
+// Commit writes files and commits everything.
+func (e *Env) Commit(files map[string]string) {
+	e.t.Helper()
+	e.Write(files)
+	e.Git("add", "-A")
+	e.Git("commit", "-q", "--allow-empty", "-m", "Add files")
+}
+
+// Git runs git in Dir and returns its output.
+func (e *Env) Git(args ...string) string {
+	e.t.Helper()
+	return testenv.Git(e.t, e.Dir, args...)
+}
+
+// Path resolves a name relative to Dir.
+func (e *Env) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(e.Dir, name)
+}
+
+// Read returns the text of a file.
+func (e *Env) Read(name string) string {
+	e.t.Helper()
+	data, err := os.ReadFile(e.Path(name))
+	e.check(err)
+	return string(data)
+}
+
+// Exists reports whether there is a file, a directory or a link of that name.
+func (e *Env) Exists(name string) bool {
+	_, err := os.Lstat(e.Path(name))
+	return err == nil
+}
+
+// Sent returns all the text that the model and the judge have been sent.
+func (e *Env) Sent() string { return allText(append(e.Model.Requests(), e.Model.Judged()...)) }
+
+// Stored returns the content of every file in the data directory.
+func (e *Env) Stored() string {
+	e.t.Helper()
+	var all strings.Builder
+	e.check(filepath.WalkDir(e.Data, func(path string, d os.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() {
+			all.WriteString(e.Read(path))
+		}
+		return err
+	}))
+	return all.String()
+}
+
+// NeedFull skips the test (in CI, fails it) without the full sandbox tier.
+func (e *Env) NeedFull() {
+	e.t.Helper()
+	if why := notFull(e.Run("doctor", "--json").Stdout); why != "" {
+		testenv.Skip(e.t, why)
+	}
+}
+
+func notFull(doctor string) string {
+	var report struct{ Sandbox struct{ Tier string } }
+	if err := json.Unmarshal([]byte(doctor), &report); err != nil || report.Sandbox.Tier != "full" {
+		return fmt.Sprintf("the sandbox tier is %q, not full", report.Sandbox.Tier)
+	}
+	return ""
+}
+
+// Command prepares belay with these arguments. It is killed when the test ends,
+// or after ten minutes.
+func (e *Env) Command(args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	e.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, Binary(), args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = e.Dir, slices.Clone(e.Vars), 10*time.Second
+	return cmd
+}
+
+// Run runs belay to its end, with no input.
+func (e *Env) Run(args ...string) Result {
+	e.t.Helper()
+	return e.Start(e.Command(args...)).Wait()
+}
+
+// A Process is a command that has been started.
+type Process struct {
+	Cmd            *exec.Cmd
+	t              testing.TB
+	stdout, stderr bytes.Buffer
+}
+
+// Start starts a command and collects its output.
+func (e *Env) Start(cmd *exec.Cmd) *Process {
+	e.t.Helper()
+	p := &Process{Cmd: cmd, t: e.t}
+	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	e.check(cmd.Start())
+	return p
+}
+
+// Wait waits for the process to end.
+func (p *Process) Wait() Result {
+	p.t.Helper()
+	var exit *exec.ExitError
+	if err := p.Cmd.Wait(); err != nil && !errors.As(err, &exit) {
+		p.t.Fatalf("%s: %v\n%s", p.Cmd, err, &p.stderr)
+	}
+	return Result{Stdout: p.stdout.String(), Stderr: p.stderr.String(), Code: p.Cmd.ProcessState.ExitCode(), t: p.t}
+}
+
+// Kill ends the process with SIGKILL and waits for it.
+func (p *Process) Kill() Result {
+	p.t.Helper()
+	_ = p.Cmd.Process.Kill() // it may have ended by itself
+	return p.Wait()
+}
+
+// A Result is how a command ended. Code is -1 after a signal.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+	t              testing.TB
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("exit %d\nstdout:\n%s\nstderr:\n%s", r.Code, r.Stdout, r.Stderr)
+}
+
+// Want ends the test unless the command exited with code and printed each of
+// texts, on stdout or stderr.
+func (r Result) Want(code int, texts ...string) Result {
+	r.t.Helper()
+	if r.Code != code {
+		r.t.Fatalf("want exit %d, got %s", code, r)
+	}
+	for _, text := range texts {
+		if !strings.Contains(r.Stdout, text) && !strings.Contains(r.Stderr, text) {
+			r.t.Fatalf("want %q in the output, got %s", text, r)
+		}
+	}
+	return r
+}
+
+// JSON decodes stdout into v.
+func (r Result) JSON(v any) {
+	r.t.Helper()
+	if err := json.Unmarshal([]byte(r.Stdout), v); err != nil {
+		r.t.Fatalf("stdout is not JSON: %v\n%s", err, r)
+	}
+}
