@@ -1,0 +1,257 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxWarnings bounds the unknown keys that are reported for one file.
+const maxWarnings = 20
+
+// leaves lists the settings under t, each with its dotted key as its Name.
+func leaves(t reflect.Type) []reflect.StructField {
+	var all []reflect.StructField
+	for f := range t.Fields() {
+		if f.Name = f.Tag.Get("toml"); f.Name == "" {
+			continue
+		}
+		if f.Type.Kind() != reflect.Struct {
+			all = append(all, f)
+			continue
+		}
+		for _, sub := range leaves(f.Type) {
+			sub.Name, sub.Index = f.Name+"."+sub.Name, slices.Concat(f.Index, sub.Index)
+			all = append(all, sub)
+		}
+	}
+	return all
+}
+
+// entries checks the table at key against Settings, and lists what it sets.
+func (d *document) entries(table any, key string) ([]entry, error) {
+	all := reflect.New(reflect.TypeFor[Settings]()).Elem()
+	if err := d.decode(all, "", table, key); err != nil {
+		return nil, err
+	}
+	var set []entry
+	for _, f := range leaves(all.Type()) {
+		if full := join(key, f.Name); d.lines[full] > 0 {
+			set = append(set, entry{f.Name, f, all.FieldByIndex(f.Index), d.source(full)})
+		}
+	}
+	return set, nil
+}
+
+func join(key, name string) string {
+	if key == "" {
+		return name
+	}
+	return key + "." + name
+}
+
+func (d *document) decode(dst reflect.Value, tag reflect.StructTag, src any, key string) error {
+	switch dst.Kind() {
+	case reflect.Bool:
+		b, ok := src.(bool)
+		if !ok {
+			return d.errorf(key, "must be true or false, without quotes")
+		}
+		dst.SetBool(b)
+	case reflect.String:
+		s, ok := src.(string)
+		if !ok {
+			return d.errorf(key, "must be text in quotes")
+		}
+		if problem := checkString(tag, s); problem != "" {
+			return d.errorf(key, "%s", problem)
+		}
+		dst.SetString(s)
+	case reflect.Int, reflect.Int64:
+		return d.decodeNumber(dst, tag, src, key)
+	case reflect.Slice:
+		return d.decodeList(dst, tag, src, key)
+	default:
+		return d.decodeTable(dst, src, key)
+	}
+	return nil
+}
+
+func (d *document) decodeNumber(dst reflect.Value, tag reflect.StructTag, src any, key string) error {
+	least, _ := strconv.ParseInt(tag.Get("min"), 10, 64)
+	most := int64(math.MaxInt32) // as seconds, this still fits a time.Duration
+	if dst.Kind() == reflect.Int64 {
+		most = 1 << 60
+	}
+	n, ok := src.(int64)
+	if f, isFloat := src.(float64); isFloat && f == math.Trunc(f) && math.Abs(f) <= float64(most) {
+		n, ok = int64(f), true
+	}
+	if !ok || n < least || n > most {
+		return d.errorf(key, "must be a whole number from %d to %d, without quotes", least, most)
+	}
+	dst.SetInt(n)
+	return nil
+}
+
+func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any, key string) error {
+	list, ok := src.([]any)
+	if !ok && dst.Type().Elem().Kind() == reflect.Struct {
+		return d.errorf(key, "must be a list of tables: write [[%s]], with double brackets", display(key))
+	}
+	if !ok {
+		return d.errorf(key, `must be a list, as in ["a", "b"]`)
+	}
+	dst.Set(reflect.MakeSlice(dst.Type(), len(list), len(list)))
+	names := map[string]bool{}
+	for i, item := range list {
+		at := key + "." + strconv.Itoa(i)
+		if err := d.decode(dst.Index(i), tag, item, at); err != nil {
+			return err
+		}
+		switch v := dst.Index(i).Addr().Interface().(type) {
+		case *string:
+			if strings.TrimSpace(*v) == "" {
+				return d.errorf(at, "has an empty entry; remove it")
+			}
+		case *Model:
+			if err := v.complete(); err != nil {
+				return d.errorf(at, "entry: %v", err)
+			}
+			if names[v.Name] {
+				return d.errorf(at, "has two entries named %q; rename one", v.Name)
+			}
+			names[v.Name] = true
+		case *Rule:
+			if v.Action == "" || v.Tool == "" {
+				return d.errorf(at, `entry needs an action ("allow", "ask" or "deny") and a tool (such as "Bash", or "*")`)
+			}
+			// A misspelt pattern would leave a rule that allows every call.
+			if v.Action == Allow && v.Pattern == "" && len(item.(map[string]any)) > 2+min(len(v.Integrations), 1) {
+				return d.errorf(at, `entry would allow every call; give it a pattern ("*" if that is meant)`)
+			}
+			v.Origin, v.Source = d.origin, d.source(at)
+		}
+	}
+	return nil
+}
+
+func (d *document) decodeTable(dst reflect.Value, src any, key string) error {
+	table, ok := src.(map[string]any)
+	if !ok {
+		return d.errorf(key, "must be a table of keys and values")
+	}
+	if dst.Kind() == reflect.Map {
+		headers := map[string]string{}
+		for name, value := range table {
+			if headers[name], ok = value.(string); !ok {
+				return d.errorf(join(key, name), "must be text in quotes")
+			}
+		}
+		dst.Set(reflect.ValueOf(headers))
+		return nil
+	}
+	fields := map[string]reflect.StructField{}
+	for f := range dst.Type().Fields() {
+		if name := f.Tag.Get("toml"); name != "" {
+			fields[name] = f
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		f, known := fields[name]
+		if !known && strings.Contains(name, ".") {
+			return d.errorf(join(key, name), "is quoted as one name; write it without quotes")
+		}
+		if !known {
+			d.unknown(key, name, slices.Sorted(maps.Keys(fields)))
+		} else if err := d.decode(dst.FieldByIndex(f.Index), f.Tag, table[name], join(key, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unknown warns of a key, and suggests its nearest sibling or, for a real key in
+// the wrong table, its right place.
+func (d *document) unknown(table, name string, siblings []string) {
+	if len(d.warnings) >= maxWarnings {
+		return
+	}
+	if table == "" {
+		siblings = append(siblings, "profiles")
+	}
+	best, far := nearest(name, siblings)
+	for _, f := range leaves(reflect.TypeFor[Settings]()) {
+		if far <= 2 {
+			break
+		}
+		if f.Name == name {
+			best, far = f.Name+", above the first table", 0
+		} else if strings.HasSuffix(f.Name, "."+name) || strings.HasSuffix(f.Name, "_"+name) {
+			best, far = f.Name, 0
+		}
+	}
+	key := join(table, name)
+	d.warnings = append(d.warnings, fmt.Sprintf("%s: unknown key %s is ignored; the nearest known key is %s",
+		d.source(key), display(key), best))
+}
+
+// nearest returns the candidate at the least edit distance from name.
+func nearest(name string, candidates []string) (best string, distance int) {
+	name = strings.ToLower(name)
+	distance = math.MaxInt
+	for _, c := range candidates {
+		row := make([]int, len(c)+1)
+		for j := range row {
+			row[j] = j
+		}
+		for i := range len(name) {
+			diagonal := row[0]
+			row[0]++
+			for j := range len(c) {
+				if name[i] != c[j] {
+					diagonal++
+				}
+				diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			}
+		}
+		if row[len(c)] < distance {
+			best, distance = c, row[len(c)]
+		}
+	}
+	return best, distance
+}
+
+// checkString says what is wrong with s. It quotes s only where no key could
+// have been pasted by mistake.
+func checkString(tag reflect.StructTag, s string) string {
+	if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 && !slices.Contains(choices, s) {
+		return fmt.Sprintf("is %.24q, but must be one of: %s", s, strings.Join(choices, ", "))
+	}
+	switch is := tag.Get("is"); {
+	case is == "variable" && s != "" && !isVariable(s):
+		return "must be the name of an environment variable, such as MY_API_KEY, and never the key itself"
+	case is == "url" && !isHTTP(s):
+		return "must start with https:// or http:// and name a host"
+	}
+	return ""
+}
+
+// isVariable also refuses the long mixed-case words that keys are.
+func isVariable(s string) bool {
+	odd := func(r rune) bool {
+		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	}
+	keyLike := len(s) >= 28 && s != strings.ToUpper(s) && strings.ContainsAny(s, "0123456789")
+	return s != "" && !strings.ContainsFunc(s, odd) && (s[0] < '0' || s[0] > '9') && !keyLike
+}
+
+func isHTTP(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}

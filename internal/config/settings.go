@@ -1,0 +1,147 @@
+package config
+
+// Settings mirrors settings.toml. Beside its key, a field's tag may give:
+//
+//	oneof  the values that it takes; for a setting that an untrusted project may
+//	       tighten, from the loosest to the strictest
+//	min    the least number that it takes, if that is not 0
+//	is     "path" or "variable", for how the value is resolved or checked
+//	scope  "user" if no project may set it, "tighten" if an untrusted one may
+//	       make it stricter; anything else needs trust
+type Settings struct {
+	DefaultModel          string   `toml:"default_model"`
+	Directories           []string `toml:"directories" is:"path"`
+	TrustProjects         string   `toml:"trust_projects" oneof:"ask always" scope:"user"`
+	UnsafeUnconfinedCells bool     `toml:"unsafe_unconfined_cells" scope:"user"`
+	Lease                 bool     `toml:"lease" scope:"user"`
+	Models                []Model  `toml:"models"`
+	Sandbox               Sandbox  `toml:"sandbox"`
+	Secrets               Secrets  `toml:"secrets"`
+	Tools                 Tools    `toml:"tools"`
+	// Rules holds the project's rules and then the user's, each in the order in
+	// which they are matched.
+	Rules  []Rule `toml:"rules" scope:"tighten"`
+	Limits Limits `toml:"limits"`
+	Web    Web    `toml:"web"`
+	GitHub GitHub `toml:"github"`
+}
+
+// A Model is one [[models]] entry.
+type Model struct {
+	Name            string `toml:"name"`
+	Model           string `toml:"model"`
+	BaseURL         string `toml:"base_url"`
+	APIType         string `toml:"api_type" oneof:"chat_completions responses anthropic"`
+	APIKeyEnv       string `toml:"api_key_env" is:"variable"`
+	ContextWindow   int    `toml:"context_window"`
+	MaxOutputTokens int    `toml:"max_output_tokens"`
+	ReasoningEffort string `toml:"reasoning_effort"`
+	// Headers may hold ${VAR}, which Endpoint expands. They are never printed.
+	Headers map[string]string `toml:"headers"`
+}
+
+// Sandbox is the [sandbox] table.
+type Sandbox struct {
+	ReadOnly     []string `toml:"read_only" is:"path"`
+	Writable     []string `toml:"writable" is:"path"`
+	Tier         string   `toml:"tier" oneof:"basic auto full" scope:"tighten"`
+	Network      string   `toml:"network" oneof:"open allowlist off" scope:"tighten"`
+	AllowHosts   []string `toml:"allow_hosts"`
+	Integrations []string `toml:"integrations"`
+	PassEnv      []string `toml:"pass_env"`
+}
+
+// Secrets is the [secrets] table: globs, with a leading ~ expanded.
+type Secrets struct {
+	Allow []string `toml:"allow" is:"glob"`
+	Deny  []string `toml:"deny" is:"glob" scope:"tighten"`
+}
+
+// Tools is the [tools] table.
+type Tools struct {
+	Bash Bash `toml:"bash"`
+}
+
+// Bash is the [tools.bash] table.
+type Bash struct {
+	Judge Judge `toml:"judge"`
+}
+
+// Judge is the [tools.bash.judge] table. An empty Model is the session's.
+type Judge struct {
+	Enabled         bool     `toml:"enabled"`
+	Model           string   `toml:"model"`
+	TimeoutSecs     int      `toml:"timeout_secs" min:"1"`
+	RetryBudgetSecs int      `toml:"retry_budget_secs"`
+	RubricFile      string   `toml:"rubric_file"`
+	Allowlist       []string `toml:"allowlist"`
+}
+
+// An Origin says who wrote a rule.
+type Origin int
+
+// The authors of settings.
+const (
+	User Origin = iota
+	Project
+)
+
+// The actions of a rule.
+const (
+	Allow = "allow"
+	Ask   = "ask"
+	Deny  = "deny"
+)
+
+// A Rule is one [[rules]] entry. An empty Pattern matches every call of Tool.
+type Rule struct {
+	Action       string   `toml:"action" oneof:"allow ask deny"`
+	Tool         string   `toml:"tool"`
+	Pattern      string   `toml:"pattern"`
+	Integrations []string `toml:"integrations"`
+
+	Origin Origin
+	Source string // file:line
+}
+
+// Limits is the [limits] table. For the first three, 0 is no limit.
+type Limits struct {
+	MaxTurns            int `toml:"max_turns" scope:"tighten"`
+	MaxToolCalls        int `toml:"max_tool_calls" scope:"tighten"`
+	MaxTokens           int `toml:"max_tokens" scope:"tighten"`
+	ApprovalTimeoutSecs int `toml:"approval_timeout_secs" min:"1" scope:"tighten"`
+	// A smaller store weakens undo, so lowering this one needs trust.
+	CheckpointBytes int64 `toml:"checkpoint_bytes" min:"1"`
+	CellWallSecs    int   `toml:"cell_wall_secs" min:"1" scope:"tighten"`
+	CellCPUSecs     int   `toml:"cell_cpu_secs" min:"1" scope:"tighten"`
+	CellMemoryMB    int   `toml:"cell_memory_mb" min:"1" scope:"tighten"`
+}
+
+// Web is the [web] table.
+type Web struct {
+	AllowPrivate []string `toml:"allow_private"`
+}
+
+// GitHub is the [github] table. An empty TokenEnv means the usual places.
+type GitHub struct {
+	APIURL   string `toml:"api_url" is:"url"`
+	TokenEnv string `toml:"token_env" is:"variable"`
+}
+
+// Defaults returns the settings that hold when no file says otherwise.
+func Defaults() Settings {
+	return Settings{
+		TrustProjects: "ask",
+		Lease:         true,
+		Sandbox:       Sandbox{Tier: "auto", Network: "open"},
+		Tools:         Tools{Bash{Judge{Enabled: true, TimeoutSecs: 30, RetryBudgetSecs: 15}}},
+		Limits: Limits{
+			ApprovalTimeoutSecs: 86400,
+			CheckpointBytes:     5 << 30,
+			CellWallSecs:        120,
+			CellCPUSecs:         120,
+			CellMemoryMB:        512,
+		},
+		GitHub: GitHub{APIURL: "https://api.github.com"},
+	}
+}

@@ -1,0 +1,198 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Show returns the effective settings as TOML, each with its source. It holds
+// no header value and no credential from an address.
+func (c *Config) Show() string {
+	var b strings.Builder
+	comment := func(name, value string) { fmt.Fprintf(&b, "# %-9s %s\n", name+":", printable(value)) }
+	line := func(text, source string) { fmt.Fprintf(&b, "%-44s # %s\n", text, printable(source)) }
+	comment("config", c.ConfigDir)
+	comment("data", c.DataDir)
+	comment("project", c.Root+" ("+c.trustState()+")")
+	comment("policy", c.Policy+" ("+c.source("policy")+")")
+	if c.JudgeBypass {
+		comment("judge", "bypassed (BELAY_JUDGE)")
+	}
+	for _, dir := range c.AddDirs {
+		comment("add-dir", dir)
+	}
+	comment("toolbox", strings.Join(c.Toolbox, ", "))
+	for _, f := range c.HookFiles {
+		comment("hooks", f.Path)
+	}
+	for _, f := range c.MCPFiles {
+		comment("mcp", f.Path)
+	}
+	b.WriteString("\n")
+	settings, table := reflect.ValueOf(c.Settings), ""
+	for _, f := range leaves(settings.Type()) {
+		if f.Name == "models" || f.Name == "rules" {
+			continue
+		}
+		dot := strings.LastIndexByte(f.Name, '.')
+		if dot > 0 && f.Name[:dot] != table {
+			table = f.Name[:dot]
+			fmt.Fprintf(&b, "\n[%s]\n", table)
+		}
+		line(f.Name[dot+1:]+" = "+discreet(settings.FieldByIndex(f.Index)), c.source(f.Name))
+	}
+	list := func(name, source string, v any) {
+		b.WriteString("\n")
+		line("[["+name+"]]", source)
+		b.WriteString(strings.Join(pairs(reflect.ValueOf(v), discreet), "\n") + "\n")
+	}
+	for _, m := range c.Models {
+		list("models", c.source("models."+m.Name), m)
+	}
+	for _, r := range c.Rules {
+		list("rules", r.Source, r)
+	}
+	return b.String()
+}
+
+func (c *Config) trustState() string {
+	switch {
+	case len(c.project.files()) == 0:
+		return "no configuration"
+	case c.Trusted:
+		return "trusted"
+	}
+	return "not trusted"
+}
+
+// Grants describes all that the project's files would put in force, safe to
+// print. It is empty if the project has none.
+func (c *Config) Grants() string {
+	var b strings.Builder
+	for _, f := range c.project.toml {
+		b.WriteString(printable(f.Path) + ":\n")
+		d := c.project.settings
+		describe(&b, "", d.base)
+		for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
+			describe(&b, "profiles."+printable(name)+".", d.profiles[name])
+		}
+	}
+	for _, f := range slices.Concat(c.project.hooks, c.project.mcp) {
+		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
+		for _, p := range programs(f) {
+			fmt.Fprintf(&b, "  %s: %s\n", printable(p.label), printable(p.describe()))
+		}
+	}
+	if b.Len() == 0 {
+		return ""
+	}
+	for _, rel := range c.pinnedScripts() {
+		state := ""
+		if !isFile(filepath.Join(c.Root, rel)) {
+			state = " (missing)"
+		}
+		fmt.Fprintf(&b, "Pinned with them: %s%s\n", printable(rel), state)
+	}
+	return b.String()
+}
+
+func describe(b *strings.Builder, prefix string, entries []entry) {
+	for _, e := range entries {
+		switch {
+		case e.field.Tag.Get("scope") == "user":
+		case e.key == "models" || e.key == "rules":
+			for _, item := range e.value.Seq2() {
+				fmt.Fprintf(b, "  %s%s: %s\n", prefix, e.key, strings.Join(pairs(item, discreet), ", "))
+			}
+		default:
+			fmt.Fprintf(b, "  %s%s = %s\n", prefix, e.key, discreet(e.value))
+		}
+	}
+}
+
+// pairs lists the keys that are set in a model or a rule.
+func pairs(v reflect.Value, show func(reflect.Value) string) []string {
+	var lines []string
+	for _, f := range leaves(v.Type()) {
+		if value := v.FieldByIndex(f.Index); !value.IsZero() {
+			lines = append(lines, f.Name+" = "+show(value))
+		}
+	}
+	return lines
+}
+
+// discreet is format without what may be a credential. A header shows only the
+// variables that it would send.
+func discreet(v reflect.Value) string {
+	switch value := v.Interface().(type) {
+	case map[string]string:
+		hidden := map[string]string{}
+		for name, text := range value {
+			hidden[name] = "(hidden)"
+			expandBraces(text, func(variable string) string { hidden[name] += " ${" + variable + "}"; return "" })
+		}
+		return format(reflect.ValueOf(hidden))
+	case string:
+		return quote(hideCredentials(value))
+	}
+	return format(v)
+}
+
+func hideCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.User == nil && u.RawQuery == "" {
+		return address
+	}
+	if u.User != nil {
+		u.User = url.User("hidden")
+	}
+	if u.RawQuery != "" {
+		u.RawQuery = "hidden"
+	}
+	return u.String()
+}
+
+// format writes a value as TOML.
+func format(v reflect.Value) string {
+	var items []string
+	switch value := v.Interface().(type) {
+	case string:
+		return quote(value)
+	case []string:
+		for _, s := range value {
+			items = append(items, quote(s))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	case map[string]string:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			items = append(items, quote(name)+" = "+quote(value[name]))
+		}
+		return "{" + strings.Join(items, ", ") + "}"
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+// quote writes a TOML string in which every character is visible.
+func quote(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteString(`\` + string(r))
+		case strconv.IsPrint(r):
+			b.WriteRune(r)
+		case r <= 0xffff:
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&b, `\U%08x`, r)
+		}
+	}
+	return `"` + b.String() + `"`
+}

@@ -1,0 +1,65 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"belay/internal/textfile"
+)
+
+// WriteModel adds m to the user's settings and makes it the default. The rest
+// of the file stays as it is, comments included. A model of the same name must
+// be the same model: none is overwritten.
+func WriteModel(configDir string, m Model) error {
+	if err := m.complete(); err != nil {
+		return err
+	}
+	if problem := checkString(`is:"variable"`, m.APIKeyEnv); problem != "" {
+		return fmt.Errorf("api_key_env %s", problem)
+	}
+	path := filepath.Join(configDir, "settings.toml")
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // keep a link into the user's dotfiles
+	}
+	text, err := textfile.Read(path, maxFileBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	d, err := parseDocument(path, text, User)
+	if err != nil {
+		return err
+	}
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	choice := "default_model = " + format(reflect.ValueOf(m.Name))
+	if n := d.lines["default_model"]; n > 0 {
+		lines[n-1] = choice
+	} else {
+		lines = slices.Insert(lines, 0, choice)
+	}
+	text = strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
+	switch old, exists := d.model(m.Name); {
+	case !exists:
+		text += "\n[[models]]\n" + strings.Join(pairs(reflect.ValueOf(m), format), "\n") + "\n"
+	case !reflect.DeepEqual(old, m):
+		return fmt.Errorf("%s already has another model named %q; edit it there, or choose another name", path, m.Name)
+	}
+	if _, err := parseDocument(path, text, User); err != nil {
+		return fmt.Errorf("the model cannot be added, and nothing was written: %w", err)
+	}
+	return textfile.WriteAtomic(path, []byte(text), 0o600)
+}
+
+func (d *document) model(name string) (Model, bool) {
+	for _, e := range d.base {
+		models, _ := e.value.Interface().([]Model)
+		if i := slices.IndexFunc(models, func(m Model) bool { return m.Name == name }); i >= 0 {
+			return models[i], true
+		}
+	}
+	return Model{}, false
+}
