@@ -61,7 +61,6 @@ With no command, belay starts an interactive session in the current directory.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetVersionTemplate("belay {{.Version}}\n")
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	a.flags.register(root)

@@ -1,6 +1,10 @@
 package event
 
-import "belay/internal/llm"
+import (
+	"encoding/json"
+
+	"belay/internal/llm"
+)
 
 // An Outcome says how a turn ended.
 type Outcome string
@@ -24,7 +28,15 @@ type Report struct {
 	Usage      llm.Usage `json:"usage"`
 	Denials    []Denial  `json:"denials"`
 	DurationMS int64     `json:"duration_ms"`
+
+	// JudgeUsage is what the verdicts cost, which Usage leaves out.
+	JudgeUsage llm.Usage `json:"judge_usage"`
 	Changes    *Changes  `json:"changes,omitempty"`
+	// Structured is Result as a value, when it had to match a schema.
+	Structured json.RawMessage `json:"structured_output,omitempty"`
+	// Worktree and Branch say where the work is, under --worktree.
+	Worktree string `json:"worktree,omitempty"`
+	Branch   string `json:"branch,omitempty"`
 
 	// Err is the cause behind Error, from which the exit code follows.
 	Err error `json:"-"`

@@ -41,6 +41,10 @@ type Call struct {
 // An Action is a planned call.
 type Action struct {
 	effect.Effect
+	// Alone keeps this call of a Parallel tool from running beside others.
+	Alone bool
+	// Name is the skill or the subagent that the call is about.
+	Name string
 	// Preview, if set, gives the diff or text that a person is asked to approve.
 	Preview func() string
 	// Run acts. An error is a failed result; one that wraps a *policy.Denial or
