@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// projectControls are obeyed by belay or by an editor when it opens a directory.
+const projectControls = `.belay .mcp.json .vscode/tasks.json .vscode/launch.json .zed/tasks.json .idea/runConfigurations`
+
+func (b *builder) controlFiles() {
+	dirs := []string{b.root}
+	for dir := b.opts.Dir; dir != b.root; dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range b.searched {
+		if b.Writable(dir) && b.fs.resolve(dir).mode.IsDir() && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, dir := range dirs {
+		for name := range strings.FieldsSeq(projectControls) {
+			b.control(filepath.Join(dir, name))
+		}
+	}
+	for _, path := range b.opts.Protected {
+		b.control(b.userPath(b.opts.Dir, path))
+	}
+}
+
+// control records a control file, and each link on the way to it, where the model could otherwise write.
+func (b *builder) control(path string) place {
+	at := b.fs.resolve(path)
+	paths := []string{at.path}
+	for _, l := range at.via {
+		paths = append(paths, l.Path)
+	}
+	for _, path := range paths {
+		if b.Writable(path) && !Within(b.opts.Dir, path) && !slices.Contains(b.controls, path) {
+			b.controls = append(b.controls, path)
+		}
+	}
+	return at
+}
+
+// Controls returns this checkout's control files and directories inside the writable grants, present or not.
+// One may be a symbolic link, whose target is then listed too.
+func (p *Policy) Controls() []string { return outermost(p.controls) }
+
+// IsControl reports whether the host would later run or obey path: one of Controls or something inside one, or
+// the configuration or a hook of any other repository. Letter case is ignored, as some file systems ignore it.
+func (p *Policy) IsControl(path string) bool {
+	path = strings.ToLower(absolute(p.opts.Dir, path))
+	if slices.ContainsFunc(p.controls, func(c string) bool { return Within(path, strings.ToLower(c)) }) {
+		return true
+	}
+	if p.git.CommonDir != "" {
+		if rest, ok := strings.CutPrefix(path, strings.ToLower(p.git.CommonDir)+"/"); ok {
+			return gitControl(rest)
+		}
+	}
+	if i := strings.LastIndex(path, "/.git/"); i >= 0 {
+		return gitControl(path[i+len("/.git/"):])
+	}
+	return false
+}
+
+// gitControl takes a path inside a git directory.
+func gitControl(rest string) bool {
+	parts := strings.Split(rest, "/")
+	if parts[0] != "modules" && parts[0] != "worktrees" {
+		parts = parts[:1]
+	}
+	for _, part := range parts {
+		switch part {
+		case "refs", "logs", "objects":
+			return false
+		case "config", "config.worktree", "hooks", "commondir":
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"fmt"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay/internal/redact"
+)
+
+// lookup returns the last value of name, as a process would see it.
+func lookup(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
+			return entry[len(name)+1:]
+		}
+	}
+	return ""
+}
+
+// Environ returns the environment for commands: the user's, without HeldBack, and with the session's temporary
+// directory. Under FullAccess only the variables that hold belay's own keys are held back.
+func (p *Policy) Environ() []string {
+	env, _ := p.scrubEnv()
+	if p.temp == "" || p.opts.Mode == FullAccess {
+		return env
+	}
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR", "XDG_RUNTIME_DIR"}, name) && !p.passes(name) &&
+			(name != "XDG_RUNTIME_DIR" || !holdsAny(lookup(p.opts.Env, name), p.lent))
+	})
+	return append(env, "TMPDIR="+p.TempDir())
+}
+
+// HeldBack returns the sorted names of the variables that commands do not get.
+func (p *Policy) HeldBack() []string {
+	_, held := p.scrubEnv()
+	slices.Sort(held)
+	return slices.Compact(held)
+}
+
+func matchesName(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		ok, _ := path.Match(glob, name) // a malformed glob lets nothing in
+		return ok
+	})
+}
+
+func (p *Policy) passes(name string) bool {
+	return matchesName(p.opts.PassEnv, name) || matchesName(p.lentVars, name)
+}
+
+func (p *Policy) scrubEnv() (env, held []string) {
+	var keys []string
+	for _, name := range p.opts.KeyVars {
+		if key := lookup(p.opts.Env, name); len(key) >= 16 {
+			keys = append(keys, key)
+		}
+	}
+	for _, entry := range p.opts.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		hold := false
+		switch {
+		case slices.Contains(p.opts.PassEnv, name), slices.Contains(p.lentVars, name):
+		case slices.Contains(p.opts.KeyVars, name):
+			hold = true // a glob does not reach belay's own keys
+		case p.opts.Mode == FullAccess, p.passes(name):
+		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"), strings.HasPrefix(name, "GIT_CONFIG_VALUE_"):
+			// git dies if one of a numbered pair is missing, so these lose only their credentials.
+			value, _ = redact.StripURLs(value)
+			if n, ok := strings.CutPrefix(name, "GIT_CONFIG_VALUE_"); ok {
+				key := lookup(p.opts.Env, "GIT_CONFIG_KEY_"+n)
+				if credentialIn(key[strings.LastIndexByte(key, '.')+1:]+"="+value) != "" {
+					value = ""
+				}
+			}
+			entry = name + "=" + value
+		default:
+			hold = secretVariable(name, value) || slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(value, key) })
+		}
+		if hold {
+			held = append(held, name)
+		} else {
+			env = append(env, entry)
+		}
+	}
+	return env, held
+}
+
+func secretVariable(name, value string) bool {
+	upper := strings.ToUpper(name)
+	switch upper {
+	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", "BW_SESSION":
+		return true
+	case "COREPACK_INTEGRITY_KEYS": // public keys
+		return false
+	case "GIT_CONFIG_PARAMETERS":
+		if strings.Contains(strings.ToLower(value), "extraheader") {
+			return true
+		}
+	}
+	if redact.SecretName(name) || strings.HasPrefix(upper, "OP_SESSION_") || HoldsPrivateKey([]byte(value)) {
+		return true
+	}
+	// Without these nothing can be installed. Their passwords are redacted in output instead.
+	for _, end := range []string{"_PROXY", "GOPROXY", "INDEX_URL", "_INDEX", "_REGISTRY", "_REGISTRY_SERVER", "FIND_LINKS"} {
+		if strings.HasSuffix(upper, end) {
+			return false
+		}
+	}
+	_, credentials := redact.StripURLs(value)
+	return len(credentials) > 0
+}
+
+// LookPath finds a program for belay's own use. It skips whatever the model could have written: relative
+// entries of PATH, and directories, links and files inside a grant that is writable in any mode.
+func (p *Policy) LookPath(name string) (string, error) {
+	b := &builder{Policy: p, fs: resolver{}}
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range b.pathDirs() {
+			candidates = append(candidates, filepath.Join(dir, name))
+		}
+	}
+	for _, file := range candidates {
+		if at := b.fs.resolve(file); at.mode.IsRegular() && at.mode&0o111 != 0 && !b.steered(at) && !p.Writable(at.path) {
+			return file, nil
+		}
+	}
+	return "", fmt.Errorf("%s: %w (directories that the model can write are not searched)", name, exec.ErrNotFound)
+}
