@@ -5,6 +5,7 @@ package event
 
 import (
 	"encoding/json"
+	"strings"
 
 	"belay/internal/llm"
 )
@@ -94,6 +95,15 @@ type Sink func(Event)
 type Todo struct {
 	Content string `json:"content"`
 	Status  string `json:"status"` // "pending", "in_progress" or "completed"
+}
+
+// Checklist writes a task list for the model, an item a line.
+func Checklist(todos []Todo) string {
+	var b strings.Builder
+	for _, t := range todos {
+		b.WriteString("- [" + t.Status + "] " + t.Content + "\n")
+	}
+	return b.String()
 }
 
 // Changes says what a turn changed and how much of it undo covers.

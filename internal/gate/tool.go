@@ -15,6 +15,9 @@ import (
 // describes the effect, and the gate decides whether the Action runs.
 type Tool struct {
 	llm.ToolSpec
+	// Accepts, if set, is the schema that calls are checked against, for a tool
+	// that takes more forms than it advertises.
+	Accepts json.RawMessage
 	// Source is "toolbox" or "mcp", and empty for a built-in tool. Server names
 	// the MCP server.
 	Source, Server string
