@@ -1,0 +1,76 @@
+// Package headless shows a session's events where no person steers it: as
+// progress and a result for a reader, or as JSON for a program.
+package headless
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"belay/internal/event"
+	"belay/internal/termsafe"
+)
+
+// A Printer writes one run's output. Stdout carries only the result.
+type Printer struct {
+	// Format is "text" (or empty), "json" or "stream-json".
+	Format         string
+	Stdout, Stderr io.Writer
+	// Color styles the progress on Stderr.
+	Color bool
+
+	said strings.Builder // the reply so far, which is progress if a call follows
+}
+
+// Event is the session's sink. The last event, TaskComplete, is left to Finish.
+func (p *Printer) Event(e event.Event) {
+	if e.Type == event.TaskComplete {
+		return
+	}
+	if p.Format == "stream-json" {
+		p.record(e)
+	}
+	switch e.Type {
+	case event.Warning, event.Retry:
+		p.line(yellow, "belay: %s", termsafe.Text(e.Text))
+	case event.Notice:
+		p.line(dim, "belay: %s", termsafe.Text(e.Text))
+	default:
+		if p.Format == "" || p.Format == "text" {
+			p.progress(e)
+		}
+	}
+}
+
+// Finish writes the result. It is called once, also for a run that failed before
+// its turn began, so that a program always gets its last record.
+func (p *Printer) Finish(r event.Report) error {
+	if r.Denials == nil {
+		r.Denials = []event.Denial{}
+	}
+	switch {
+	case p.Format == "json":
+		return p.record(r)
+	case p.Format == "stream-json":
+		return p.record(event.Event{Type: event.TaskComplete, Report: &r})
+	case r.Outcome != event.Success:
+		p.flush()
+		p.changes(r.Changes)
+		return nil
+	}
+	var err error
+	if r.Result != "" {
+		_, err = fmt.Fprintln(p.Stdout, strings.TrimRight(termsafe.Text(r.Result), "\n"))
+	}
+	p.changes(r.Changes)
+	return err
+}
+
+func (p *Printer) record(v any) error {
+	line, err := json.Marshal(v)
+	if err == nil {
+		_, err = p.Stdout.Write(append(line, '\n'))
+	}
+	return err
+}

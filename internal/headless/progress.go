@@ -1,0 +1,105 @@
+package headless
+
+import (
+	"fmt"
+	"strings"
+
+	"belay/internal/event"
+	"belay/internal/termsafe"
+)
+
+// The styles of progress lines.
+const (
+	plain  = ""
+	dim    = "2"
+	red    = "31"
+	yellow = "33"
+)
+
+// maxLine bounds a line of progress, in characters.
+const maxLine = 240
+
+func (p *Printer) progress(e event.Event) {
+	switch e.Type {
+	case event.Assistant:
+		if e.Parent == "" {
+			p.flush()
+			p.said.WriteString(e.Text)
+		}
+	case event.ToolCall:
+		p.flush()
+		p.line(plain, "%s• %s", indent(e), brief(e.Tool+" "+e.Summary))
+	case event.ToolResult:
+		switch {
+		case e.Reason != "":
+			p.line(red, "%s  refused: %s", indent(e), strings.TrimPrefix(brief(e.Text), "Refused: "))
+		case !*e.Success:
+			p.Output(e)
+		}
+	case event.Todos:
+		for line := range strings.Lines(event.Checklist(e.Tasks)) {
+			p.line(dim, "  %s", brief(line))
+		}
+	case event.Context:
+		if e.Source == "compaction" {
+			p.line(dim, "belay: %s", e.Text)
+		}
+	}
+}
+
+// Output shows the last lines of a call's result.
+func (p *Printer) Output(e event.Event) {
+	lines := strings.Split(strings.TrimRight(e.Text, "\n"), "\n")
+	for _, line := range lines[max(0, len(lines)-4):] {
+		p.line(dim, "%s  %s", indent(e), termsafe.Line(fmt.Sprintf("%.400s", line)))
+	}
+}
+
+func indent(e event.Event) string {
+	if e.Parent != "" {
+		return "  "
+	}
+	return ""
+}
+
+// flush shows what the model said on the way, which is not its result.
+func (p *Printer) flush() {
+	if text := strings.TrimSpace(p.said.String()); text != "" {
+		p.line(plain, "%s", termsafe.Text(text))
+	}
+	p.said.Reset()
+}
+
+func (p *Printer) changes(c *event.Changes) {
+	if c == nil || len(c.Files) == 0 && !c.Git {
+		return
+	}
+	names := c.Files[:min(len(c.Files), 5):min(len(c.Files), 5)]
+	if more := len(c.Files) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	if c.Git {
+		names = append(names, "git's state")
+	}
+	p.line(dim, "belay: changed %s; 'belay undo' takes that back", termsafe.Line(strings.Join(names, ", ")))
+	for _, caveat := range c.Caveats {
+		p.line(dim, "belay: %s", termsafe.Line(caveat))
+	}
+}
+
+func (p *Printer) line(style, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if p.Color && style != plain {
+		text = "\x1b[" + style + "m" + text + "\x1b[0m"
+	}
+	fmt.Fprintln(p.Stderr, text)
+}
+
+// brief puts text on one safe line of bounded length.
+func brief(text string) string {
+	text = strings.TrimSpace(text)
+	if short := fmt.Sprintf("%.*s", maxLine, text); len(short) < len(text) {
+		text = short + "…"
+	}
+	return termsafe.Line(strings.ReplaceAll(text, "\n", " "))
+}
