@@ -1,0 +1,61 @@
+package files
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	// maxDiffInput is the size of the largest file whose diff is worked out.
+	maxDiffInput = 4 << 20
+	maxDiffBytes = 256 << 10
+)
+
+// diff returns the unified diff of the drafts, for a person.
+func (t *toolset) diff(drafts []*draft) string {
+	var b strings.Builder
+	for _, d := range drafts {
+		if d.unchanged() {
+			continue
+		}
+		text := ""
+		if b.Len() < maxDiffBytes {
+			text = t.w.Redact(d.diff())
+		}
+		// Every file is named, however long those before it are.
+		if room := max(maxDiffBytes-b.Len(), 0); text == "" || len(text) > room {
+			text = text[:strings.LastIndexByte(clip(text, room), '\n')+1] + fmt.Sprintf("[The diff is cut here. %s]\n", d.report())
+		}
+		b.WriteString(text)
+	}
+	return b.String()
+}
+
+func (d *draft) diff() string {
+	name := strings.TrimPrefix(d.name, "/")
+	from, to := "a/"+name, "b/"+name
+	if !d.Before.Exists {
+		from = "/dev/null"
+	}
+	if d.Delete {
+		to = "/dev/null"
+	}
+	header := "--- " + from + "\n+++ " + to + "\n"
+	if max(len(d.Before.Data), len(d.Data)) > maxDiffInput {
+		return header + "[The file is too large for a diff.]\n"
+	}
+	was, _, errWas := decode(d.Before.Data)
+	now, _, errNow := decode(d.Data)
+	if errWas != nil || errNow != nil {
+		return header + "[The file is binary.]\n"
+	}
+	if text := udiff.Unified(from, to, toLF(strings.ToValidUTF8(was, "\ufffd")), toLF(strings.ToValidUTF8(now, "\ufffd"))); text != "" {
+		return text
+	}
+	if was+now == "" {
+		return header
+	}
+	return header + "[Only line ends or the encoding differ.]\n"
+}

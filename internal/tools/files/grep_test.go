@@ -1,0 +1,137 @@
+package files
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func searchRig(t *testing.T) *rig {
+	r := newRig(t, map[string]string{
+		".gitignore": "build/\n*.log\n", "a.go": "x\r\nneedle\r\n", "src/b.go": "a Needle\n", "src/c.ts": "needle", "src/deep/d.go": "",
+		".hidden": "needle\n", "build/out.go": "needle\n", "x.log": "needle\n", "bin": "needle\x00\x01",
+		".env": "needle\n", "tls.pem": "needle\n-----BEGIN PRIVATE KEY-----\n", ".npmrc": "_authToken=needle\n",
+		"latin": "caf\xe9\n", "wide": "\xff\xfe" + wide("one\r\ncafé\r\n", false),
+	})
+	must(t, os.Symlink(".env", r.path("link")))
+	return r
+}
+
+func TestGrep(t *testing.T) {
+	r := searchRig(t)
+	for _, c := range []struct {
+		args args
+		want string
+	}{
+		{args{"pattern": "needle"}, ".hidden:1:needle\na.go:2:needle\nsrc/c.ts:1:needle\n"},
+		{args{"pattern": "(?i)needle$", "glob": "*.go"}, "a.go:2:needle\nsrc/b.go:1:a Needle\n"},
+		{args{"pattern": "eedle", "path": "src", "glob": "!*.{go,py}"}, "src/c.ts:1:needle\n"},
+		{args{"pattern": "eedle", "path": "src", "glob": "src/*.ts"}, "src/c.ts:1:needle\n"},
+		{args{"pattern": "needle", "path": "build"}, "build/out.go:1:needle\n"},
+		{args{"pattern": "needle", "path": "x.log"}, "x.log:1:needle\n"},
+		{args{"pattern": "café"}, "latin:1:café\nwide:2:café\n"},
+		{args{"pattern": "absent"}, "No matches.\n"},
+	} {
+		if got := r.ok("Grep", c.args).Text; got != c.want {
+			t.Errorf("%v:\n%s\nwant:\n%s", c.args, got, c.want)
+		}
+	}
+	if got := r.ok("Grep", args{"pattern": "Needle"}).Data.([]Match); !slices.Equal(got, []Match{{"src/b.go", 1, "a Needle"}}) {
+		t.Errorf("data: %v", got)
+	}
+	r.fails("Grep", args{"pattern": "f("}, "missing closing )", "RE2")
+	r.fails("Grep", args{"pattern": "a", "path": "nowhere"}, "no such file")
+	r.fails("Grep", args{"pattern": "a", "path": "tls.pem"}, "secret")
+	r.fails("Grep", args{"pattern": "a", "glob": "["}, "not a valid glob")
+}
+
+func TestGlob(t *testing.T) {
+	r := searchRig(t)
+	for _, c := range []struct {
+		args args
+		want string
+	}{
+		{args{"pattern": "**/*.go"}, "a.go src/b.go src/deep/d.go"},
+		{args{"pattern": "*.go"}, "a.go"},
+		{args{"pattern": "*.{go,ts}", "path": "src"}, "src/b.go src/c.ts"},
+		{args{"pattern": r.dir + "/src/*/*.go"}, "src/deep/d.go"},
+		{args{"pattern": "./src/b.go"}, "src/b.go"},
+		{args{"pattern": "build/*"}, "build/out.go"},
+		{args{"pattern": "**/*.log"}, ""},
+		{args{"pattern": ".env*"}, ""},
+		{args{"pattern": "nowhere/*"}, ""},
+	} {
+		if got := strings.Join(r.ok("Glob", c.args).Data.([]string), " "); got != c.want {
+			t.Errorf("%v: %q, want %q", c.args, got, c.want)
+		}
+	}
+	r.ok("Glob", args{"pattern": "*"}, "src/\n")
+	r.fails("Glob", args{"pattern": "../*"}, "outside")
+	r.fails("Glob", args{"pattern": strings.Repeat("{a,b}", 30)}, "choices")
+}
+
+func TestGrepIsBounded(t *testing.T) {
+	pad := strings.Repeat("x", 3*chunkBytes)
+	r := newRig(t, map[string]string{"many": strings.Repeat("hit\n", 100_000) + "last\n", "long": "a\n" + pad + "needle" + pad + "\nneedle\n"})
+	if res := r.ok("Grep", args{"pattern": "hit"}, "stopped at 20000 matches"); len(res.Text) > maxTextBytes {
+		t.Errorf("%d bytes", len(res.Text))
+	}
+	r.ok("Grep", args{"pattern": "last"}, "many:100001:last")
+	if res := r.ok("Grep", args{"pattern": "needle"}, "long:2:…x", "xneedlex", "long:3:needle"); len(res.Text) > 2*maxMatchLength {
+		t.Errorf("%d bytes", len(res.Text))
+	}
+}
+
+// agree holds the prefilter and the dfa to package regexp, run on each line.
+func agree(t *testing.T, pattern, text string) {
+	q, err := compileQuery(pattern)
+	if err != nil {
+		return
+	}
+	var got, want []string
+	re, at := regexp.MustCompile(pattern), 0
+	for line := range strings.Lines(text) {
+		body := strings.TrimSuffix(line, "\n")
+		if re.MatchString(strings.TrimSuffix(body, "\r")) {
+			want = append(want, fmt.Sprint(at, at+len(body)))
+		}
+		at += len(line)
+	}
+	for start, end := range (&searcher{query: q, dfa: newDFA(q.prog)}).lines([]byte(text)) {
+		got = append(got, fmt.Sprint(start, end))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%q in %q: lines %q, want %q", pattern, clip(text, 300), got, want)
+	}
+}
+
+func TestSearchAgreesWithRegexp(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	join := func(n int, parts ...string) (s string) {
+		for range rng.IntN(n) {
+			s += parts[rng.IntN(len(parts))]
+		}
+		return s
+	}
+	for range 10_000 {
+		agree(t, join(2, "(?i)")+join(6, "ab", "Kq", "qz", "é", "|", "*", "+", "?", "{2}", ".", "^", "$", `\b`, `\B`, `\s`, `\w`, "[^a]", "(ab|qz)", `\n`, "(?i:q)"),
+			join(30, "ab", "AB", "a", "Kq", "\u212aq", "qz", "é", "É", " ", "\n", "\n", "\r\n", "\r", "\xff"))
+	}
+	// More states than the dfa holds.
+	var text strings.Builder
+	for range 500 {
+		text.WriteString(join(80, "a", "b") + "\n")
+	}
+	agree(t, "a[ab]{14}b$", text.String())
+	agree(t, "bbbbbbbbba", text.String())
+}
+
+func FuzzSearch(f *testing.F) {
+	f.Add(`(?i)\bfoo|ba[rz]$`, "a Foo\r\nbaz\n")
+	f.Add(`^$`, "\n\r\n\r")
+	f.Fuzz(agree)
+}

@@ -1,0 +1,146 @@
+// Package workspace is belay's own access to the files that a policy grants.
+//
+// A name is first resolved to a path with no link in it, and the policy is
+// asked about that path. The path is then opened in a way that follows no link,
+// so a swap between the two steps makes the open fail and cannot redirect it.
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"belay/internal/policy"
+	"belay/internal/redact"
+)
+
+// Options are the parts of a session that a Workspace uses. All are optional.
+type Options struct {
+	// DataDir holds the intents. Without it a crash may leave half a change.
+	DataDir string
+	// IsSecretFile knows a secret by its inode, whatever its name.
+	IsSecretFile func(fs.FileInfo) bool
+	Redactor     *redact.Redactor
+}
+
+// A Workspace opens files under one policy. It is safe for concurrent use.
+type Workspace struct {
+	policy *policy.Policy
+	opts   Options
+	// applying lets one Apply run at a time.
+	applying sync.Mutex
+	// reached is called between the steps of Apply, for tests to crash in.
+	reached func(step string) error
+}
+
+// Open returns the workspace of p. It touches no file.
+func Open(p *policy.Policy, o Options) *Workspace {
+	return &Workspace{policy: p, opts: o, reached: func(string) error { return nil }}
+}
+
+// Dir is the directory that relative names start from.
+func (w *Workspace) Dir() string { return w.policy.Dir() }
+
+// Redact removes known secret values from text. It must see text before the
+// text is cut, because it would not know a part of a value.
+func (w *Workspace) Redact(text string) string { return w.opts.Redactor.String(text) }
+
+// ErrTooLarge is wrapped by the error for a file that is over a limit.
+var ErrTooLarge = errors.New("too large")
+
+// ReadFile returns the content of the regular file name, of at most limit
+// bytes. Its errors wrap fs.ErrNotExist, ErrTooLarge or a *policy.Denial when
+// that is the cause.
+func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
+	p, err := w.ForRead(name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := w.OpenFile(p)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.ReadAll(limit)
+}
+
+// A File is a regular file, open for reading, that is no secret.
+type File struct {
+	*os.File
+	Info fs.FileInfo
+}
+
+// ReadAll returns the rest of the file, which must not be over limit bytes.
+func (f *File) ReadAll(limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return fmt.Errorf("%s is %w: the limit is %d bytes", f.Name(), ErrTooLarge, limit)
+	}
+	if f.Info.Size() > limit {
+		return nil, tooLarge()
+	}
+	data := make([]byte, f.Info.Size()+1)
+	n, err := io.ReadFull(f.File, data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return data[:n], nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The file is growing, or is one of those whose size says nothing.
+	rest, err := io.ReadAll(io.LimitReader(f.File, limit+1-int64(n)))
+	if data = append(data, rest...); int64(len(data)) > limit {
+		return nil, tooLarge()
+	}
+	return data, err
+}
+
+// OpenFile opens the regular file at p. It never blocks on a FIFO and never
+// opens a device.
+func (w *Workspace) OpenFile(p Path) (*File, error) {
+	if err := w.policy.CheckRead(p.real); err != nil {
+		return nil, err
+	}
+	f, err := openRegular(w.policy.HostPath(p.real), p.real)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.vet(f, p.names...); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// vet refuses an open file that is a secret by its inode, or by its content
+// under one of the names that it was reached by.
+func (w *Workspace) vet(f *File, names ...string) error {
+	if w.opts.IsSecretFile != nil && w.opts.IsSecretFile(f.Info) {
+		return w.policy.SecretDenial(f.Name())
+	}
+	for _, name := range names {
+		_, ifKey := w.policy.SecretName(name)
+		base := filepath.Base(name)
+		gitConfig := (base == "config" || base == "config.worktree") && w.policy.IsControl(name)
+		if !ifKey && !gitConfig && !w.policy.MayHoldCredentials(name) {
+			continue
+		}
+		head := make([]byte, min(f.Info.Size(), policy.HeadSize))
+		n, err := f.ReadAt(head, 0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if ifKey {
+			if policy.HoldsPrivateKey(head[:n]) {
+				return w.policy.SecretDenial(name)
+			}
+		} else if _, credentials := policy.Scrub(string(head[:n])); len(credentials) > 0 {
+			return &policy.Denial{Path: name, Kind: policy.KindSecret,
+				Message: name + " holds credentials, so the file tools do not open it; ask the user for the setting that you need, or to move the credentials out"}
+		}
+	}
+	return nil
+}
