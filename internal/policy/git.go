@@ -80,6 +80,7 @@ func readConfig(path string) []gitconfig.Entry {
 // gitSettings grants the user's git configuration with the files that it names, and lists what the user's and
 // the repository's configuration would make git obey.
 func (b *builder) gitSettings() {
+	b.gitExcludes = b.expand("$XDG_CONFIG_HOME/git/ignore")
 	for pattern := range strings.FieldsSeq(`$GIT_CONFIG_SYSTEM $GIT_CONFIG_GLOBAL ~/.gitconfig $XDG_CONFIG_HOME/git/config`) {
 		if path := b.expand(pattern); path != "" {
 			b.gitConfig(path, b.root, true, 0)
@@ -106,6 +107,9 @@ func (b *builder) gitConfig(path, worktree string, users bool, depth int) {
 	}
 	for _, e := range readConfig(at.path) {
 		named := b.userPath(worktree, e.Value)
+		if e.Name() == "core.excludesfile" && (users || worktree == b.root) {
+			b.gitExcludes = named
+		}
 		switch name := e.Name(); {
 		case e.Value == "":
 		case e.Includes():

@@ -69,6 +69,7 @@ type Policy struct {
 	hidden          []string
 	scrubbed        []string
 	controls        []string
+	gitExcludes     string
 	gitConfigs      []string
 	lent, lentVars  []string
 	allow, deny     []string
@@ -110,6 +111,12 @@ func (p *Policy) Dir() string { return p.opts.Dir }
 
 // Home returns the home directory, free of links, or "" if there is none.
 func (p *Policy) Home() string { return p.opts.Home }
+
+// DataDir returns belay's data directory, free of links.
+func (p *Policy) DataDir() string { return p.opts.DataDir }
+
+// GitExcludes returns the file of ignore patterns that git's configuration names, or git's default one.
+func (p *Policy) GitExcludes() string { return p.gitExcludes }
 
 // Root returns the top of the checkout, or Dir outside one.
 func (p *Policy) Root() string { return p.root }

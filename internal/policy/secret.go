@@ -87,7 +87,10 @@ func (p *Policy) SecretName(path string) (secret, ifPrivateKey bool) {
 
 func builtInSecret(path string) (secret, ifPrivateKey bool) {
 	dir, name := filepath.Split(path)
-	name = strings.ToLower(name)
+	name = strings.TrimSuffix(strings.ToLower(name), "~") // an editor's backup
+	if strings.Contains(dir, "/.git/") && strings.Contains(dir, "/refs/") {
+		return false, false // a branch may be called credentials
+	}
 	in := func(parent string) bool { return strings.EqualFold(filepath.Base(dir), parent) }
 	ext := filepath.Ext(name)
 	switch name {
@@ -108,6 +111,8 @@ func builtInSecret(path string) (secret, ifPrivateKey bool) {
 	switch {
 	case strings.HasPrefix(name, ".env."):
 		return ext != ".example" && ext != ".sample" && ext != ".template", false
+	case (ext == ".pem" || ext == ".key") && (strings.Contains(dir, "/node_modules/") || strings.Contains(dir, "/site-packages/")):
+		return false, false // a published package's test keys; masks on them would break every reinstall
 	case ext == ".p12", ext == ".pfx", ext == ".jks", ext == ".keystore",
 		ext == ".json" && strings.HasPrefix(name, "service-account"),
 		strings.HasPrefix(name, "ssh_host_") && strings.HasSuffix(name, "_key"):

@@ -1,0 +1,138 @@
+package guard
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay/internal/policy/gitconfig"
+	"belay/internal/redact"
+)
+
+// inertKeys neither run a program nor name a file, whatever their value. A key that is not listed is not kept:
+// git gains new ways to run programs faster than a list of them could follow.
+const inertKeys = ` user.name user.email user.useconfigonly author.name author.email committer.name committer.email
+	branch.merge branch.rebase branch.description branch.vscode-merge-base branch.gh-merge-base branch.autosetupmerge branch.autosetuprebase branch.sort
+	remote.fetch remote.push remote.tagopt remote.prune remote.mirror remote.promisor remote.partialclonefilter remote.gh-resolved
+	submodule.active submodule.branch submodule.shallow submodule.ignore
+	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase core.precomposeunicode core.symlinks
+	core.autocrlf core.safecrlf core.eol core.quotepath core.longpaths core.abbrev core.compression core.untrackedcache
+	core.sparsecheckout core.sparsecheckoutcone index.sparse index.version
+	extensions.worktreeconfig extensions.objectformat extensions.refstorage extensions.relativeworktrees
+	init.defaultbranch pull.rebase pull.ff push.default push.autosetupremote push.followtags fetch.prune
+	merge.ff merge.conflictstyle rebase.autostash rebase.autosquash rerere.enabled diff.renames diff.algorithm
+	commit.gpgsign tag.gpgsign gc.auto gc.autodetach maintenance.auto receive.denycurrentbranch receive.denynonfastforwards
+	lfs.repositoryformatversion `
+
+// harmless reports whether the host may safely obey an entry that a command wrote in gitDir.
+func (g *Guard) harmless(gitDir string, e gitconfig.Entry) bool {
+	switch key := e.Section + "." + e.Key; key {
+	case "remote.url", "remote.pushurl", "remote.pushdefault", "submodule.url", "branch.remote", "branch.pushremote":
+		return g.plainURL(gitDir, e.Value)
+	case "submodule.update":
+		return slices.Contains([]string{"checkout", "rebase", "merge", "none"}, e.Value)
+	case "core.fsmonitor":
+		return e.Value == "false"
+	case "core.worktree": // a submodule's. Anywhere else, a checkout on the host would write there.
+		dir := locate(gitDir, e.Value)
+		return withinAny(dir, g.p.Searched()) && g.p.Writable(dir) && !strings.Contains(dir+"/", "/.git/")
+	default:
+		return e.Section == "advice" || e.Section == "color" || slices.Contains(strings.Fields(inertKeys), key)
+	}
+}
+
+func locate(base, path string) string {
+	if !filepath.IsAbs(path) {
+		path = base + "/" + path
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	return filepath.Clean(path)
+}
+
+// plainURL refuses remote helpers, options in disguise, and a repository in a cache, whose hooks nobody audits.
+func (g *Guard) plainURL(gitDir, url string) bool {
+	scheme, rest, hasScheme := strings.Cut(url, "://")
+	helper, _, hasHelper := strings.Cut(url, "::")
+	switch {
+	case strings.HasPrefix(url, "-"), strings.ContainsAny(url, "\r\n"), hasHelper && !strings.ContainsAny(helper, "/["):
+		return false
+	case hasScheme && scheme != "file":
+		return slices.Contains([]string{"https", "http", "ssh", "git", "git+ssh"}, scheme) && !strings.HasPrefix(rest, "-")
+	case hasScheme:
+		url = rest
+	}
+	if rest, ok := strings.CutPrefix(url, "~/"); ok {
+		url = filepath.Join(g.p.Home(), rest)
+	}
+	dir := locate(filepath.Dir(gitDir), url)
+	temp, _ := g.p.Temp()
+	return !g.p.Writable(dir) || withinAny(dir, append([]string{temp}, g.roots...))
+}
+
+func byName(entries []gitconfig.Entry) map[string][]gitconfig.Entry {
+	named := map[string][]gitconfig.Entry{}
+	for _, e := range entries {
+		named[e.Name()] = append(named[e.Name()], e)
+	}
+	return named
+}
+
+// merge applies to current the harmless changes that lead from before to after, and names the other ones.
+func (g *Guard) merge(gitDir, current, before, after string) (text string, dropped []string, err error) {
+	edited, err := gitconfig.Parse(after)
+	if err != nil {
+		return "", nil, err
+	}
+	given, _ := gitconfig.Parse(before) // past a bad line everything counts as new
+	was, is := byName(given), byName(edited)
+	all := maps.Clone(was)
+	maps.Copy(all, is)
+	carried := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if slices.EqualFunc(was[name], is[name], func(a, b gitconfig.Entry) bool { return a.Value == b.Value }) {
+			continue
+		}
+		// Removing a key can be harmful too: it may be the one that turns the user's checks on.
+		judged := is[name]
+		if len(judged) == 0 {
+			judged = was[name]
+		}
+		if slices.ContainsFunc(judged, func(e gitconfig.Entry) bool { return !g.harmless(gitDir, e) }) {
+			clean, _ := redact.StripURLs(name)
+			dropped = append(dropped, printable(clean))
+		} else {
+			carried[name] = true
+		}
+	}
+	if len(dropped) == 0 && current == before {
+		return after, nil, nil
+	}
+	if len(carried) == 0 {
+		return current, dropped, nil
+	}
+	kept, err := gitconfig.Parse(current)
+	if err != nil {
+		return "", nil, err
+	}
+	var b strings.Builder
+	b.WriteString(gitconfig.Without(current, slices.DeleteFunc(kept, func(e gitconfig.Entry) bool { return !carried[e.Name()] })))
+	if b.Len() > 0 && !strings.HasSuffix(b.String(), "\n") {
+		b.WriteByte('\n')
+	}
+	last := ""
+	for _, e := range edited {
+		if !carried[e.Name()] {
+			continue
+		}
+		header, line, _ := strings.Cut(e.Text(), "\n")
+		if header != last {
+			b.WriteString(header + "\n")
+		}
+		b.WriteString(line)
+		last = header
+	}
+	return b.String(), dropped, nil
+}

@@ -1,0 +1,98 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"belay/internal/policy"
+)
+
+// A privateConfig is the copy of a git configuration that commands read and write in place of the real one.
+type privateConfig struct {
+	path       string
+	given      string // what belay last wrote to the copy
+	real, copy node
+}
+
+func (g *Guard) privateCopy(path string) (string, error) {
+	c := g.copies[path]
+	if c == nil {
+		c = &privateConfig{path: filepath.Join(g.o.StateDir, "git-"+strconv.Itoa(len(g.copies)), "config")}
+		if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
+			return "", err
+		}
+		g.copies[path] = c
+	}
+	return c.path, g.syncConfig(path, c, false)
+}
+
+// syncConfigs passes a person's changes on to the copies and, when thorough, commands' changes back.
+func (g *Guard) syncConfigs(thorough bool) {
+	for path, c := range g.copies {
+		if err := g.syncConfig(path, c, thorough); err != nil {
+			g.note(fmt.Sprintf("changes to %s were not kept: %v", g.short(path), err))
+		}
+	}
+}
+
+func (g *Guard) syncConfig(path string, c *privateConfig, thorough bool) error {
+	real := look(path, c.real)
+	if !real.regular() || !thorough && c.real.exists() && real.same(c.real) {
+		return nil
+	}
+	c.real, c.copy = real, look(c.path, c.copy)
+	if !real.whole {
+		return fmt.Errorf("%s is unreadable, or larger than %d MiB", path, maxControl>>20)
+	}
+	var failed error
+	if c.copy.regular() && c.copy.whole && c.copy.content != c.given {
+		failed = g.carryBack(path, c)
+	}
+	clean, _ := policy.Scrub(c.real.content)
+	if c.given = clean; c.copy.regular() && c.copy.whole && c.copy.content == clean {
+		return failed
+	}
+	dir := filepath.Dir(c.path)
+	_ = os.Chmod(dir, 0o700) // a command may have changed it; the next step reports a failure
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return errors.Join(failed, replaceFile(root, filepath.Base(c.path), clean, 0o600))
+}
+
+func (g *Guard) carryBack(path string, c *privateConfig) error {
+	text, dropped, err := g.merge(filepath.Dir(path), c.real.content, c.given, c.copy.content)
+	if err != nil {
+		return err
+	}
+	if len(dropped) > 0 {
+		g.noteDropped(path, dropped, "")
+	}
+	if text == c.real.content {
+		return nil
+	}
+	root, name, err := g.confine(path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// In place: a rename would detach the mount in every running command.
+	f, err := root.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = f.WriteAt([]byte(text), 0); err != nil {
+		text = c.real.content // the disk is full, but these blocks are there already
+		_, _ = f.WriteAt([]byte(text), 0)
+	}
+	err = errors.Join(err, f.Truncate(int64(len(text))))
+	c.real = look(path, node{})
+	return err
+}

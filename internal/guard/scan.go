@@ -1,0 +1,218 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/policy"
+	"belay/internal/watch"
+)
+
+// maxPath is the longest directory name that is searched. It leaves room below PATH_MAX for a file name and
+// for the sandbox's own prefix.
+const maxPath = unix.PathMax - 512
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+func (g *Guard) start() {
+	g.roots = g.p.Searched()
+	if common := g.p.Git().CommonDir; common != "" && !withinAny(common, g.roots) {
+		g.roots = append(g.roots, common)
+	}
+	temp, _ := g.p.Temp()
+	g.skipped = slices.DeleteFunc(append(g.p.Hidden(), "/proc", "/sys", "/dev", g.o.StateDir, temp), func(dir string) bool {
+		return policy.Within(g.p.Dir(), dir)
+	})
+	var err error
+	if g.watcher, err = watch.New(); err != nil {
+		g.loseWatcher(err)
+	}
+	g.memory.load(g.p)
+	g.findControls()
+	g.Learn(g.p)
+	g.walkAll(false)
+	g.settle(true, true)
+}
+
+func (g *Guard) loseWatcher(err error) {
+	if errors.Is(err, watch.ErrLimit) {
+		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", err))
+	}
+	if g.watcher != nil {
+		g.watcher.Close()
+		g.watcher = nil
+	}
+}
+
+// refresh takes in what changed, and audits. A thorough one, at either end of a command, also looks at what the
+// watcher cannot see.
+func (g *Guard) refresh(thorough bool) {
+	if g.ctx.Err() != nil {
+		return
+	}
+	// A directory that moves while it is searched shows up in the next round.
+	const rounds = 8
+	changed := false
+	for range rounds {
+		events, overflow := []watch.Event(nil), true
+		if g.watcher != nil {
+			events, overflow = g.watcher.Drain()
+		}
+		changed = changed || overflow || len(events) > 0
+		if overflow {
+			g.treeChanges++
+			g.gitChanges++
+			g.headMoved()
+			g.walkAll(false)
+		} else if !g.apply(events) {
+			break
+		}
+		if g.watcher == nil {
+			break
+		}
+	}
+	g.settle(changed, thorough)
+}
+
+func (g *Guard) settle(changed, thorough bool) {
+	// These lie in directories that are not watched.
+	for _, path := range append(g.p.Scrubbed(), g.roots...) {
+		g.examine(path)
+	}
+	if changed {
+		g.follow()
+	}
+	if changed || thorough {
+		g.auditControls(thorough)
+		g.auditRepos(thorough)
+		g.syncConfigs(thorough)
+		g.checkMounts()
+	}
+	if known := g.known.Load(); known == nil || !maps.Equal(*known, g.inodes) {
+		known := maps.Clone(g.inodes)
+		g.known.Store(&known)
+	}
+}
+
+// apply reports whether it had to search a directory.
+func (g *Guard) apply(events []watch.Event) (walked bool) {
+	walkedDirs := map[string]bool{}
+	for _, e := range events {
+		if withinAny(e.Path, g.skipped) {
+			continue
+		}
+		g.count(e.Path)
+		g.touchRepos(e.Path)
+		switch name := filepath.Base(e.Path); {
+		case e.Dir && e.Removed:
+		case e.Dir:
+			if (e.Created || g.opaque[e.Path]) && !walkedDirs[e.Path] {
+				walked = true
+				g.walk(e.Path, false, walkedDirs)
+			}
+		case e.Removed:
+		case name == ".git":
+			g.sawGitFile(e.Path)
+		case g.candidate(e.Path, name) || e.Created && len(g.inodes) > 0:
+			g.examine(e.Path)
+		}
+	}
+	return walked
+}
+
+func (g *Guard) count(path string) {
+	if !strings.Contains(path+"/", "/.git/") && !policy.Within(path, g.p.Git().CommonDir) {
+		g.treeChanges++
+		return
+	}
+	if strings.HasSuffix(path, ".lock") {
+		return
+	}
+	g.gitChanges++
+	if name := filepath.Base(path); name == "HEAD" || name == ".git" || name == "packed-refs" || name == "tables.list" ||
+		strings.Contains(path, "/refs/heads/") {
+		g.headMoved()
+	}
+}
+
+// walkAll searches every root. With links it looks at each file's inode, to find further names of a secret.
+func (g *Guard) walkAll(links bool) {
+	for _, root := range g.roots {
+		if info, err := os.Lstat(root); err == nil && info.IsDir() {
+			g.walk(root, links, nil)
+		}
+	}
+}
+
+func (g *Guard) walk(dir string, links bool, seen map[string]bool) {
+	if g.ctx.Err() != nil || slices.Contains(g.skipped, dir) {
+		return
+	}
+	if seen != nil {
+		seen[dir] = true
+	}
+	entries, err := g.list(dir)
+	g.setOpaque(dir, err != nil && couldOpen(dir))
+	for _, e := range entries {
+		if e.Name() == "HEAD" {
+			g.sawRepo(dir)
+		}
+	}
+	for _, e := range entries {
+		switch path := strings.TrimSuffix(dir, "/") + "/" + e.Name(); {
+		case e.IsDir():
+			g.walk(path, links, seen)
+		case e.Name() == ".git":
+			g.sawGitFile(path)
+		case links || g.candidate(path, e.Name()):
+			g.examine(path)
+		}
+	}
+}
+
+func (g *Guard) list(dir string) ([]fs.DirEntry, error) {
+	if len(dir) > maxPath {
+		return nil, syscall.ENAMETOOLONG
+	}
+	if g.watcher != nil {
+		if err := g.watcher.Add(dir); errors.Is(err, watch.ErrLimit) {
+			g.loseWatcher(err)
+		}
+	}
+	// The trailing dot fails in a directory that can be listed but not entered.
+	fd, err := unix.Open(dir+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	f := os.NewFile(uintptr(fd), dir)
+	defer f.Close()
+	return f.ReadDir(-1)
+}
+
+// couldOpen reports whether a command could get into a directory that belay cannot search: by guessing a name in
+// it, or by changing its mode.
+func couldOpen(dir string) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && (owned(info) || unix.Access(dir, unix.X_OK) == nil)
+}
+
+func (g *Guard) setOpaque(dir string, opaque bool) {
+	if g.opaque[dir] == opaque {
+		return
+	}
+	g.stale = true
+	if delete(g.opaque, dir); opaque {
+		g.opaque[dir] = true
+	}
+}

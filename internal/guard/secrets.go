@@ -1,0 +1,206 @@
+package guard
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"belay/internal/policy"
+	"belay/internal/redact"
+)
+
+// maxSecrets bounds the descriptors and mounts that secrets cost. Past it, Plan refuses.
+const maxSecrets = 2000
+
+// A secret is one name of a secret file.
+type secret struct {
+	stamp    stamp
+	settings bool // a tool's settings with credentials in them
+}
+
+// An inode stays secret under any name for as long as it exists.
+type inode struct {
+	held     *os.File // keeps the number from being reused
+	origin   string   // the name that made it secret
+	settings bool
+	linked   bool // its other names have been looked for
+}
+
+func (in *inode) close() {
+	if in.held != nil {
+		in.held.Close()
+	}
+}
+
+// candidate reports from names alone whether a file needs a closer look.
+func (g *Guard) candidate(path, name string) bool {
+	secret, ifKey := g.p.SecretName(path)
+	return secret || ifKey || g.secrets[path] != nil || g.memory.names[name] || g.isSettings(path)
+}
+
+func (g *Guard) isSettings(path string) bool {
+	return g.p.MayHoldCredentials(path) || isConfigName(filepath.Base(path)) && gitShaped(filepath.Dir(path))
+}
+
+// judge decides whether the file at path would be secret if it were called name.
+func (g *Guard) judge(name, path string) (secret, settings bool) {
+	secret, ifKey := g.p.SecretName(name)
+	settings = !secret && !ifKey && g.isSettings(name)
+	if !ifKey && !settings {
+		return secret, false
+	}
+	head, err := policy.ReadHead(path, redact.MaxFile)
+	if err != nil {
+		return os.IsPermission(err), false // its owner could make it readable
+	}
+	if ifKey {
+		return policy.HoldsPrivateKey(head[:min(len(head), policy.HeadSize)]), false
+	}
+	_, credentials := policy.Scrub(string(head))
+	return len(credentials) > 0, true
+}
+
+// examine brings what is known of one path up to date.
+func (g *Guard) examine(path string) {
+	info, err := os.Lstat(path)
+	old := g.secrets[path]
+	if err == nil && old != nil && old.stamp == stampOf(info) {
+		return
+	}
+	if old != nil {
+		delete(g.secrets, path)
+		g.stale = true
+	}
+	switch {
+	case err != nil || info.IsDir():
+	case info.Mode()&fs.ModeSymlink != 0:
+		g.examineLink(path)
+	default:
+		g.examineFile(path, path, info)
+	}
+}
+
+// examineLink makes the target of a link such as .env -> config/local secret.
+func (g *Guard) examineLink(path string) {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || !withinAny(target, g.roots) || withinAny(target, g.skipped) || g.p.IsControl(target) {
+		return
+	}
+	switch strings.ToLower(filepath.Ext(target)) {
+	case ".example", ".sample", ".template":
+		return
+	}
+	if info, err := os.Lstat(target); err == nil && !info.IsDir() && g.secrets[target] == nil {
+		g.examineFile(path, target, info)
+	}
+}
+
+func (g *Guard) examineFile(name, path string, info fs.FileInfo) {
+	id := idOf(info)
+	in := g.inodes[id]
+	isSecret, settings := g.judge(name, path)
+	if !isSecret && in == nil {
+		if was, ok := g.memory.recall(path, info); ok {
+			name = was.Origin
+			if isSecret, settings = g.judge(name, path); was.Settings {
+				isSecret, settings = true, true
+			}
+		}
+	}
+	switch {
+	case isSecret && in == nil:
+		in = &inode{origin: name, settings: settings}
+		if len(g.inodes) <= maxSecrets {
+			in.held, _ = os.OpenFile(path, holdFlags|syscall.O_NOFOLLOW, 0) // it is masked by name all the same
+		}
+		g.inodes[id] = in
+	case isSecret:
+	case in == nil:
+		return
+	case in.origin == path && name == path: // rewritten, and no longer holds a secret
+		in.close()
+		delete(g.inodes, id)
+		return
+	}
+	g.secrets[path] = &secret{stamp: stampOf(info), settings: in.settings}
+	g.stale = true
+	g.learn(in.origin, path, in.settings)
+}
+
+func (g *Guard) learn(name, path string, settings bool) {
+	if g.o.Redactor == nil {
+		return
+	}
+	data, _ := policy.ReadHead(path, redact.MaxFile) // what belay cannot read, it cannot redact
+	if settings {
+		_, credentials := policy.Scrub(string(data))
+		g.o.Redactor.Add(credentials...)
+	} else {
+		g.o.Redactor.AddFile(name, data)
+	}
+}
+
+// Learn gives the redactor the values in the credential files that p's integrations let in.
+func (g *Guard) Learn(p *policy.Policy) {
+	for _, grant := range p.Grants() {
+		if !p.Lent(grant.Path) {
+			continue
+		}
+		paths := []string{grant.Path}
+		entries, _ := os.ReadDir(grant.Path + "/.") // most are single files
+		for _, e := range entries {
+			paths = append(paths, filepath.Join(grant.Path, e.Name()))
+		}
+		for _, path := range paths {
+			if p.IsSecret(path) {
+				g.learn(path, path, p.MayHoldCredentials(path))
+			}
+		}
+	}
+}
+
+// follow drops the names that are gone, and finds secret inodes under their new or further names.
+func (g *Guard) follow() {
+	for dir := range g.opaque {
+		if !couldOpen(dir) {
+			g.setOpaque(dir, false)
+		}
+	}
+	names := map[fileID]uint64{}
+	for path := range g.secrets {
+		if real, err := filepath.EvalSymlinks(path); err != nil || real != path {
+			delete(g.secrets, path)
+			g.stale = true
+		}
+		g.examine(path)
+	}
+	for _, s := range g.secrets {
+		names[s.stamp.id]++
+	}
+	links := false
+	for id, in := range g.inodes {
+		count := names[id]
+		if in.held != nil {
+			if info, err := in.held.Stat(); err == nil {
+				count = uint64(sysOf(info).Nlink) //nolint:unconvert // Nlink is narrower on some systems
+			}
+		}
+		switch {
+		case count == 0:
+			in.close()
+			delete(g.inodes, id)
+		case names[id] == 0:
+			if path := pathOf(in.held); withinAny(path, g.roots) && !withinAny(path, g.skipped) {
+				g.examine(path)
+			}
+		}
+		if count > max(1, names[id]) && (!in.linked || g.watcher == nil) || count > names[id] && g.watcher == nil {
+			in.linked, links = true, true
+		}
+	}
+	if links {
+		g.walkAll(true)
+	}
+}

@@ -1,0 +1,191 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"belay/internal/policy"
+	"belay/internal/redact"
+)
+
+// A commit is what HEAD holds at a secret's path. The zero value means untracked.
+type commit struct {
+	repo, object string
+	mode         fs.FileMode
+	content      []byte // nil until needed
+}
+
+func (g *Guard) headMoved() {
+	if len(g.commits) > 0 {
+		clear(g.commits)
+		g.stale = true
+	}
+}
+
+// hiddenText is valid in the file's own format, so that a program that loads it still starts.
+func hiddenText(path string) []byte {
+	const text = "This file is hidden by belay's sandbox because it may hold secrets. The real file is unchanged."
+	if strings.EqualFold(filepath.Ext(path), ".json") {
+		return []byte(`{"belay": "` + text + `"}` + "\n")
+	}
+	return []byte("# " + text + "\n")
+}
+
+// maskSecrets gives each secret its stand-in, and returns those that git does not track.
+func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err error) {
+	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(b.secrets)), func(path string) bool { return b.masked(path) || b.p.Lent(path) })
+	if err := b.lookUp(ctx, paths); err != nil {
+		return nil, err
+	}
+	var visible []string
+	for _, path := range paths {
+		s, c := b.secrets[path], b.commits[path]
+		content, mode := hiddenText(path), fs.FileMode(0o644)
+		actual, _ := policy.ReadHead(path, redact.MaxFile) // unreadable counts as changed
+		switch {
+		case c.object != "" && blobID(actual, len(c.object)) == c.object:
+			visible = append(visible, b.short(path))
+			continue
+		case c.object != "":
+			if content, err = b.committed(ctx, path); err != nil {
+				return nil, err
+			}
+			mode = c.mode
+		case s.settings:
+			clean, _ := policy.Scrub(string(actual))
+			content = []byte(clean)
+			fallthrough
+		default:
+			untracked = append(untracked, path)
+		}
+		source, err := b.standIn(content, mode)
+		if err != nil {
+			return nil, err
+		}
+		b.mounted[path] = s.stamp.id
+		b.next.Masks = append(b.next.Masks, Mask{path, source, s.stamp.id.ino})
+	}
+	b.warnVisible(visible)
+	return untracked, nil
+}
+
+func (g *Guard) warnVisible(paths []string) {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return g.notified[path] })
+	for _, path := range paths {
+		g.notified[path] = true
+	}
+	if len(paths) > 0 {
+		g.notifyOnce(list(paths) + ": committed to git, so commands can read what is in there; known values are redacted from their output")
+	}
+}
+
+// list joins a few names, and counts the rest.
+func list(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+func blobID(content []byte, digits int) string {
+	h := sha1.New()
+	if digits == 2*sha256.Size {
+		h = sha256.New()
+	}
+	fmt.Fprintf(h, "blob %d\x00", len(content))
+	h.Write(content)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// worktreeOf returns the top of the checkout that holds path, or "".
+func (g *Guard) worktreeOf(path string) string {
+	for dir := filepath.Dir(path); dir != "/" && withinAny(dir, g.roots) && filepath.Base(dir) != ".git"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+// lookUp asks each repository once what its HEAD holds at the paths that are not yet known.
+func (g *Guard) lookUp(ctx context.Context, paths []string) error {
+	asks := map[string][]string{}
+	for _, path := range paths {
+		if _, known := g.commits[path]; known || g.o.Git == nil {
+			continue
+		}
+		if repo := g.worktreeOf(path); repo != "" {
+			asks[repo] = append(asks[repo], path[len(repo)+1:])
+		} else {
+			g.commits[path] = commit{}
+		}
+	}
+	for repo, names := range asks {
+		// It fails where there is no commit yet. Whatever the cause, untracked is the answer that shows least.
+		out, _ := g.o.Git(ctx, append([]string{"-C", repo, "--literal-pathspecs", "ls-tree", "-z", "HEAD", "--"}, names...)...)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		for _, name := range names {
+			g.commits[repo+"/"+name] = commit{}
+		}
+		for record := range bytes.SplitSeq(out, []byte{0}) {
+			head, name, _ := strings.Cut(string(record), "\t")
+			if f := strings.Fields(head); len(f) == 3 && (f[0] == "100644" || f[0] == "100755") {
+				c := commit{repo: repo, object: f[2], mode: 0o644}
+				if f[0] == "100755" {
+					c.mode = 0o755
+				}
+				g.commits[repo+"/"+name] = c
+			}
+		}
+	}
+	return nil
+}
+
+func (g *Guard) committed(ctx context.Context, path string) ([]byte, error) {
+	c := g.commits[path]
+	if c.content == nil {
+		out, err := g.o.Git(ctx, "-C", c.repo, "cat-file", "blob", c.object)
+		if err != nil {
+			return hiddenText(path), ctx.Err() // a damaged repository must not stop the command that would repair it
+		}
+		c.content = append([]byte{}, out...)
+		g.commits[path] = c
+		if g.secrets[path].settings {
+			_, credentials := policy.Scrub(string(out))
+			g.o.Redactor.Add(credentials...)
+		} else {
+			g.o.Redactor.AddFile(path, out)
+		}
+	}
+	return c.content, nil
+}
+
+// standIn returns a file with this content. It is named by the content, so one that is mounted never changes.
+func (g *Guard) standIn(content []byte, mode fs.FileMode) (string, error) {
+	sum := sha256.Sum256(content)
+	path := filepath.Join(g.o.StateDir, fmt.Sprintf("stand-in-%x-%o", sum[:12], uint32(mode)))
+	if _, err := os.Lstat(path); err == nil || !g.o.Mounted {
+		return path, nil
+	}
+	err := os.MkdirAll(g.o.StateDir, 0o700)
+	if err == nil {
+		err = os.WriteFile(path, content, mode)
+	}
+	if err != nil {
+		os.Remove(path)
+	}
+	return path, err
+}
