@@ -1,0 +1,264 @@
+// Package rules decides how much consent a call needs, from the user's and the
+// project's rules, the table of elevated commands and a check for commands that
+// plainly read a secret. It may deny, ask or spare a prompt. What a command can
+// do once it runs is the sandbox's business.
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"belay/internal/config"
+	"belay/internal/effect"
+	"belay/internal/policy"
+)
+
+// A Decision is what the rules say of one call.
+type Decision struct {
+	// Action is "deny" or "ask" if any part of the call meets such a rule,
+	// "allow" if rules allow all of it, and otherwise empty.
+	Action string
+	// Class is the consent that the call still needs.
+	Class effect.Class
+	// Why gives the cause of a denial or a prompt.
+	Why string
+	// Lend names integrations for this one command: the rules' own if Action is
+	// "allow" and Class is Free, and otherwise those that a person's yes would lend.
+	Lend []string
+	// Hard marks a denial that no rule made and none can lift.
+	Hard bool
+}
+
+// A Set is the rules of a session. It is safe for concurrent use.
+type Set struct {
+	user, project []*rule
+	policy        *policy.Policy
+}
+
+type rule struct {
+	config.Rule
+	tools    []string // lower-case patterns
+	commands []string // the pattern's spellings as a command
+	paths    []string // and as a path glob
+}
+
+// New checks rs and returns their Set. Rules of one origin are matched in order.
+func New(rs []config.Rule, p *policy.Policy) (*Set, error) {
+	s := &Set{policy: p}
+	for _, given := range rs {
+		r, err := compile(given, p)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(given.Source, "rules"), err)
+		}
+		if r.Origin == config.Project {
+			s.project = append(s.project, r)
+		} else {
+			s.user = append(s.user, r)
+		}
+	}
+	return s, nil
+}
+
+func compile(given config.Rule, p *policy.Policy) (*rule, error) {
+	r := &rule{Rule: given, tools: given.Tools()}
+	r.Pattern = strings.TrimSpace(r.Pattern)
+	switch {
+	case !slices.Contains([]string{config.Allow, config.Ask, config.Deny}, r.Action):
+		return nil, fmt.Errorf("a rule's action is allow, ask or deny, not %q", r.Action)
+	case len(r.tools) == 0 || strings.ContainsAny(r.Tool, "()"):
+		return nil, fmt.Errorf(`%q is not a tool's name; write it as tool = "Bash" and pattern = "git push *"`, r.Tool)
+	}
+	for _, name := range r.Integrations {
+		if known := policy.Integrations(); !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown integration %q; use one of %s", name, strings.Join(known, ", "))
+		}
+	}
+	r.commands = commandPatterns(r.Pattern, r.Action != config.Allow, p.Home())
+	var err error
+	if r.paths, err = pathPatterns(r.Pattern, p); err != nil && r.namesFileTool() {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *rule) String() string {
+	what := r.Tool
+	if r.Pattern != "" {
+		what += fmt.Sprintf(" %q", r.Pattern)
+	}
+	if r.Source != "" {
+		what += " (" + r.Source + ")"
+	}
+	return fmt.Sprintf("the %s rule for %s", r.Action, what)
+}
+
+// names reports whether the rule is for one of the tools.
+func (r *rule) names(tools ...string) bool {
+	return slices.ContainsFunc(r.tools, func(pattern string) bool {
+		return slices.ContainsFunc(tools, func(tool string) bool { return wildcard(pattern, strings.ToLower(tool)) })
+	})
+}
+
+func (r *rule) namesFileTool() bool {
+	return slices.ContainsFunc(r.tools, func(tool string) bool {
+		return slices.Contains([]string{"read", "grep", "glob", "write", "edit", "patch"}, tool)
+	})
+}
+
+func (r *rule) matchesAll() bool { return r.Pattern == "" || r.Pattern == "*" }
+
+// spellsOut reports whether the rule may pre-approve something elevated.
+func (r *rule) spellsOut() bool {
+	return r.Origin == config.User && r.Action == config.Allow && r.Pattern != "" && !strings.Contains(r.Pattern+r.Tool, "*")
+}
+
+// A fit says whether a rule matches.
+type fit int
+
+const (
+	no    fit = iota
+	maybe     // it depends on what is known only at run time
+	yes
+)
+
+func fitIf(matches bool) fit {
+	if matches {
+		return yes
+	}
+	return no
+}
+
+// A verdict is what the rules say of one part of a call.
+type verdict struct {
+	rule  *rule // the one that decides, or nil
+	doubt *rule // the strictest ask or deny rule that may match before it
+}
+
+func (v verdict) is(action string) bool { return v.rule != nil && v.rule.Action == action }
+
+// judge finds the first match of each origin. The project's decides, unless the
+// user's denies or says the same.
+func (s *Set) judge(test func(*rule) fit) verdict {
+	user, project := first(s.user, test), first(s.project, test)
+	v := verdict{cmp.Or(project.rule, user.rule), stricter(user.doubt, project.doubt)}
+	if user.is(config.Deny) || project.rule != nil && user.is(project.rule.Action) {
+		v.rule = user.rule
+	}
+	return v
+}
+
+func first(rules []*rule, test func(*rule) fit) (v verdict) {
+	for _, r := range rules {
+		switch test(r) {
+		case yes:
+			v.rule = r
+			return v
+		case maybe:
+			v.doubt = stricter(v.doubt, r)
+		}
+	}
+	return v
+}
+
+func stricter(a, b *rule) *rule {
+	if a == nil || b != nil && b.Action == config.Deny && a.Action != config.Deny {
+		return b
+	}
+	return a
+}
+
+// A tally adds up the parts of a call. The strictest wins.
+type tally struct {
+	Decision
+	// unspared is set once a part has no allow rule.
+	unspared bool
+}
+
+func (t *tally) raise(class effect.Class, why string) {
+	if t.Action != config.Deny && class > t.Class {
+		t.Class, t.Why = class, why
+	}
+}
+
+// restrict takes in a verdict's denial or prompt. what names the part.
+func (t *tally) restrict(v verdict, what func() string) {
+	if t.Action == config.Deny {
+		return
+	}
+	if v.is(config.Deny) {
+		t.Decision = Decision{Action: config.Deny, Why: fmt.Sprintf("%s matches %s.", what(), v.rule)}
+		return
+	}
+	if v.is(config.Ask) {
+		t.Action = config.Ask
+		t.raise(effect.Ask, fmt.Sprintf("%s matches %s", what(), v.rule))
+	}
+	if v.doubt != nil {
+		// --auto answers an ordinary ask, and must not get past a deny rule.
+		class := effect.Ask
+		if t.Action = config.Ask; v.doubt.Action == config.Deny {
+			class = effect.Elevated
+		}
+		t.raise(class, fmt.Sprintf("what it runs is known only at run time, and may match %s; spell the command out", v.doubt))
+	}
+}
+
+// close settles the tally against the consent that the tool itself asks for.
+func (t *tally) close(e effect.Effect, spared effect.Class) Decision {
+	if t.Action == "" && !t.unspared && t.Class == effect.Free && e.Class <= spared {
+		t.Action = config.Allow
+	} else {
+		t.raise(e.Class, e.Why)
+	}
+	slices.Sort(t.Lend)
+	t.Lend = slices.Compact(t.Lend)
+	return t.Decision
+}
+
+// Decide returns the decision for a call of tool with the effect e.
+func (s *Set) Decide(tool string, e effect.Effect) Decision {
+	if e.Command != "" {
+		return s.decideCommand(tool, e)
+	}
+	var t tally
+	spared := effect.Ask
+	take := func(what string, test func(*rule) bool) {
+		v := s.judge(func(r *rule) fit { return fitIf(test(r)) })
+		t.restrict(v, func() string { return what })
+		t.unspared = t.unspared || !v.is(config.Allow)
+	}
+	for _, path := range e.Writes {
+		take("a change to "+s.relative(path), func(r *rule) bool { return r.names(tool, "Write", "Edit", "Patch") && s.pathMatches(r, path) })
+	}
+	for _, path := range e.Reads {
+		if !slices.Contains(e.Writes, path) {
+			take("reading "+s.relative(path), func(r *rule) bool { return r.names(tool, "Read") && s.pathMatches(r, path) })
+		}
+	}
+	if len(e.Reads)+len(e.Writes) == 0 {
+		take(strings.TrimSpace(tool+" "+brief(e.Summary)), func(r *rule) bool { return r.names(tool) && r.matchesCall(e) })
+		// Only a person leaves plan mode.
+		if tool != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool { return r.spellsOut() && r.names(tool) && r.Pattern == e.Summary }) {
+			spared = effect.Elevated
+		}
+	}
+	return t.close(e, spared)
+}
+
+// Hides reports whether a rule keeps the model from reading path unasked, so
+// that a search of the directory above should leave it out.
+func (s *Set) Hides(path string) bool {
+	v := s.judge(func(r *rule) fit { return fitIf(!r.matchesAll() && r.names("Read", "Grep") && s.pathMatches(r, path)) })
+	return v.is(config.Deny) || v.is(config.Ask)
+}
+
+// brief shortens text for a message.
+func brief(text string) string {
+	const most = 120
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return text
+}
