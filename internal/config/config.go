@@ -235,6 +235,15 @@ func (c *Config) protect() {
 		if filepath.Dir(dir) != c.ConfigDir {
 			c.Protected = append(c.Protected, dir)
 		}
+		entries, _ := os.ReadDir(dir) // the toolbox reports a directory that it cannot read
+		for _, entry := range entries {
+			if entry.Type()&fs.ModeSymlink == 0 {
+				continue
+			}
+			if target, err := filepath.EvalSymlinks(filepath.Join(dir, entry.Name())); err == nil && isFile(target) {
+				c.Protected = append(c.Protected, target)
+			}
+		}
 	}
 	slices.Sort(c.Protected)
 	c.Protected = slices.Compact(c.Protected)

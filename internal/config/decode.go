@@ -136,6 +136,7 @@ func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any,
 				return d.errorf(at, `entry would allow every call; give it a pattern ("*" if that is meant)`)
 			}
 			v.Origin, v.Source = d.origin, d.source(at)
+			d.checkTool(v)
 		}
 	}
 	return nil
@@ -199,6 +200,18 @@ func (d *document) unknown(table, name string, siblings []string) {
 	key := join(table, name)
 	d.warnings = append(d.warnings, fmt.Sprintf("%s: unknown key %s is ignored; the nearest known key is %s",
 		d.source(key), display(key), best))
+}
+
+// checkTool warns of a rule that can never match, since its author relies on it.
+func (d *document) checkTool(r *Rule) {
+	known := strings.Fields("bash read write edit patch grep glob git python webfetch github task todo ask job skill exitplan")
+	for _, tool := range r.Tools() {
+		if slices.Contains(known, tool) || strings.ContainsAny(tool, "*()") || strings.Contains(tool, "__") || len(d.warnings) >= maxWarnings {
+			continue
+		}
+		best, _ := nearest(tool[:min(len(tool), 64)], known)
+		d.warnings = append(d.warnings, fmt.Sprintf("%s: this rule matches nothing, since no tool is named %.64q; the nearest is %q", r.Source, tool, best))
+	}
 }
 
 // nearest returns the candidate at the least edit distance from name.

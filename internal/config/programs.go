@@ -1,11 +1,15 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/shell"
 )
 
 // A program is a hook or an MCP server, read only so far as to show it and to
@@ -61,14 +65,98 @@ func (p program) describe() string {
 	return text
 }
 
+// StartDir is where the programs of f start. A project's start at its root, so
+// that a relative path is the one that was pinned.
+func (c *Config) StartDir(f File) string {
+	if f.Project {
+		return c.Root
+	}
+	return c.Dir
+}
+
 // scripts lists the files that the programs of f name as things to run.
 func (c *Config) scripts(f File) []string {
+	start := c.StartDir(f)
+	vars := map[string]string{"HOME": c.Home, "PWD": start, "BELAY_PROJECT_DIR": c.Root, "CLAUDE_PROJECT_DIR": c.Root}
 	var all []string
 	for _, p := range programs(f) {
-		for _, word := range append(strings.Fields(p.Command), p.Args...) {
-			if path := c.absolute(c.Root, word); isFile(path) && filepath.Ext(path) != "" {
-				all = append(all, path)
+		script, _ := c.parseProgram(p, vars) // past the limits, nothing is named
+		for _, cmd := range script.Commands {
+			dir := cmd.Dir
+			if strings.Contains(dir, shell.Hole) {
+				dir = c.Root
 			}
+			for _, s := range scriptsOf(&cmd) {
+				// "$(git rev-parse --show-toplevel)/x" is the usual spelling of the root.
+				if rest, ok := strings.CutPrefix(s.path, shell.Hole+"/"); ok {
+					s.path, s.sure = filepath.Join(c.Root, rest), false
+				}
+				path := c.absolute(c.absolute(start, dir), s.path)
+				if !strings.Contains(path, shell.Hole) && (isFile(path) || s.sure && !exists(path)) {
+					all = append(all, path)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, error) {
+	if p.shell {
+		return shell.Parse(p.Command, vars)
+	}
+	argv := append([]string{p.Command}, p.Args...)
+	for i := range argv {
+		argv[i] = expandBraces(argv[i], func(name string) string {
+			name, fallback, _ := strings.Cut(name, ":-")
+			return cmp.Or(c.Getenv(name), fallback, vars[name])
+		})
+	}
+	return shell.ParseArgv(argv)
+}
+
+// A candidate is a path that a command may run. If that is sure, it counts even
+// while it is missing.
+type candidate struct {
+	path string
+	sure bool
+}
+
+// scriptsOf leaves out mere arguments: a log that a hook appends to would break
+// the pin, and a source file that it formats would become read-only.
+func scriptsOf(c *shell.Command) (all []candidate) {
+	if len(c.Args) == 0 {
+		return nil
+	}
+	program := c.Args[0].Text
+	switch {
+	case c.Module:
+		module := strings.ReplaceAll(program, ".", "/")
+		all = append(all, candidate{path: module + ".py"}, candidate{path: module + "/__main__.py"}, candidate{path: module + "/__init__.py"})
+	case strings.Contains(program, "/"):
+		all = append(all, candidate{program, true})
+	case c.Parent >= 0 && filepath.Ext(program) != "": // uv run server.py
+		all = append(all, candidate{path: program})
+	}
+	if c.File != "" {
+		all = append(all, candidate{c.File, true})
+	}
+	options, operands := shell.Options(c.Args[1:], "-f --file -jar -r --require --import")
+	runner := slices.Contains([]string{"deno", "bun", "go", "java", "pwsh", "just", "make", "awk", "gawk", "sed", "jq", "node"}, c.Name())
+	for _, o := range options {
+		if runner && o.Value.Text != "" {
+			all = append(all, candidate{path: o.Value.Text})
+		}
+	}
+	runsOperands := slices.Contains([]string{"deno", "bun", "go", "java", "pwsh"}, c.Name())
+	for _, operand := range operands {
+		if ext := filepath.Ext(operand.Text); runsOperands || ext == ".sh" || ext == ".bash" {
+			all = append(all, candidate{path: operand.Text})
 		}
 	}
 	return all

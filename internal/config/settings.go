@@ -1,5 +1,7 @@
 package config
 
+import "strings"
+
 // Settings mirrors settings.toml. Beside its key, a field's tag may give:
 //
 //	oneof  the values that it takes; for a setting that an untrusted project may
@@ -102,6 +104,11 @@ type Rule struct {
 
 	Origin Origin
 	Source string // file:line
+}
+
+// Tools returns the names or patterns that Tool lists, in lower case.
+func (r Rule) Tools() []string {
+	return strings.FieldsFunc(strings.ToLower(r.Tool), func(c rune) bool { return strings.ContainsRune("|, ", c) })
 }
 
 // Limits is the [limits] table. For the first three, 0 is no limit.

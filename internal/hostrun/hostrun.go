@@ -1,0 +1,143 @@
+// Package hostrun runs one of the user's own programs, a hook or a toolbox tool,
+// outside the sandbox: bounded in time and output, and leaving nothing behind.
+package hostrun
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"belay/internal/config"
+	"belay/internal/policy"
+	"belay/internal/sandbox/tether"
+)
+
+// A Command is one run of a program.
+type Command struct {
+	Argv    []string // Argv[0] is an absolute path
+	Dir     string
+	Env     []string
+	Stdin   []byte
+	Timeout time.Duration
+	// Limit bounds stdout and stderr, each. A program that passes it is ended.
+	Limit int
+}
+
+// A Result is what a program left. Exit is -1 if a signal ended it.
+type Result struct {
+	Stdout, Stderr []byte
+	Exit           int
+}
+
+// Run runs c, and ends its whole process tree before it returns. An error says
+// why the program did not get to its own end; the output so far comes with it.
+func Run(ctx context.Context, c Command) (Result, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(c.Timeout, func() { cancel(fmt.Errorf("timed out after %s", c.Timeout)) })
+	defer timer.Stop()
+	full := func() { cancel(fmt.Errorf("printed more than the limit of %d bytes", c.Limit)) }
+	stdout, stderr := &capture{limit: c.Limit, full: full}, &capture{limit: c.Limit, full: full}
+
+	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
+	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), stdout, stderr
+	cmd.WaitDelay = 5 * time.Second // for a pipe that something outside the tree holds open
+	stop, err := tether.Start(cmd)
+	if err != nil {
+		return Result{Exit: -1}, fmt.Errorf("could not start: %w", err)
+	}
+	defer stop()
+	err = cmd.Wait()
+	res := Result{stdout.data, stderr.data, cmd.ProcessState.ExitCode()}
+	if _, exited := errors.AsType[*exec.ExitError](err); exited || ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return res, err
+}
+
+type capture struct {
+	data  []byte
+	limit int
+	full  func()
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	room := c.limit - len(c.data)
+	if c.data = append(c.data, p[:min(len(p), room)]...); len(p) > room {
+		c.full()
+	}
+	return len(p), nil
+}
+
+// Ending says how a program that failed ended.
+func (r Result) Ending() string {
+	if r.Exit < 0 {
+		return "was ended by a signal"
+	}
+	return fmt.Sprintf("exited with status %d", r.Exit)
+}
+
+// Clip returns output as valid text of about limit bytes at most, keeping its
+// head and its tail. It cuts at the ends of lines where it can.
+func Clip(output []byte, limit int) string {
+	text := strings.TrimSpace(string(output))
+	if len(text) > limit {
+		head, tail := text[:limit*3/4], text[len(text)-limit/4:]
+		if i := strings.LastIndexByte(head, '\n'); i > len(head)/2 {
+			head = head[:i]
+		}
+		if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
+			tail = tail[i+1:]
+		}
+		text = fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(text)-len(head)-len(tail), tail)
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// Env returns the environment for a program, with extra added. It has no
+// provider key, and its PATH has no directory where the model could plant a
+// program: relative ones, and those in the project or a writable grant.
+func Env(cfg *config.Config, extra ...string) []string {
+	return slices.Concat(cfg.HostEnv(), []string{
+		"PATH=" + strings.Join(searchPath(cfg), string(filepath.ListSeparator)),
+		"BELAY_PROJECT_DIR=" + cfg.Root,
+		"CLAUDE_PROJECT_DIR=" + cfg.Root,
+	}, extra)
+}
+
+func searchPath(cfg *config.Config) []string {
+	writable := slices.Concat([]string{cfg.Root}, cfg.Directories, cfg.Sandbox.Writable)
+	dirs := slices.DeleteFunc(filepath.SplitList(cfg.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || slices.ContainsFunc(writable, func(grant string) bool {
+			return policy.Within(filepath.Clean(dir), grant) || policy.Within(resolved(dir), resolved(grant))
+		})
+	})
+	if len(dirs) == 0 {
+		return []string{"/usr/bin", "/bin"} // an empty PATH means the working directory
+	}
+	return dirs
+}
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Clean(path)
+}
+
+// Shell returns the path of bash, or of sh where there is none.
+func Shell(cfg *config.Config) string {
+	for _, dir := range searchPath(cfg) {
+		if path, err := exec.LookPath(filepath.Join(dir, "bash")); err == nil {
+			return path
+		}
+	}
+	return "/bin/sh"
+}
