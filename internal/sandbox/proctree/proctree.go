@@ -53,7 +53,7 @@ func (t Tree) Kill() {
 // Pause stops every running member and returns those that it stopped.
 func (t Tree) Pause() (paused []int) {
 	t.untilSettled(func(pid int) {
-		if !stopped(pid) && unix.Kill(pid, unix.SIGSTOP) == nil {
+		if !Stopped(pid) && unix.Kill(pid, unix.SIGSTOP) == nil {
 			paused = append(paused, pid)
 		}
 	})
@@ -61,7 +61,7 @@ func (t Tree) Pause() (paused []int) {
 	// there without end is doing nothing else either.
 	deadline := time.Now().Add(100 * time.Millisecond)
 	for _, pid := range paused {
-		for !stopped(pid) && time.Now().Before(deadline) {
+		for !Stopped(pid) && time.Now().Before(deadline) {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}

@@ -26,8 +26,8 @@ func parents() map[int]int {
 	return all
 }
 
-// stopped reports whether the process runs no code: it is stopped, dead or gone.
-func stopped(pid int) bool {
+// Stopped reports whether the process runs no code: it is stopped, dead or gone.
+func Stopped(pid int) bool {
 	const sstop, szomb = 4, 5 // <sys/proc.h>
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err != nil || info.Proc.P_stat == sstop || info.Proc.P_stat == szomb

@@ -57,8 +57,8 @@ func parents() map[int]int {
 	return all
 }
 
-// stopped reports whether the process runs no code: it is stopped, dead or gone.
-func stopped(pid int) bool {
+// Stopped reports whether the process runs no code: it is stopped, dead or gone.
+func Stopped(pid int) bool {
 	state, _ := status(pid)
 	return state == 'T' || state == 't' || state == 'Z' || state == 'X'
 }

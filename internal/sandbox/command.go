@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"belay/internal/sandbox/supervisor"
+)
+
+// A Command is a program to run in the sandbox.
+type Command struct {
+	Argv []string // a name without a slash is looked up in the sandbox, on the command's PATH
+	Dir  string   // default: the policy's directory
+	Env  []string // added to the policy's environment
+
+	// nil is /dev/null. Without Terminal, only a pipe or a file inside the grants
+	// can be opened again as /dev/stdout.
+	Stdin, Stdout, Stderr *os.File
+
+	ReadOnly bool // under the read-only policy, whatever the session's
+	Confined bool // under workspace-write if the session has full access
+	// Lend lets integrations in, out of the reach of other commands. The whole
+	// tree ends with its first process, so that the loan does too.
+	Lend []string
+	// Terminal says that the standard files are the user's own. The command then
+	// shares belay's terminal as a job that can be stopped and resumed, and its
+	// whole tree ends with its first process. Any other command has no terminal.
+	Terminal bool
+
+	bare bool
+}
+
+// An ExecError reports that the program was not found or cannot be run. Its Code
+// is 127 or 126, as in a shell.
+type ExecError = supervisor.ExecError
+
+// Exit is how a command ended.
+type Exit struct {
+	Code      int      // 128 plus the signal, if one ended it
+	Notes     []string // what the audit took back and the proxy refused, for the model and the user
+	Truncated bool     // Output dropped what came after its limit
+}
+
+// A Process is a command that has started.
+type Process struct {
+	process *supervisor.Process
+
+	done chan struct{} // closed once exit and err are set
+	exit Exit
+	err  error
+}
+
+// Start runs c. ctx bounds only the start. The caller closes its own files.
+func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
+	if len(c.Argv) == 0 || c.Argv[0] == "" {
+		return nil, errors.New("there is no command to run")
+	}
+	if slices.ContainsFunc(slices.Concat(c.Argv, c.Env), func(text string) bool { return strings.ContainsRune(text, 0) }) {
+		return nil, errors.New("a command and its environment cannot hold a NUL byte")
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	confined := !s.rightsOf(c).unconfined
+	if confined && s.machine.tier == None {
+		return nil, fmt.Errorf("the command was not run: %s. %s", s.machine.lack.What, s.machine.lack.Fix)
+	}
+	v, err := s.viewFor(c)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.runner(confined && s.machine.mounts())
+	if err != nil {
+		return nil, err
+	}
+
+	if len(c.Lend) > 0 {
+		s.guard.Learn(v.policy)
+	}
+
+	l := launch{Sandbox: s, command: c, runner: r, view: v, guarded: confined && !c.bare}
+	l.audited = l.guarded && !s.rightsOf(c).readOnly
+	return l.start(ctx)
+}
+
+// Wait returns when the first process has ended. What it started lives on until
+// Kill or Close. There is an error only if the sandbox itself ended first.
+func (p *Process) Wait() (Exit, error) {
+	<-p.done
+	return p.exit, p.err
+}
+
+// Kill ends the command and all that it started, in whatever session.
+func (p *Process) Kill() { p.process.Kill() }
+
+// Signal sends sig to the command's first process and its process group.
+func (p *Process) Signal(sig os.Signal) error {
+	number, ok := sig.(syscall.Signal)
+	if !ok {
+		return fmt.Errorf("cannot send %v", sig)
+	}
+	return p.process.Signal(number, true)
+}

@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"belay/internal/sandbox/supervisor"
+)
+
+// A job makes a command and belay look like one job to the user's shell.
+//
+// The command needs a process group of its own: in belay's it could signal belay
+// and the rest of the pipeline. So belay lends it the terminal, and stops when it
+// stops. A nil job stands for having no terminal.
+type job struct {
+	tty         *os.File
+	interactive bool // its input and output are both the terminal
+	lent        bool // the terminal was last given to the command
+	quit, done  chan struct{}
+}
+
+func newJob(stdio [3]*os.File) *job {
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil
+	}
+	j := &job{tty: tty, quit: make(chan struct{})}
+	if stdio[0] != nil && stdio[1] != nil && term.IsTerminal(int(stdio[1].Fd())) {
+		// This works only on the controlling terminal.
+		_, err := unix.IoctlGetInt(int(stdio[0].Fd()), unix.TIOCGPGRP)
+		j.interactive = err == nil
+	}
+	return j
+}
+
+// startsInFront reports whether the command takes the terminal at once. In a
+// pipeline another program may need it, so there the command has to ask, by using it.
+func (j *job) startsInFront() bool {
+	if j == nil {
+		return false
+	}
+	j.lent = j.interactive && j.front() == syscall.Getpgrp()
+	return j.lent
+}
+
+func (j *job) front() int {
+	group, _ := unix.IoctlGetInt(int(j.tty.Fd()), unix.TIOCGPGRP)
+	return int(int32(group))
+}
+
+func (j *job) give(group int) {
+	// From the background this would stop belay.
+	withoutTTOU(func() { _ = unix.IoctlSetPointerInt(int(j.tty.Fd()), unix.TIOCSPGRP, group) })
+}
+
+func (j *job) takeBack() {
+	if j.lent {
+		j.give(syscall.Getpgrp())
+		j.lent = false
+	}
+}
+
+// follow keeps belay and p in step until close.
+func (j *job) follow(p *supervisor.Process) {
+	if j == nil {
+		return
+	}
+	j.done = make(chan struct{})
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, unix.SIGTSTP, unix.SIGWINCH)
+	go func() {
+		defer close(j.done)
+		defer signal.Stop(signals)
+		for {
+			select {
+			case <-j.quit:
+				return
+			case sig := <-signals:
+				_ = p.Signal(sig.(syscall.Signal), true)
+			case sig := <-p.Stops():
+				j.stopped(p, sig)
+			}
+		}
+	}()
+}
+
+func (j *job) stopped(p *supervisor.Process, sig syscall.Signal) {
+	needsTerminal := sig == unix.SIGTTIN || sig == unix.SIGTTOU
+	if !needsTerminal || j.front() != syscall.Getpgrp() {
+		j.takeBack()
+		suspend()
+	}
+	if (needsTerminal || j.interactive) && j.front() == syscall.Getpgrp() {
+		j.give(p.Group())
+		j.lent = true
+	}
+	_ = p.Signal(unix.SIGCONT, true)
+}
+
+// suspend stops belay's process group, as the terminal would have, and returns
+// once the shell has continued it.
+func suspend() {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, unix.SIGCONT)
+	defer signal.Stop(continued)
+	// belay catches SIGTSTP. This stops as well, and is as harmless where no shell
+	// could continue the group: there the kernel drops it.
+	_ = unix.Kill(0, unix.SIGTTIN)
+	select {
+	case <-continued:
+	case <-time.After(time.Second):
+	}
+}
+
+func (j *job) close() {
+	if j == nil {
+		return
+	}
+	close(j.quit)
+	if j.done != nil {
+		<-j.done
+	}
+	j.takeBack()
+	j.tty.Close()
+}

@@ -1,0 +1,128 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"belay/internal/guard"
+	"belay/internal/sandbox/supervisor"
+)
+
+// A launch takes one command from its plan to its last audit.
+type launch struct {
+	*Sandbox
+	command Command
+	runner  *runner
+	view    *view
+	guarded bool // it runs under the guard's plan
+	audited bool // and it can write
+	job     *job
+}
+
+func (l *launch) start(ctx context.Context) (*Process, error) {
+	if err := l.begin(); err != nil {
+		return nil, err
+	}
+	if l.command.Terminal {
+		l.job = newJob(l.stdio())
+	}
+	var started *supervisor.Process
+	err := replanning(func(again bool) (err error) {
+		started, err = l.try(ctx, again)
+		return err
+	})
+	if err != nil {
+		l.job.close()
+		l.end()
+		return nil, err
+	}
+	p := &Process{process: started, done: make(chan struct{})}
+	l.job.follow(started)
+	go l.finish(p)
+	return p, nil
+}
+
+func (l *launch) stdio() [3]*os.File {
+	return [3]*os.File{l.command.Stdin, l.command.Stdout, l.command.Stderr}
+}
+
+func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, err error) {
+	c, v := l.command, l.view
+	var plan guard.Plan
+	if l.guarded {
+		if plan, err = l.guard.Plan(ctx); err != nil {
+			return nil, fmt.Errorf("the command was not run: %w", err)
+		}
+		if l.machine.mounts() {
+			l.runner.adopt(plan, again)
+		}
+	}
+	if len(c.Lend) > 0 {
+		for _, m := range plan.Masks {
+			if v.policy.Lent(m.Path) {
+				v.spec.Reveal = append(v.spec.Reveal, m.Path)
+			}
+		}
+	}
+	command := supervisor.Command{Argv: c.Argv, Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
+	if !filepath.IsAbs(c.Dir) {
+		command.Dir = filepath.Join(l.policy.Dir(), c.Dir)
+	}
+	if !l.rightsOf(c).unconfined {
+		command.Argv = l.machine.wrap(v, plan, c.Argv)
+	}
+	command.Env = mergeEnv(v.env, plan.Env, l.runner.env, []string{"PWD=" + command.Dir}, c.Env)
+	return l.runner.Start(&v.spec, command, l.stdio())
+}
+
+func (l *launch) finish(p *Process) {
+	p.exit.Code, p.err = p.process.Wait()
+	l.job.close()
+	select {
+	case <-p.process.Empty():
+		// First, so that what the caller does next is not laid at the command's door.
+		l.end()
+	default:
+		defer func() {
+			<-p.process.Empty()
+			l.end()
+		}()
+	}
+	if l.audited {
+		p.exit.Notes = l.guard.Audit()
+	}
+	if l.guarded {
+		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
+	}
+	close(p.done)
+}
+
+// begin counts the command as live until end.
+func (l *launch) begin() error {
+	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
+		return ErrClosed
+	}
+	l.ending.Add(1)
+	l.mu.Unlock()
+	if l.guarded {
+		l.live.Add(1)
+	}
+	if l.audited {
+		l.guard.Begin()
+	}
+	return nil
+}
+
+func (l *launch) end() {
+	if l.audited {
+		l.guard.End()
+	}
+	if l.guarded {
+		l.live.Add(-1)
+	}
+	l.ending.Done()
+}

@@ -1,0 +1,116 @@
+package rootfs
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+)
+
+// A role is why something is mounted in the root. At one path, the later covers
+// the earlier.
+type role int
+
+const (
+	private role = iota // the session's own /tmp or /dev/shm
+	frame               // an empty, read-only directory that holds grants
+	granted
+	hidden
+)
+
+type entry struct {
+	role         role
+	path, source string
+	write        bool
+}
+
+// A layout is the mounts of a root, each after those that hold it.
+type layout []entry
+
+// holder returns the innermost mount that holds path.
+func (l layout) holder(path string) (entry, bool) {
+	for _, e := range slices.Backward(l) {
+		if Within(path, e.path) {
+			return e, true
+		}
+	}
+	return entry{}, false
+}
+
+// lay picks the fewest mounts that give spec's rights, since a rename across two
+// mounts fails.
+func lay(spec Spec) layout {
+	wanted := []entry{
+		{role: private, path: "/tmp", source: spec.Temp + "/tmp", write: true},
+		{role: private, path: "/dev/shm", source: spec.Temp + "/shm", write: true},
+	}
+	for _, g := range spec.Grants {
+		for _, path := range hostPaths(g.Path) {
+			wanted = append(wanted, entry{role: granted, path: path, source: path, write: g.Write})
+			wanted = append(wanted, framing(path)...)
+		}
+	}
+	wanted = append(wanted, framing(spec.Home+"/")...)
+	for _, link := range spec.Links {
+		wanted = append(wanted, framing(link.Path)...)
+	}
+	for _, path := range spec.Hidden {
+		if _, err := os.Lstat(path); err == nil {
+			wanted = append(wanted, entry{role: hidden, path: path, source: path})
+		}
+	}
+	slices.SortStableFunc(wanted, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(a.role, b.role))
+	})
+
+	var l layout
+	for _, e := range wanted {
+		outer, held := l.holder(e.path)
+		shown := held && outer.role == granted
+		switch {
+		case e.role == granted && shown && (outer.write || !e.write):
+		case e.role == hidden && !shown:
+		case e.role == frame && outer.role != private:
+		default:
+			l = append(l, e)
+		}
+	}
+	return l
+}
+
+// hostPaths returns what to mount for a grant. The root, /proc and /dev are the
+// sandbox's own.
+func hostPaths(path string) []string {
+	if path == "/" {
+		var paths []string
+		top, _ := os.ReadDir("/")
+		for _, e := range top {
+			if e.IsDir() && e.Name() != "tmp" {
+				paths = append(paths, hostPaths("/"+e.Name())...)
+			}
+		}
+		return paths
+	}
+	own := append(Devices(), "/dev", "/dev/shm", "/dev/ptmx")
+	if Within(path, "/proc") || Within(path, "/dev/pts") || slices.Contains(own, path) {
+		return nil
+	}
+	if _, err := os.Lstat(path); err != nil {
+		return nil
+	}
+	return []string{path}
+}
+
+// framing returns the frame for a path deep in a private directory. Without it a
+// command could rename the path's parents, and a write beside the path would seem
+// to work while it went to the private directory.
+func framing(path string) []entry {
+	for _, dir := range []string{"/tmp/", "/dev/shm/"} {
+		if rest, ok := strings.CutPrefix(path, dir); ok {
+			if top, _, deep := strings.Cut(rest, "/"); deep {
+				return []entry{{role: frame, path: dir + top}}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Prepare readies the mount namespace of a process that is PID 1 of new user,
+// mount and PID namespaces. It fails where those give no right to mount.
+func Prepare() error {
+	// A mount that the host made later would arrive writable.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("mount in a user namespace: %w", err)
+	}
+	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return fmt.Errorf("mount a private /proc: %w", err)
+	}
+	return nil
+}
+
+// A Root is a mount namespace that holds one [Spec].
+type Root struct {
+	namespace int
+	layout    layout
+	backstage int               // a writable, unattached mount of the root's own file system
+	redirects map[string]string // host directory -> where it is mounted
+}
+
+// Enter builds a root and moves the calling thread into it for good. The thread
+// must be locked, in a process that called [Prepare].
+func Enter(spec Spec) (_ *Root, err error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return nil, fmt.Errorf("make a mount namespace: %w", err)
+	}
+	r := &Root{backstage: -1, layout: lay(spec), redirects: map[string]string{}}
+	if r.namespace, err = unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+		return nil, fmt.Errorf("open the mount namespace: %w", err)
+	}
+	b := builder{layout: r.layout}
+	defer b.open.close()
+	if r.backstage, err = b.build(spec); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Close lets the namespace end with its last process.
+func (r *Root) Close() {
+	unix.Close(r.namespace)
+	if r.backstage >= 0 {
+		unix.Close(r.backstage)
+	}
+}
+
+type builder struct {
+	layout layout
+	open   descriptors
+	root   int
+	frames []int // file systems that turn read-only once they are filled
+}
+
+func (b *builder) build(spec Spec) (backstage int, err error) {
+	// The new root has to hang somewhere while it is filled. /proc is the one
+	// place sure to exist and to hold no grant.
+	proc, err := b.open.keep(clone(unix.AT_FDCWD, "/proc", readOnly))
+	if err != nil {
+		return -1, fmt.Errorf("copy /proc: %w", err)
+	}
+	if b.root, err = b.frame(); err == nil {
+		err = unix.MoveMount(b.root, "", unix.AT_FDCWD, "/proc", unix.MOVE_MOUNT_F_EMPTY_PATH)
+	}
+	if err == nil {
+		backstage, err = cloneFD(b.root, writable)
+	}
+	if err != nil {
+		return -1, fmt.Errorf("make the root: %w", err)
+	}
+	if err := attach(proc, b.root, "/proc"); err != nil {
+		return backstage, fmt.Errorf("mount /proc: %w", err)
+	}
+	if err := b.dev(spec.Console); err != nil {
+		return backstage, fmt.Errorf("make /dev: %w", err)
+	}
+	for _, e := range b.layout {
+		if err := b.mount(e); err != nil {
+			return backstage, fmt.Errorf("mount %s: %w", e.path, err)
+		}
+	}
+
+	// What follows is for programs' comfort: a failure takes away, and adds nothing.
+	for _, link := range spec.Links {
+		if b.ours(link.Path) {
+			_ = symlink(link.Target, b.root, link.Path)
+		}
+	}
+	for _, dir := range []string{"/run", spec.Home} {
+		if b.ours(dir) {
+			_, _ = b.open.keep(ensure(b.root, dir, true))
+		}
+	}
+
+	for _, fd := range b.frames {
+		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+			return backstage, fmt.Errorf("make the root read-only: %w", err)
+		}
+	}
+	// Pivoting onto the same directory stacks the old root on the new one.
+	if err := unix.Fchdir(b.root); err != nil {
+		return backstage, fmt.Errorf("enter the root: %w", err)
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return backstage, fmt.Errorf("pivot to the root: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return backstage, fmt.Errorf("detach the host's root: %w", err)
+	}
+	return backstage, unix.Chdir("/")
+}
+
+// ours reports whether making path would leave the host's files alone.
+func (b *builder) ours(path string) bool {
+	outer, held := b.layout.holder(path)
+	return path != "" && (!held || outer.role != granted)
+}
+
+func (b *builder) frame() (int, error) {
+	fd, err := b.open.keep(create("tmpfs", writable, "mode=0755"))
+	b.frames = append(b.frames, fd)
+	return fd, err
+}
+
+func (b *builder) mount(e entry) (err error) {
+	var mount int
+	switch e.role {
+	case frame:
+		mount, err = b.frame()
+	case hidden:
+		mount, err = b.blank(e.path)
+	default:
+		attributes := uint64(readOnly)
+		if e.write {
+			attributes = writable
+		}
+		if e.role == granted && Within(e.path, "/dev") && !Within(e.path, "/dev/shm") {
+			attributes = device
+		}
+		mount, err = b.open.keep(clone(unix.AT_FDCWD, e.source, attributes))
+		if e.role == granted && errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return attach(mount, b.root, e.path)
+}
+
+// blank returns what hides path: an empty directory, or a file that nobody may read.
+func (b *builder) blank(path string) (int, error) {
+	at, err := b.open.keep(reach(b.root, "."+path))
+	if err != nil {
+		return -1, err
+	}
+	if isDir(at) {
+		return b.frame()
+	}
+	file, err := b.open.keep(ensure(b.root, RedirectDir+"/hidden", false))
+	if err != nil {
+		return -1, err
+	}
+	return b.open.keep(cloneFD(file, readOnly))
+}
+
+func (b *builder) dev(console string) error {
+	bind := func(source, path string) error {
+		mount, err := b.open.keep(clone(unix.AT_FDCWD, source, device))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return attach(mount, b.root, path)
+	}
+	for _, path := range Devices() {
+		if err := bind(path, path); err != nil {
+			return err
+		}
+	}
+	if console != "" {
+		// Here ttyname finds it. The terminal works without.
+		_ = bind(console, "/dev/console")
+	}
+	pts, err := b.open.keep(create("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0620"))
+	if err != nil {
+		return err
+	}
+	if err := attach(pts, b.root, "/dev/pts"); err != nil {
+		return err
+	}
+	for path, target := range map[string]string{
+		"/dev/ptmx": "pts/ptmx", "/dev/fd": "/proc/self/fd",
+		"/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1", "/dev/stderr": "/proc/self/fd/2",
+	} {
+		if err := symlink(target, b.root, path); err != nil {
+			return err
+		}
+	}
+	_, err = b.open.keep(ensure(b.root, RedirectDir, true))
+	return err
+}

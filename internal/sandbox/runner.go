@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"belay/internal/guard"
+	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/supervisor"
+)
+
+// A runner is a supervisor, and what belay keeps beside it.
+type runner struct {
+	*supervisor.Supervisor
+	listeners []net.Listener
+	env       []string // leads to the proxy
+
+	mu      sync.Mutex
+	planned bool
+	version uint64 // of the plan that the supervisor has
+}
+
+// runner returns a live supervisor. One that died took its commands with it, so
+// another can simply take its place.
+func (s *Sandbox) runner(namespaces bool) (*runner, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, ErrClosed
+	}
+	if r := s.runners[namespaces]; r != nil {
+		select {
+		case <-r.Gone():
+			r.close()
+		default:
+			return r, nil
+		}
+	}
+	o := supervisor.Options{Namespaces: namespaces, Remove: s.temp, OwnNetwork: namespaces && s.policy.Network() != "open"}
+	var forwards []forward
+	if namespaces && s.policy.Network() == "allowlist" {
+		forwards = loopbackForwards(s.policy.AllowHosts())
+		for _, f := range forwards {
+			o.Listen = append(o.Listen, f.inside)
+		}
+		// Last, so that its port is none of theirs.
+		o.Listen = append(o.Listen, "127.0.0.1:0")
+	}
+	launched, err := supervisor.Launch(o)
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{Supervisor: launched}
+	if err := s.serveNetwork(r, forwards); err != nil {
+		r.close()
+		return nil, fmt.Errorf("start the allowlist proxy: %w", err)
+	}
+	s.runners[namespaces] = r
+	return r, nil
+}
+
+func (r *runner) close() {
+	r.Close()
+	for _, ln := range r.listeners {
+		ln.Close()
+	}
+}
+
+// adopt passes plan on to the supervisor, unless it has a later one.
+func (r *runner) adopt(plan guard.Plan, again bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.planned || plan.Version > r.version || plan.Version == r.version && again {
+		r.planned, r.version = true, plan.Version
+		r.SetCovers(covers(plan))
+	}
+}
+
+// covers turns a plan into mounts, the strongest one for each path.
+func covers(plan guard.Plan) (list []rootfs.Cover) {
+	taken := map[string]bool{}
+	add := func(kind rootfs.Kind, m guard.Mask) {
+		if !taken[m.Path] {
+			taken[m.Path] = true
+			list = append(list, rootfs.Cover{Kind: kind, Path: m.Path, Source: m.Source, Inode: m.Inode})
+		}
+	}
+	for _, m := range plan.GitConfigs {
+		add(rootfs.Redirect, m)
+	}
+	for _, m := range plan.Masks {
+		add(rootfs.Mask, m)
+	}
+	for _, path := range plan.ReadOnly {
+		add(rootfs.ReadOnly, guard.Mask{Path: path})
+	}
+	for _, path := range plan.Pins {
+		add(rootfs.Pin, guard.Mask{Path: path})
+	}
+	return list
+}
+
+// keepCovered mounts again when the host replaces a covered file. That is how
+// editors and git save, and it knocks the mount off under running commands.
+func (s *Sandbox) keepCovered(ctx context.Context) {
+	defer close(s.watched)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case _, open := <-s.guard.Changed():
+			if !open {
+				return
+			}
+		}
+		s.mu.Lock()
+		r := s.runners[true]
+		s.mu.Unlock()
+		if r != nil && s.live.Load() > 0 {
+			s.restore(ctx, r)
+		}
+	}
+}
+
+func (s *Sandbox) restore(ctx context.Context, r *runner) {
+	defer r.Pause()()
+	err := replanning(func(bool) error {
+		plan, err := s.guard.Plan(ctx)
+		if err != nil {
+			return err
+		}
+		r.adopt(plan, true)
+		return r.Restore()
+	})
+	if err != nil && ctx.Err() == nil && !errors.Is(err, supervisor.ErrGone) {
+		r.Close()
+		s.notify(fmt.Sprintf("running commands were ended, because a protected file changed and could not be protected again: %v", err))
+	}
+}
+
+// replanning repeats mount while files move between its plan and its mounts.
+func replanning(mount func(again bool) error) (err error) {
+	const attempts = 20
+	for i := range attempts {
+		if err = mount(i > 0); !errors.Is(err, rootfs.ErrMoved) {
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+// Package sandbox runs commands with no more authority than a policy gives. The
+// kernel holds them to it; docs/security.md says what that promises in each tier.
+//
+// This package turns a policy and the guard's plan into what the supervisor
+// (package supervisor) enforces. With no sandbox to be had, no command runs.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"belay/internal/guard"
+	"belay/internal/policy"
+	"belay/internal/redact"
+	"belay/internal/sandbox/supervisor"
+)
+
+// The tiers, as [Sandbox.Tier] and [Report] name them.
+const (
+	Full  = "full"
+	Basic = "basic"
+	None  = "none"
+)
+
+// ErrClosed is the error of a command that is started after Close.
+var ErrClosed = errors.New("the sandbox is closed")
+
+// Options are for [Open].
+type Options struct {
+	Tier     string // "auto" (the default), "full" or "basic"
+	Redactor *redact.Redactor
+	Notify   func(string)
+	StateDir string // for the guard's files; by default beside the temporary files
+
+	maxABI int // lets tests stand in for an older kernel
+}
+
+// A Sandbox runs one session's commands. It is safe for concurrent use.
+type Sandbox struct {
+	policy  *policy.Policy
+	guard   *guard.Guard
+	machine machine
+	temp    string
+	notify  func(string)
+	stop    context.CancelFunc
+	watched chan struct{} // closed when the goroutine that restores covers has ended
+	live    atomic.Int32  // confined commands that may have a process left
+	ending  sync.WaitGroup
+
+	mu       sync.Mutex
+	closed   bool
+	runners  map[bool]*runner // by whether they have namespaces
+	views    map[rights]*view
+	refusals []string // the proxy's, not yet reported
+}
+
+// Open makes the session's temporary directory, guard and supervisor.
+//
+// A machine with no sandbox is no error here: the tier is None, and Start refuses
+// whatever would need confining. An unmet tier = "full" is one, and so is a
+// setting that the tier cannot enforce.
+func Open(p *policy.Policy, o Options) (*Sandbox, error) {
+	o.Tier = cmp.Or(o.Tier, "auto")
+	if o.Tier != "auto" && o.Tier != Full && o.Tier != Basic {
+		return nil, fmt.Errorf("unknown sandbox tier %q: use auto, full or basic", o.Tier)
+	}
+	s := &Sandbox{notify: o.Notify, runners: map[bool]*runner{}, views: map[rights]*view{}, policy: p}
+	if s.notify == nil {
+		s.notify = func(string) {}
+	}
+	var err error
+	if s.temp, err = makeTemp(); err != nil {
+		return nil, fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
+	}
+	if err := s.settleTier(o); err != nil {
+		s.closeRunners()
+		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
+	}
+
+	mounts := s.machine.mounts()
+	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
+	s.guard = guard.Open(s.policy, guard.Options{
+		StateDir: cmp.Or(o.StateDir, filepath.Join(s.temp, "guard")),
+		Redactor: o.Redactor, Notify: o.Notify, Mounted: mounts, Git: s.bareGit,
+	})
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.watched = make(chan struct{})
+	go s.keepCovered(ctx)
+	return s, nil
+}
+
+func makeTemp() (string, error) {
+	dir, err := os.MkdirTemp("", "belay-")
+	if err != nil {
+		return "", err
+	}
+	for _, name := range []string{"tmp", "shm"} {
+		if err := os.Mkdir(filepath.Join(dir, name), 0o700); err != nil {
+			return "", errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// settleTier finds the best tier that the machine has and the options accept.
+func (s *Sandbox) settleTier(o Options) error {
+	s.machine = inspect(o, func() error {
+		_, err := s.runner(true)
+		return err
+	})
+	m, free := s.machine, s.policy.Mode() == policy.FullAccess
+	switch {
+	case o.Tier == Full && m.tier != Full:
+		return fmt.Errorf("[sandbox] tier = \"full\" cannot be met: %s. %s", m.lack.What, m.lack.Fix)
+	case free && s.policy.Network() != "open":
+		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, s.policy.Network()))
+	case free || m.tier == None:
+	case !m.mounts() && s.policy.Network() == "allowlist":
+		return errors.New("network = \"allowlist\" needs the full sandbox tier on Linux: run `belay doctor` to see how to get it, or use --network off")
+	case m.lack.What != "":
+		s.notify(m.lack.What + ". " + m.lack.Fix)
+	}
+	return nil
+}
+
+// Tier returns Full, Basic or None.
+func (s *Sandbox) Tier() string { return s.machine.tier }
+
+// Policy returns the policy with the session's temporary directory.
+func (s *Sandbox) Policy() *policy.Policy { return s.policy }
+
+// Guard returns the session's guard.
+func (s *Sandbox) Guard() *guard.Guard { return s.guard }
+
+// Explain says, from a failed command's output, what the sandbox denied and which
+// setting would grant it. It returns "" if nothing there points at the sandbox.
+func (s *Sandbox) Explain(output string) string { return s.policy.Explain(output) }
+
+// Close ends every command, lets the guard audit what they did, and removes the
+// temporary files. It may be called more than once.
+func (s *Sandbox) Close() error {
+	if !s.closeRunners() {
+		return nil
+	}
+	s.stop()
+	<-s.watched
+	s.ending.Wait()
+	return errors.Join(s.guard.Close(), supervisor.RemoveAll(s.temp))
+}
+
+func (s *Sandbox) closeRunners() (first bool) {
+	s.mu.Lock()
+	runners := s.runners
+	first, s.closed, s.runners = !s.closed, true, nil
+	s.mu.Unlock()
+	for _, r := range runners {
+		r.close()
+	}
+	return first
+}

@@ -1,0 +1,337 @@
+package supervisor
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/proctree"
+	"belay/internal/sandbox/rootfs"
+)
+
+// name is the argv[0] under which the binary is a supervisor.
+const name = "belay-supervisor"
+
+// Taking over here skips the rest of the binary's initialisation. It also keeps
+// the main goroutine on the main thread, which is therefore never confined.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == name {
+		s := &server{line: line{fd: 3}, views: map[int]*view{}, specs: map[int]*View{}, trees: map[uint32]*tree{}}
+		s.spawned.L = &s.mu
+		s.serve()
+	}
+}
+
+type server struct {
+	line    line
+	options Options
+	family  proctree.Family
+	adopts  bool // orphans become its children
+
+	// Holding mu also holds up the reaper, as proctree.Tree.Kill wants.
+	mu      sync.Mutex
+	spawned sync.Cond
+	specs   map[int]*View
+	views   map[int]*view    // those that take new commands
+	trees   map[uint32]*tree // those that may still have a process
+	covers  []rootfs.Cover
+	serial  int // counts changes to covers
+	pauses  int
+	paused  []int
+}
+
+type tree struct {
+	proctree.Tree
+	pid      int // 0 once the first process is reaped
+	view     *view
+	terminal bool
+}
+
+func (s *server) serve() {
+	closeOnExec()
+	go s.reap()
+	for {
+		var req request
+		files, err := s.line.receive(&req)
+		s.mu.Lock()
+		if err != nil {
+			s.quit(true)
+		}
+		r := reply{ID: req.ID}
+		if err := s.handle(req, files, &r); err != nil {
+			r.Error, r.Moved = err.Error(), errors.Is(err, rootfs.ErrMoved)
+		}
+		closeAll(files)
+		// If belay is gone, the next receive says so.
+		_ = s.line.send(r, r.files...)
+		closeAll(r.files)
+		s.mu.Unlock()
+	}
+}
+
+// closeOnExec keeps from commands whatever belay's own parent left open.
+func closeOnExec() {
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	unix.CloseOnExec(3)
+}
+
+func (s *server) handle(req request, files []int, r *reply) (err error) {
+	if req.Covers != nil {
+		s.covers = *req.Covers
+		s.serial++
+	}
+	target := s.trees[req.Target]
+	switch req.Op {
+	case opHello:
+		s.options, s.family, s.adopts = *req.Options, req.Family, proctree.AdoptOrphans()
+		if !s.options.Namespaces {
+			go s.quitOnSignal()
+		}
+		r.files, err = prepare(s.options)
+	case opStart:
+		err = s.start(req, files, r)
+	case opSignal:
+		if target == nil || target.pid == 0 {
+			return os.ErrProcessDone
+		} else if req.Group {
+			return unix.Kill(-target.pid, req.Signal)
+		}
+		return unix.Kill(target.pid, req.Signal)
+	case opKill:
+		if target != nil {
+			target.kill()
+		}
+	case opCover:
+		for _, t := range s.trees {
+			err = errors.Join(err, t.view.restore(s.covers, s.serial))
+		}
+	case opPause:
+		if s.pauses++; len(s.trees) > 0 {
+			s.paused = append(s.paused, s.pauseAll()...)
+		}
+	case opResume:
+		if s.pauses--; s.pauses == 0 {
+			proctree.Resume(s.paused)
+			s.paused = nil
+		}
+	case opQuit:
+		s.quit(false)
+	}
+	return err
+}
+
+func (s *server) pauseAll() (paused []int) {
+	for _, t := range s.trees {
+		if !t.view.spec.Bare {
+			paused = append(paused, t.Pause()...)
+		}
+	}
+	return paused
+}
+
+func (t *tree) kill() {
+	if t.pid != 0 && t.Leader == 0 {
+		// This ends most of the tree at one stroke.
+		_ = unix.Kill(-t.pid, unix.SIGKILL)
+	}
+	t.Kill()
+}
+
+func (s *server) start(req request, files []int, r *reply) error {
+	stdio := [3]int{-1, -1, -1}
+	for i, sent := range req.Files {
+		if sent && len(files) == 0 {
+			return errors.New("the sandbox's supervisor has run out of file descriptors")
+		} else if sent {
+			stdio[i], files = files[0], files[1:]
+		}
+	}
+	v, err := s.viewFor(req, stdio)
+	if err != nil {
+		return err
+	}
+	t := &tree{Tree: proctree.Tree{Family: s.family, Number: req.ID}, view: v, terminal: req.Command.Terminal}
+	marked := t.Mark()
+	child := v.spawn(*req.Command, stdio)
+	if child.err != nil {
+		s.release(v)
+		r.Errno, _ = child.err.(syscall.Errno) //nolint:errorlint // only a bare errno is exec's
+		return child.err
+	}
+	if t.pid, r.PID = child.pid, child.pid; !marked {
+		t.Leader = child.pid
+	}
+	if t.terminal && s.options.Namespaces {
+		r.files = pidFiles(child.pid)
+	}
+	s.trees[req.ID] = t
+	s.spawned.Signal()
+	return nil
+}
+
+// viewFor returns the request's view with every cover in place, built anew if
+// the one at hand no longer fits.
+func (s *server) viewFor(req request, stdio [3]int) (*view, error) {
+	spec := req.View
+	if spec == nil {
+		spec = s.specs[req.ViewID]
+	} else if !spec.Single {
+		s.specs[req.ViewID] = spec
+	}
+	v := s.views[req.ViewID]
+	if v != nil && (v.outdated() || !s.inUse(v) && v.overcovered(s.covers, s.serial)) {
+		delete(s.views, req.ViewID)
+		s.release(v)
+		v = nil
+	}
+	if v == nil {
+		var reopen []int
+		if req.Command.Terminal {
+			reopen = stdio[:]
+		}
+		var err error
+		if v, err = newView(spec, s.options.Namespaces, reopen); err != nil {
+			return nil, err
+		}
+		if !spec.Single {
+			s.views[req.ViewID] = v
+		}
+	}
+	if err := v.cover(s.covers, s.serial); err != nil {
+		s.release(v)
+		return nil, err
+	}
+	return v, nil
+}
+
+func (s *server) inUse(v *view) bool {
+	for _, t := range s.trees {
+		if t.view == v {
+			return true
+		}
+	}
+	return false
+}
+
+// release closes v unless a command is in it or may yet be.
+func (s *server) release(v *view) {
+	for _, current := range s.views {
+		if current == v {
+			return
+		}
+	}
+	if !s.inUse(v) {
+		v.close()
+	}
+}
+
+// reap waits for every child, its own and adopted, for as long as the process lives.
+func (s *server) reap() {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
+		s.mu.Lock()
+		if err == nil {
+			s.changed(pid, status)
+		}
+		for childless() {
+			s.spawned.Wait()
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *server) changed(pid int, status unix.WaitStatus) {
+	var ended *tree
+	for id, t := range s.trees {
+		if t.pid != pid {
+			continue
+		}
+		if !status.Stopped() {
+			ended, t.pid = t, 0
+		} else if t.terminal && s.pauses == 0 && proctree.Stopped(pid) {
+			_ = s.line.send(reply{ID: id, Stopped: status.StopSignal()})
+		}
+	}
+	if status.Stopped() {
+		return
+	}
+	empty := s.adopts && childless()
+	if ended != nil {
+		if ended.view.spec.Single && !empty {
+			ended.kill()
+		}
+		code := status.ExitStatus()
+		if status.Signaled() {
+			code = 128 + int(status.Signal())
+		}
+		_ = s.line.send(reply{ID: ended.Number, Ended: true, Code: code, Empty: empty})
+	}
+	// Looking for members costs a pass over every process, so a stream of
+	// orphans does not set it off.
+	for id, t := range s.trees {
+		if t.pid == 0 && (empty || ended != nil && len(t.Members()) == 0) {
+			if t != ended || !empty {
+				_ = s.line.send(reply{ID: id, Empty: true})
+			}
+			delete(s.trees, id)
+			s.release(t.view)
+		}
+	}
+}
+
+func (s *server) quitOnSignal() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	<-signals
+	s.mu.Lock()
+	s.quit(false)
+}
+
+// quit ends every command and exits. orphaned says that belay died first.
+func (s *server) quit(orphaned bool) {
+	if s.options.Namespaces && os.Getpid() == 1 {
+		// From PID 1 this reaches its own namespace and no further.
+		_ = unix.Kill(-1, unix.SIGKILL)
+	} else {
+		for _, t := range s.trees {
+			t.kill()
+		}
+	}
+	if orphaned && s.options.Remove != "" {
+		_ = RemoveAll(s.options.Remove)
+	}
+	// os.Exit would first run a test binary's exit hooks.
+	syscall.Exit(0)
+}
+
+// RemoveAll is os.RemoveAll for a directory that commands wrote to, and in which
+// they may have left directories read-only.
+func RemoveAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = root.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

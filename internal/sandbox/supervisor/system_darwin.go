@@ -1,0 +1,57 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/rootfs"
+)
+
+// On macOS the supervisor only starts and ends commands. Seatbelt confines them,
+// by sandbox-exec at the front of their arguments.
+
+const receiveFlags = 0
+
+func launchAttempts(Options) []*syscall.SysProcAttr { return []*syscall.SysProcAttr{{Setpgid: true}} }
+
+func prepare(o Options) ([]int, error) {
+	if o.Namespaces {
+		return nil, errors.ErrUnsupported
+	}
+	return nil, nil
+}
+
+func dieWithParent(*syscall.SysProcAttr) {}
+
+// childless reports that the process has no child, running or dead.
+func childless() bool {
+	list, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+	self := int32(os.Getpid())
+	for i := range list {
+		if list[i].Eproc.Ppid == self {
+			return false
+		}
+	}
+	return err == nil
+}
+
+func pidFiles(int) []int { return nil }
+
+func hostPID(r reply, _ bool) int { return r.PID }
+
+type walls struct{}
+
+func (*walls) close() {}
+
+func (*walls) outdated() bool { return false }
+
+func (*view) confine(bool, []int) error { return errors.ErrUnsupported }
+
+func (*view) cover([]rootfs.Cover, int) error { return nil }
+
+func (*view) restore([]rootfs.Cover, int) error { return nil }
+
+func (*view) overcovered([]rootfs.Cover, int) bool { return false }

@@ -1,0 +1,160 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/rootfs"
+)
+
+const receiveFlags = unix.MSG_CMSG_CLOEXEC
+
+// launchAttempts returns the ways to start a supervisor, best first. It leaves
+// belay's process group, so that the terminal's signals pass it by.
+func launchAttempts(o Options) []*syscall.SysProcAttr {
+	if !o.Namespaces {
+		// A stopped supervisor would not see belay go.
+		return []*syscall.SysProcAttr{{Setpgid: true, Pdeathsig: unix.SIGCONT}}
+	}
+	uid, gid := os.Geteuid(), os.Getegid()
+	own := syscall.SysProcAttr{
+		Setpgid:     true,
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+		// Without these, exec would leave an ordinary user no capabilities.
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE},
+	}
+	if o.OwnNetwork {
+		own.Cloneflags |= unix.CLONE_NEWNET
+	}
+	if uid != 0 {
+		return []*syscall.SysProcAttr{&own}
+	}
+	// Root can usually map every id, so that files show their true owners.
+	all := own
+	all.UidMappings, all.GidMappings = identityMap("/proc/self/uid_map"), identityMap("/proc/self/gid_map")
+	if all.UidMappings == nil || all.GidMappings == nil {
+		return []*syscall.SysProcAttr{&own}
+	}
+	return []*syscall.SysProcAttr{&all, &own}
+}
+
+// identityMap maps each id that the calling process has to itself.
+func identityMap(path string) (ids []syscall.SysProcIDMap) {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	return ids
+}
+
+// prepare sets the supervisor up and returns the listeners that o asks for.
+func prepare(o Options) (listeners []int, err error) {
+	// A view's thread shares a Landlock domain with its commands and memory with
+	// the supervisor. This is what keeps them from tracing it.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("protect the supervisor's memory: %w", err)
+	}
+	if !o.Namespaces {
+		return nil, nil
+	}
+	if os.Getpid() != 1 {
+		return nil, errors.New("the supervisor is not in a PID namespace of its own")
+	}
+	if err := rootfs.Prepare(); err != nil || !o.OwnNetwork {
+		return nil, err
+	}
+	if err := raiseLoopback(); err != nil {
+		return nil, fmt.Errorf("bring up a private loopback: %w", err)
+	}
+	for _, address := range o.Listen {
+		fd, err := listen(address)
+		if err != nil {
+			return listeners, fmt.Errorf("listen on %s in the sandbox: %w", address, err)
+		}
+		listeners = append(listeners, fd)
+	}
+	return listeners, nil
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+func listen(address string) (int, error) {
+	at, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return -1, err
+	}
+	family, name := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
+	if at.Addr().Is4() {
+		family, name = unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	if err = unix.Bind(fd, name); err == nil {
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err != nil {
+		unix.Close(fd)
+	}
+	return fd, err
+}
+
+// dieWithParent covers the first process of a command if belay and the
+// supervisor are killed together.
+func dieWithParent(sys *syscall.SysProcAttr) { sys.Pdeathsig = unix.SIGKILL }
+
+// childless reports that the process has no child, running or dead.
+func childless() bool {
+	var info unix.Siginfo
+	return errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
+}
+
+// pidFiles returns a descriptor by which belay can learn its own name for pid.
+func pidFiles(pid int) []int {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return nil
+	}
+	return []int{fd}
+}
+
+// hostPID returns belay's id for the process that r reports, or 0.
+func hostPID(r reply, namespaces bool) int {
+	if !namespaces {
+		return r.PID
+	}
+	if len(r.files) == 0 {
+		return 0
+	}
+	info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(r.files[0]))
+	_, rest, _ := strings.Cut(string(info), "\nPid:\t")
+	number, _, _ := strings.Cut(rest, "\n")
+	pid, _ := strconv.Atoi(number)
+	return max(pid, 0)
+}

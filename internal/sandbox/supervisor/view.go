@@ -1,0 +1,125 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A view is a thread that holds a [View]'s confinement and forks its commands.
+type view struct {
+	spec *View
+	work chan func()
+	walls
+}
+
+// newView confines a new thread. reopen holds standard files that its command
+// may open again by name.
+func newView(spec *View, namespaces bool, reopen []int) (*view, error) {
+	v := &view{spec: spec, work: make(chan func())}
+	go func() {
+		// Never unlocked, so the thread ends with the goroutine.
+		runtime.LockOSThread()
+		for f := range v.work {
+			f()
+		}
+	}()
+	var err error
+	if !spec.Unconfined {
+		v.do(func() { err = v.confine(namespaces, reopen) })
+	}
+	if err != nil {
+		v.close()
+		return nil, fmt.Errorf("set up the sandbox: %w", err)
+	}
+	return v, nil
+}
+
+func (v *view) do(f func()) {
+	done := make(chan struct{})
+	v.work <- func() { f(); close(done) }
+	<-done
+}
+
+func (v *view) close() {
+	close(v.work)
+	v.walls.close()
+}
+
+type child struct {
+	pid int
+	err error // a bare errno if exec failed
+}
+
+// spawn starts c. A standard file of -1 is /dev/null.
+func (v *view) spawn(c Command, stdio [3]int) (started child) {
+	v.do(func() { started.pid, started.err = forkExec(c, stdio) })
+	return started
+}
+
+func forkExec(c Command, stdio [3]int) (int, error) {
+	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Sys: &syscall.SysProcAttr{
+		Setsid: !c.Terminal, Setpgid: c.Terminal, Foreground: c.Foreground, Ctty: stdio[0],
+	}}
+	dieWithParent(attr.Sys)
+	for _, fd := range stdio {
+		if fd < 0 {
+			var err error
+			// Opened in the view, where its mode cannot be changed.
+			if fd, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
+				return 0, fmt.Errorf("open /dev/null: %w", err)
+			}
+			defer unix.Close(fd)
+		}
+		attr.Files = append(attr.Files, uintptr(fd))
+	}
+	// ForkExec would not say whether the directory or the program is missing.
+	if err := unix.Access(c.Dir+"/.", unix.X_OK); err != nil {
+		return 0, fmt.Errorf("the sandbox cannot enter the directory %s: %w", c.Dir, err)
+	}
+	path, err := lookPath(c)
+	if err != nil {
+		return 0, err
+	}
+	pid, err := syscall.ForkExec(path, c.Argv, attr)
+	if errors.Is(err, unix.ENOEXEC) {
+		// As execvp does for a script with no #! line.
+		return syscall.ForkExec("/bin/sh", append([]string{"sh", path}, c.Argv[1:]...), attr)
+	}
+	return pid, err
+}
+
+// lookPath finds c's program as the calling thread sees the file system.
+func lookPath(c Command) (string, error) {
+	program := c.Argv[0]
+	if strings.Contains(program, "/") {
+		return program, nil
+	}
+	search := "/usr/local/bin:/usr/bin:/bin"
+	for _, variable := range c.Env {
+		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
+			search = value
+		}
+	}
+	failure := unix.ENOENT
+	for _, dir := range filepath.SplitList(search) {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(c.Dir, dir)
+		}
+		path := filepath.Join(dir, program)
+		var st unix.Stat_t
+		if unix.Stat(path, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+			continue
+		}
+		if unix.Access(path, unix.X_OK) == nil {
+			return path, nil
+		}
+		failure = unix.EACCES
+	}
+	return "", failure
+}
