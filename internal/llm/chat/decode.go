@@ -177,7 +177,7 @@ func contentText(content json.RawMessage) (text string, err error) {
 func (d *decoder) call(in callDelta, whole bool) error {
 	name, args := in.Function.Name, wire.Arguments(in.Function.Arguments)
 	c, found := d.latest(in)
-	if whole || !found || startsAnother(c, in) {
+	if whole || !found || d.startsAnother(c, in) {
 		if name == "" && args == "" && in.ID == "" && in.Extra == nil {
 			return nil
 		}
@@ -219,7 +219,7 @@ func (d *decoder) latest(in callDelta) (latest call, found bool) {
 // startsAnother tells a new call from more of c when the index does not. Only a
 // name can start a call; but some servers repeat the name with every delta, and
 // some send it in pieces.
-func startsAnother(c call, in callDelta) bool {
+func (d *decoder) startsAnother(c call, in callDelta) bool {
 	name := in.Function.Name
 	switch {
 	case name == "" || c.Name == "":
@@ -227,7 +227,7 @@ func startsAnother(c call, in callDelta) bool {
 	case c.Closed(), in.ID != "" && c.ID != "" && in.ID != c.ID:
 		return true
 	}
-	return name != c.Name && (c.Body() != "" || in.Index == nil)
+	return name != c.Name && (c.Body() != "" || !d.draft.Offers(c.Name+name))
 }
 
 func (d *decoder) finish() error {

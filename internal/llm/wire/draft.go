@@ -124,6 +124,11 @@ func (d *Draft) Settle(p *Part, whole string) {
 	}
 }
 
+// Offers reports whether the request offers a tool whose name starts with prefix.
+func (d *Draft) Offers(prefix string) bool {
+	return slices.ContainsFunc(d.req.Tools, func(t llm.ToolSpec) bool { return strings.HasPrefix(t.Name, prefix) })
+}
+
 // Reason shows reasoning to the observer. It does not keep it.
 func (d *Draft) Reason(delta string) {
 	if delta != "" && d.obs.Reasoning != nil {
