@@ -12,10 +12,12 @@ import (
 // A control is one of this checkout's control files or directories.
 type control struct {
 	path    string
-	config  bool            // a git directory's own configuration
-	inRepo  bool            // the audit of git directories covers it
-	present bool            // it existed when no command could have made it
-	mounted bool            // commands cannot change it, so any change is a person's
+	config  bool // a git directory's own configuration
+	inRepo  bool // the audit of git directories covers it
+	present bool // it existed when no command could have made it
+	mounted bool // commands cannot change it, so any change is a person's
+	dirty   bool // an event calls for a look
+	watched bool
 	nodes   map[string]node // as it should be
 }
 
@@ -29,7 +31,7 @@ func (g *Guard) findControls() {
 	for _, path := range paths {
 		name := filepath.Base(path)
 		inGit := policy.Within(path, g.p.Git().CommonDir) && gitShaped(filepath.Dir(path))
-		c := &control{path: path, config: inGit && isConfigName(name)}
+		c := &control{path: path, watched: withinAny(filepath.Dir(path), g.roots), config: inGit && isConfigName(name)}
 		c.inRepo = c.config || inGit && name == "commondir" || name == ".git"
 		g.controls = append(g.controls, c)
 	}
@@ -40,8 +42,19 @@ func (g *Guard) protected(path string) bool {
 	return slices.ContainsFunc(g.controls, func(c *control) bool { return c.mounted && policy.Within(path, c.path) })
 }
 
+func (g *Guard) touchControls(path string) {
+	for _, c := range g.controls {
+		c.dirty = c.dirty || policy.Within(path, c.path) || policy.Within(c.path, path)
+	}
+}
+
 func (g *Guard) auditControls(thorough bool) {
 	for _, c := range g.controls {
+		// A write through a hard link elsewhere raises no event here.
+		if !c.dirty && (!thorough || c.watched && (c.mounted || len(c.nodes) == 0)) {
+			continue
+		}
+		c.dirty = !thorough && g.live > 0 // some of the work waits for the command's end
 		now := map[string]node{}
 		g.snapshot(c, now)
 		if !g.enforcing() || c.mounted {
@@ -92,8 +105,7 @@ func (g *Guard) restore(c *control, now map[string]node, thorough bool) {
 	}
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(now))) { // a directory's entries before itself
 		was, is := c.nodes[path], now[path]
-		// An empty directory runs nothing, and the command may still be filling it, as git init does.
-		if !is.same(was) && (thorough || !is.stamp.mode.IsDir()) {
+		if !is.same(was) && (thorough || !is.unwritten()) {
 			g.revert(path, was, is)
 		}
 	}

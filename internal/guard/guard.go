@@ -45,14 +45,16 @@ type Guard struct {
 	done    chan struct{}
 	known   atomic.Pointer[map[fileID]*inode] // a copy of inodes, for readers that must not wait
 
-	mu       sync.Mutex
-	ctx      context.Context // ends at Close
-	watcher  *watch.Watcher  // nil: walk each time
-	roots    []string
-	skipped  []string
-	live     int
-	notes    []string
-	notified map[string]bool
+	mu        sync.Mutex
+	ctx       context.Context // ends at Close
+	watcher   *watch.Watcher  // nil: walk each time
+	roots     []string
+	skipped   []string
+	unwatched []string
+	moved     bool // a secret or a mounted file may be elsewhere now
+	live      int
+	notes     []string
+	notified  map[string]bool
 
 	treeChanges, gitChanges uint64
 
@@ -124,6 +126,7 @@ func (g *Guard) Sync(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refresh(false)
+	g.examineUnwatched()
 	return nil
 }
 

@@ -39,6 +39,7 @@ func (g *Guard) Plan(ctx context.Context) (Plan, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refresh(false)
+	g.examineUnwatched()
 	if len(g.secrets) > maxSecrets {
 		return Plan{}, fmt.Errorf("the grants hold more than %d secret files, too many to hide: "+
 			"narrow the grants, or list test fixtures in `allow` under [secrets]", maxSecrets)

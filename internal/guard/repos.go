@@ -61,9 +61,9 @@ func (g *Guard) sawGitFile(path string) {
 func (g *Guard) auditRepos(thorough bool) {
 	for id, r := range g.repos {
 		// A write through a hard link elsewhere raises no event here.
-		if !r.dirty && thorough {
+		if !r.dirty && thorough && g.live > 0 {
 			for name, n := range r.nodes {
-				r.dirty = r.dirty || !look(r.dir+"/"+name, n).same(n)
+				r.dirty = r.dirty || !g.protected(r.dir+"/"+name) && !look(r.dir+"/"+name, n).same(n)
 			}
 		}
 		if !r.dirty {
@@ -77,7 +77,9 @@ func (g *Guard) auditRepos(thorough bool) {
 		}
 	}
 	for path, was := range g.gitFiles {
-		g.auditGitFile(path, was)
+		if thorough || !was.exists() {
+			g.auditGitFile(path, was)
+		}
 	}
 }
 
@@ -106,8 +108,8 @@ func (g *Guard) auditRepo(r *repo, thorough bool) {
 			if !gitShaped(filepath.Dir(filepath.Dir(r.dir))) {
 				now = g.revert(path, was, now) // git asks for no HEAD there, so the audit would not know it
 			}
-		case now.regular() && now.whole && now.content == "" && !thorough && !strings.HasPrefix(name, "hooks"):
-			now, r.dirty = was, true // created, but not yet written
+		case now.unwritten() && !thorough:
+			now, r.dirty = was, true
 		case isConfigName(name) && now.regular() && now.whole && !was.link():
 			now = g.auditConfig(r, path, was, now, thorough)
 		default:
@@ -173,8 +175,9 @@ func (g *Guard) auditGitFile(path string, was node) {
 	audited := now.whole && withinAny(real, g.roots) && !withinAny(real, g.skipped) && (err != nil || look(real, node{}).stamp.mode.IsDir())
 	own := slices.ContainsFunc(g.controls, func(c *control) bool { return c.path == path && c.present })
 	switch {
+	case now.unwritten():
 	case !g.enforcing(), now.same(was), audited && (!own || g.o.Mounted):
-		// One that is sound today is judged again each time: a link on its way can change.
+		// One that a command made is judged again each time: a link on its way can change.
 		if !g.enforcing() || now.same(was) {
 			g.gitFiles[path] = now
 		}

@@ -41,8 +41,13 @@ func (g *Guard) start() {
 	g.memory.load(g.p)
 	g.findControls()
 	g.Learn(g.p)
-	g.walkAll(false)
-	g.settle(true, true)
+	g.unwatched = slices.DeleteFunc(append(g.p.Scrubbed(), g.roots...), func(path string) bool {
+		info, err := os.Lstat(path)
+		return err == nil && info.IsDir()
+	})
+	g.examineUnwatched()
+	g.rescan()
+	g.settle(true)
 }
 
 func (g *Guard) loseWatcher(err error) {
@@ -63,18 +68,13 @@ func (g *Guard) refresh(thorough bool) {
 	}
 	// A directory that moves while it is searched shows up in the next round.
 	const rounds = 8
-	changed := false
 	for range rounds {
 		events, overflow := []watch.Event(nil), true
 		if g.watcher != nil {
 			events, overflow = g.watcher.Drain()
 		}
-		changed = changed || overflow || len(events) > 0
 		if overflow {
-			g.treeChanges++
-			g.gitChanges++
-			g.headMoved()
-			g.walkAll(false)
+			g.rescan()
 		} else if !g.apply(events) {
 			break
 		}
@@ -82,53 +82,78 @@ func (g *Guard) refresh(thorough bool) {
 			break
 		}
 	}
-	g.settle(changed, thorough)
+	g.settle(thorough)
 }
 
-func (g *Guard) settle(changed, thorough bool) {
-	// These lie in directories that are not watched.
-	for _, path := range append(g.p.Scrubbed(), g.roots...) {
-		g.examine(path)
+// rescan assumes that anything may have changed.
+func (g *Guard) rescan() {
+	g.treeChanges++
+	g.gitChanges++
+	g.headMoved()
+	g.moved = true
+	for _, c := range g.controls {
+		c.dirty = true
 	}
-	if changed {
+	g.walkAll(false)
+}
+
+func (g *Guard) settle(thorough bool) {
+	if g.moved {
 		g.follow()
 	}
-	if changed || thorough {
-		g.auditControls(thorough)
-		g.auditRepos(thorough)
+	touched := slices.ContainsFunc(g.controls, func(c *control) bool { return c.dirty })
+	g.auditControls(thorough)
+	g.auditRepos(thorough)
+	if touched || thorough && g.live > 0 {
 		g.syncConfigs(thorough)
+	}
+	if touched || g.moved {
 		g.checkMounts()
 	}
+	g.moved = false
+	g.publish()
+}
+
+func (g *Guard) publish() {
 	if known := g.known.Load(); known == nil || !maps.Equal(*known, g.inodes) {
 		known := maps.Clone(g.inodes)
 		g.known.Store(&known)
 	}
 }
 
+// examineUnwatched looks at the granted files whose directories are not watched.
+func (g *Guard) examineUnwatched() {
+	for _, path := range g.unwatched {
+		g.examine(path)
+	}
+	g.publish()
+}
+
 // apply reports whether it had to search a directory.
-func (g *Guard) apply(events []watch.Event) (walked bool) {
-	walkedDirs := map[string]bool{}
+func (g *Guard) apply(events []watch.Event) bool {
+	walked := map[string]bool{}
 	for _, e := range events {
+		g.touchControls(e.Path)
 		if withinAny(e.Path, g.skipped) {
 			continue
 		}
 		g.count(e.Path)
 		g.touchRepos(e.Path)
+		_, mounted := g.mounted[e.Path]
+		g.moved = g.moved || mounted || e.Dir || g.secrets[e.Path] != nil
 		switch name := filepath.Base(e.Path); {
-		case e.Dir && e.Removed:
-		case e.Dir:
-			if (e.Created || g.opaque[e.Path]) && !walkedDirs[e.Path] {
-				walked = true
-				g.walk(e.Path, false, walkedDirs)
-			}
 		case e.Removed:
+		case e.Dir:
+			if (e.Created || g.opaque[e.Path]) && !walked[e.Path] {
+				g.walk(e.Path, false, walked)
+			}
 		case name == ".git":
 			g.sawGitFile(e.Path)
 		case g.candidate(e.Path, name) || e.Created && len(g.inodes) > 0:
 			g.examine(e.Path)
 		}
 	}
-	return walked
+	return len(walked) > 0
 }
 
 func (g *Guard) count(path string) {

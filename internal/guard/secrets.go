@@ -25,7 +25,7 @@ type inode struct {
 	held     *os.File // keeps the number from being reused
 	origin   string   // the name that made it secret
 	settings bool
-	linked   bool // its other names have been looked for
+	astray   uint64 // how many of its names the last search did not find
 }
 
 func (in *inode) close() {
@@ -125,7 +125,7 @@ func (g *Guard) examineFile(name, path string, info fs.FileInfo) {
 		return
 	}
 	g.secrets[path] = &secret{stamp: stampOf(info), settings: in.settings}
-	g.stale = true
+	g.stale, g.moved = true, true
 	g.learn(in.origin, path, in.settings)
 }
 
@@ -168,39 +168,52 @@ func (g *Guard) follow() {
 			g.setOpaque(dir, false)
 		}
 	}
-	names := map[fileID]uint64{}
 	for path := range g.secrets {
 		if real, err := filepath.EvalSymlinks(path); err != nil || real != path {
 			delete(g.secrets, path)
 			g.stale = true
+		} else {
+			g.examine(path)
 		}
-		g.examine(path)
 	}
+	// The kernel knows where an open file has gone. Only further hard links take a search.
+	for in, astray := range g.astray() {
+		if astray == 0 {
+			continue
+		}
+		if path := pathOf(in.held); withinAny(path, g.roots) && !withinAny(path, g.skipped) {
+			g.examine(path)
+		}
+	}
+	for in, astray := range g.astray() {
+		if astray > in.astray || astray > 0 && g.watcher == nil {
+			g.walkAll(true)
+			break
+		}
+	}
+	for in, astray := range g.astray() {
+		in.astray = astray
+	}
+}
+
+// astray counts, for each secret inode, the names that it has but that are not known. It forgets deleted ones.
+func (g *Guard) astray() map[*inode]uint64 {
+	known := map[fileID]uint64{}
 	for _, s := range g.secrets {
-		names[s.stamp.id]++
+		known[s.stamp.id]++
 	}
-	links := false
+	astray := map[*inode]uint64{}
 	for id, in := range g.inodes {
-		count := names[id]
-		if in.held != nil {
-			if info, err := in.held.Stat(); err == nil {
-				count = uint64(sysOf(info).Nlink) //nolint:unconvert // Nlink is narrower on some systems
-			}
+		names := known[id]
+		if info, err := in.held.Stat(); err == nil {
+			names = uint64(sysOf(info).Nlink) //nolint:unconvert // Nlink is narrower on some systems
 		}
-		switch {
-		case count == 0:
+		if names == 0 && known[id] == 0 {
 			in.close()
 			delete(g.inodes, id)
-		case names[id] == 0:
-			if path := pathOf(in.held); withinAny(path, g.roots) && !withinAny(path, g.skipped) {
-				g.examine(path)
-			}
-		}
-		if count > max(1, names[id]) && (!in.linked || g.watcher == nil) || count > names[id] && g.watcher == nil {
-			in.linked, links = true, true
+		} else {
+			astray[in] = names - min(names, known[id])
 		}
 	}
-	if links {
-		g.walkAll(true)
-	}
+	return astray
 }

@@ -31,6 +31,9 @@ func (n node) exists() bool  { return n.stamp.id != fileID{} }
 func (n node) regular() bool { return n.exists() && n.stamp.mode.IsRegular() }
 func (n node) link() bool    { return n.stamp.mode&fs.ModeSymlink != 0 }
 
+// unwritten reports whether the node runs nothing yet. To take it out now would lose what is about to be put in it.
+func (n node) unwritten() bool { return n.stamp.mode.IsDir() || n.regular() && n.stamp.size == 0 }
+
 func (n node) same(m node) bool {
 	if n.stamp.mode.IsDir() && m.stamp.mode.IsDir() {
 		return true

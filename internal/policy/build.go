@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // A builder fills a Policy from the file system.
@@ -17,6 +18,8 @@ type builder struct {
 	private []string // what no automatic grant may contain
 	keys    []string // what no automatic grant may lie inside
 	goEnv   []string
+
+	searchPath []string // PATH, resolved on first use
 }
 
 func (b *builder) warn(format string, args ...any) {
@@ -190,14 +193,10 @@ func (b *builder) builtIn() {
 	}
 	// Caches come first, so that a link planted in one is known for what it is.
 	for _, t := range toolchains {
-		installed := 0
-		for _, at := range b.locate(t.caches) {
-			if !at.exists && installed == 0 {
-				if installed = -1; b.onPath(t.programs) {
-					installed = 1
-				}
-			}
-			b.offer(at, Grant{Write: true, Create: installed > 0, Why: t.name + " cache"})
+		caches := b.locate(t.caches)
+		create := slices.ContainsFunc(caches, func(at place) bool { return !at.exists }) && b.onPath(t.programs)
+		for _, at := range caches {
+			b.offer(at, Grant{Write: true, Create: create, Why: t.name + " cache"})
 		}
 		for _, at := range b.locate(t.state) {
 			b.offer(at, Grant{Write: true, Why: t.name + " cache"})
@@ -221,9 +220,16 @@ func (b *builder) pathDirs() []string {
 }
 
 func (b *builder) onPath(programs string) bool {
-	for program := range strings.FieldsSeq(programs) {
+	if b.searchPath == nil {
 		for _, dir := range b.pathDirs() {
-			if b.fs.resolve(dir + "/" + program).exists {
+			if at := b.fs.resolve(dir); at.mode.IsDir() && !strings.HasSuffix(dir, "/sbin") && !slices.Contains(b.searchPath, at.path) {
+				b.searchPath = append(b.searchPath, at.path)
+			}
+		}
+	}
+	for program := range strings.FieldsSeq(programs) {
+		for _, dir := range b.searchPath {
+			if syscall.Access(dir+"/"+program, 0) == nil {
 				return true
 			}
 		}

@@ -83,6 +83,10 @@ func pathsIn(line string) []string {
 			}
 		}
 	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { // file.go:12 is where the error was raised
+		trimmed := strings.TrimRight(path, "0123456789")
+		return trimmed != path && strings.HasSuffix(trimmed, ":")
+	})
 	// A message often starts with the path of the program that prints it.
 	if len(paths) > 1 && strings.HasPrefix(line, paths[0]+":") {
 		paths = paths[1:]

@@ -85,7 +85,7 @@ func New(o Options) (*Policy, error) {
 	if o.Mode != ReadOnly && o.Mode != WorkspaceWrite && o.Mode != FullAccess {
 		return nil, fmt.Errorf("unknown sandbox policy %q: use %s, %s or %s", o.Mode, ReadOnly, WorkspaceWrite, FullAccess)
 	}
-	b := &builder{Policy: &Policy{opts: o}, fs: resolver{}}
+	b := &builder{Policy: &Policy{opts: o}, fs: make(resolver, 512)}
 	for _, step := range []func() error{b.places, b.secretGlobs, b.userGrants} {
 		if err := step(); err != nil {
 			return nil, err

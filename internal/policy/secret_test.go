@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"belay/internal/testenv"
+)
+
+func TestSecretNames(t *testing.T) {
+	m := newMachine(t)
+	m.SecretAllow, m.SecretDeny = []string{".env.public", "testdata/**"}, []string{"*.tfstate", "vault/", "deploy/*.yml", "ws"}
+	m.top = m.Dir
+	m.want(m.policy(),
+		"secret .env .ENV a/b/.env.local .env~ .envrc .netrc .pgpass .pypirc .git-credentials credentials credentials.json service-account-1.json",
+		"secret id_rsa a.P12 a.pfx a.jks a.keystore .kube/config .docker/config.json gh/hosts.yml .cargo/credentials.toml node_modules/x/.env",
+		"secret a/x.tfstate a/vault/b/c deploy/prod.yml",
+		"rw .env.example .env.local.sample .env.template environment id_rsa.pub config hosts.yml credentials.go .env/bin/python credentials/a.go",
+		"rw .env.public testdata/a/.env a/deploy/prod.yml")
+}
+
+func TestSecretContents(t *testing.T) {
+	m := newMachine(t)
+	public, private, err := ed25519.GenerateKey(nil)
+	m.must(err)
+	der, err := x509.MarshalPKCS8PrivateKey(private)
+	m.must(err)
+	publicDER, err := x509.MarshalPKIXPublicKey(public)
+	m.must(err)
+	const cert, key = "-----BEGIN CERTIFICATE-----\nx\n", "-----BEGIN OPENSSH PRIVATE KEY-----\nx\n"
+	secret := map[string]string{"a.pem": cert + key, "id_work": key, "der.key": string(der), ".npmrc": "//r/:_authToken=abc\n"}
+	plain := map[string]string{"ca.pem": cert, "id_map.go": "package x", "public.key": string(publicDER), "a/.npmrc": "//r/:_authToken=${T}\nfund=false\n",
+		"node_modules/x/test.pem": key, ".env/pyvenv.cfg": ""}
+	testenv.Write(t, m.Dir, secret)
+	testenv.Write(t, m.Dir, plain)
+	m.must(syscall.Mkfifo(m.Dir+"/pipe.pem", 0o600))
+	plain["pipe.pem"], plain[".env"] = "", ""
+	p := m.policy()
+	for name := range secret {
+		if !p.IsSecret(name) {
+			t.Errorf("%s is not secret", name)
+		}
+	}
+	for name := range plain {
+		if p.IsSecret(name) {
+			t.Errorf("%s is secret", name)
+		}
+	}
+}
+
+func TestScrub(t *testing.T) {
+	for text, want := range map[string]string{
+		"registry=https://r/\n//r/:_authToken=HIDE\n_password = \"HIDE\"\nalways-auth=true\n": "registry=https://r/\nalways-auth=true\n",
+		"[remote \"o\"]\n\turl = https://me:HIDE@h/x\n\tpushurl = ssh://git@h/x\n":            "[remote \"o\"]\n\turl = https://h/x\n\tpushurl = ssh://git@h/x\n",
+		"[http \"https://h/\"] extraheader = AUTHORIZATION: basic HIDE\n\tsslVerify = true\n": "[http \"https://h/\"]\n\tsslVerify = true\n",
+		"[url \"https://x:HIDE@h/\"]\n\tinsteadOf = h:\n[user]\n\tsigningkey = ABC\n":         "[url \"https://h/\"]\n\tinsteadOf = h:\n[user]\n\tsigningkey = ABC\n",
+		"[credential]\n\thelper = store\n\thelper = \"!f() { echo password=HIDE; }; f\"\n":    "[credential]\n\thelper = store\n",
+		"npmAuthToken: HIDE\nnodeLinker: pnp\n":                                               "nodeLinker: pnp\n",
+		"<id>a</id><password>HIDE</password>\n":                                               "<id>a</id><password></password>\n",
+	} {
+		if got, credentials := Scrub(text); got != want || !slices.Contains(credentials, "HIDE") {
+			t.Errorf("%q became %q with %q", text, got, credentials)
+		}
+	}
+}
+
+func TestEnviron(t *testing.T) {
+	m := newMachine(t)
+	kept := []string{"KEYBOARD=us", "HTTPS_PROXY=http://u:pw@p", "PIP_INDEX_URL=https://u:pw@i", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.extraHeader", "MY_TOKEN=x", "SITE=https://h/a@b"}
+	m.Env = append([]string{"GIT_CONFIG_VALUE_0=Authorization: x", "LLM=0123456789abcdef", "COPY=0123456789abcdef", "GH_TOKEN=x", "DB=pg://u:pw@h", "SSH_AUTH_SOCK=/s", "TMPDIR=/x"}, kept...)
+	m.KeyVars, m.PassEnv = []string{"LLM"}, []string{"MY_*", "L*"}
+	p := m.policy().WithTemp(m.top, true)
+	if got, want := p.Environ(), slices.Concat([]string{"GIT_CONFIG_VALUE_0="}, kept, []string{"TMPDIR=/tmp"}); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if got := strings.Join(p.HeldBack(), " "); got != "COPY DB GH_TOKEN LLM SSH_AUTH_SOCK" {
+		t.Errorf("held back %s", got)
+	}
+	m.Mode = FullAccess
+	if p := m.policy(); !slices.Equal(p.HeldBack(), []string{"LLM"}) || len(p.Confined().HeldBack()) != 5 {
+		t.Errorf("full access holds back %v, and %v when confined", p.HeldBack(), p.Confined().HeldBack())
+	}
+}
+
+func TestExplain(t *testing.T) {
+	m := newMachine(t)
+	m.setenv("MY_TOKEN=x")
+	m.Network = "off"
+	p := m.policy().WithTemp(m.top+"/session", true)
+	for output, want := range map[string]string{
+		"cat: ~/docs/a b: No such file or directory":                             "--add-dir",
+		"touch: cannot touch '/usr/lib/x': Read-only file system":                `writable = ["/usr/lib"]`,
+		"PermissionError: [Errno 13] Permission denied: '../out/x'":              "outside the sandbox's grants",
+		"/usr/bin/rm: cannot remove ‘app/.env’: Device or resource busy":         `allow = ["app/.env"]`,
+		"bash: line 1: .mcp.json: Read-only file system":                         "control file",
+		"cat: ~/.aws/config: No such file or directory":                          `integrations = ["aws"]`,
+		"git@h: Permission denied (publickey).":                                  `integrations = ["ssh-agent"]`,
+		"KeyError: 'MY_TOKEN'":                                                   `pass_env = ["MY_TOKEN"]`,
+		"curl: (6) Could not resolve host: h":                                    "--network open",
+		"cat: missing.txt: No such file or directory":                            "",
+		"/bin/ls: cannot access '/no/such/place': No such file or directory":     "",
+		"bash: ./a.txt: Permission denied":                                       "",
+		"--- FAIL: TestX\n    /usr/lib/go/src/x.go:1: want Permission denied":    "",
+		"Error: ENOENT: no such file or directory, open '/usr/lib/missing.json'": "",
+	} {
+		if got := p.Explain(output); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: got %q, want %q", output, got, want)
+		}
+	}
+	if got := p.ReadOnly().Explain("bash: line 1: out: Read-only file system"); !strings.Contains(got, "--sandbox workspace-write") {
+		t.Errorf("read-only: %q", got)
+	}
+}
+
+func FuzzScrubAndExplain(f *testing.F) {
+	p := newMachine(f).policy()
+	f.Add("cat: '/a': Permission denied\n[x] token = a://b:c@d <password>x</password>")
+	f.Fuzz(func(t *testing.T, text string) {
+		if clean, _ := Scrub(text); len(clean) > len(text)+1 {
+			t.Errorf("%q grew to %q", text, clean)
+		}
+		HoldsPrivateKey([]byte(text))
+		if strings.Contains(p.Explain(text), "\x1b") {
+			t.Error("an escape reached the explanation")
+		}
+	})
+}
