@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/internal/egress"
+)
+
+// A delivery records how far a request got, which the SDK's errors do not say.
+type delivery struct {
+	posted, connected atomic.Bool
+	status            atomic.Int32
+}
+
+type deliveryKey struct{}
+
+func track(ctx context.Context) (context.Context, *delivery) {
+	d := new(delivery)
+	return context.WithValue(ctx, deliveryKey{}, d), d
+}
+
+// turnedAway reports whether the request certainly was not acted on.
+func (d *delivery) turnedAway() bool {
+	return d.posted.Load() && !d.connected.Load() || d.status.Load()/100 == 4
+}
+
+// A roundTripper adds a server's headers, on its own origin alone.
+type roundTripper struct {
+	next    *http.Transport
+	origin  *url.URL
+	headers map[string]scalar
+}
+
+func (h Host) dial(s *Server) (_ sdk.Transport, stop func(), err error) {
+	origin, err := url.Parse(s.URL)
+	if err != nil {
+		return nil, nil, err
+	}
+	proxy := egress.ProxyFromEnv(h.Getenv)
+	next := http.DefaultTransport.(*http.Transport).Clone()
+	next.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(req.URL) }
+	client := &http.Client{Transport: &roundTripper{next, origin, s.Headers}}
+	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxRetries: 2}, next.CloseIdleConnections, nil
+}
+
+func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	d, _ := ctx.Value(deliveryKey{}).(*delivery)
+	// Later requests in the same context resume or cancel the first.
+	if d == nil || req.Method != http.MethodPost || d.posted.Swap(true) && d.status.Load()/100 != 3 {
+		d = new(delivery)
+	}
+	req = req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { d.connected.Store(true) },
+	}))
+	if req.URL.Scheme == t.origin.Scheme && strings.EqualFold(req.URL.Host, t.origin.Host) {
+		for name, value := range t.headers {
+			req.Header.Set(name, string(value))
+		}
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	d.status.Store(int32(resp.StatusCode))
+	// The SDK bounds each event of a stream, but reads any other body whole.
+	if resp.StatusCode/100 != 2 || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		resp.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.LimitReader(resp.Body, maxMessage), resp.Body}
+	}
+	return resp, nil
+}

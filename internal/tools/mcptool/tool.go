@@ -1,0 +1,98 @@
+package mcptool
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"belay/internal/effect"
+	"belay/internal/gate"
+	"belay/internal/llm"
+	"belay/internal/mcp"
+)
+
+const (
+	// maxName is the shortest limit on a tool's name among the providers.
+	maxName   = 64
+	maxResult = 48_000
+)
+
+func (s *Set) build() (tools []gate.Tool) {
+	uses := map[string]int{}
+	each := func(visit func(*server, mcp.Tool)) {
+		for _, srv := range s.servers {
+			if srv.joined {
+				for _, t := range srv.tools {
+					visit(srv, t)
+				}
+			}
+		}
+	}
+	each(func(srv *server, t mcp.Tool) { uses[plainName(srv.Name, t.Name)]++ })
+	each(func(srv *server, t mcp.Tool) {
+		// Where two tools would share a name neither keeps it, so that a rule or an
+		// approval for one never comes to mean the other.
+		name := plainName(srv.Name, t.Name)
+		if len(name) > maxName || uses[name] > 1 {
+			sum := sha256.Sum256([]byte(srv.Name + "\x00" + t.Name))
+			name = fmt.Sprintf("%.*s_%x", maxName-9, name, sum[:4])
+		}
+		tools = append(tools, s.tool(name, srv, t))
+	})
+	return tools
+}
+
+func plainName(server, tool string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, "mcp__"+server+"__"+tool)
+}
+
+func (s *Set) tool(name string, srv *server, t mcp.Tool) gate.Tool {
+	plan := func(call gate.Call) (gate.Action, error) {
+		// The summary is whole, since "always allow" stores it.
+		e := effect.Effect{Summary: t.Name + " " + string(call.Args)}
+		if !t.ReadOnly {
+			e.Remote = fmt.Sprintf("call %s on the MCP server %s", t.Name, srv.Name)
+			e.Opaque, e.Class = true, effect.Ask
+			e.Why = "the server does not mark this tool as read-only"
+		}
+		return gate.Action{
+			Effect:  e,
+			Preview: func() string { return indent(call.Args) },
+			Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+				res, err := srv.client.Call(ctx, t.Name, call.Args)
+				if err != nil {
+					return gate.Result{}, fmt.Errorf("MCP server %q: %w", srv.Name, err)
+				}
+				return gate.Result{Text: s.bound(res.Text), Failed: res.Failed}, nil
+			},
+		}, nil
+	}
+	return gate.Tool{
+		ToolSpec: llm.ToolSpec{Name: name, Description: s.red.String(t.Description), Schema: s.red.JSON(t.Schema)},
+		Source:   "mcp", Server: srv.Name, Mutating: !t.ReadOnly, Parallel: t.ReadOnly, Plan: plan,
+	}
+}
+
+func indent(args json.RawMessage) string {
+	var out bytes.Buffer
+	if json.Indent(&out, args, "", "  ") != nil {
+		return string(args)
+	}
+	return out.String()
+}
+
+// bound redacts before it cuts, since half a secret would not be recognised.
+func (s *Set) bound(text string) string {
+	if text = s.red.String(text); len(text) <= maxResult {
+		return text
+	}
+	return fmt.Sprintf("%s\n[truncated: %d more bytes; ask the tool for less]", strings.ToValidUTF8(text[:maxResult], ""), len(text)-maxResult)
+}
