@@ -1,0 +1,132 @@
+package githubtool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"belay/internal/effect"
+	"belay/internal/gate"
+	"belay/internal/github"
+	"belay/internal/ledger"
+	"belay/internal/policy"
+)
+
+// lookup makes an action's Lookup of a function that returns a result or "".
+func lookup(find func(context.Context, ledger.Attempt) (string, error)) func(context.Context) (gate.Result, bool, error) {
+	return func(ctx context.Context) (gate.Result, bool, error) {
+		text, err := find(ctx, ledger.AttemptIn(ctx))
+		return gate.Result{Text: text}, text != "", err
+	}
+}
+
+func (t *tool) publishing(summary, remote string) effect.Effect {
+	return effect.Effect{
+		Summary: summary, Remote: remote + " in " + t.Remotes.Base.FullName(),
+		Class: effect.Ask, Why: "it posts to " + t.Remotes.Base.FullName() + " in your name",
+	}
+}
+
+func (t *tool) comment(a arguments) (gate.Action, error) {
+	body := t.red.String(a.Body)
+	if strings.TrimSpace(body) == "" {
+		return gate.Action{}, errors.New("comment needs a body")
+	}
+	what := fmt.Sprintf("comment on #%d", a.Number)
+	return gate.Action{
+		Effect:  t.publishing(what, what),
+		Preview: func() string { return body },
+		Run:     run(func(ctx context.Context) (string, error) { return t.api.Comment(ctx, a.Number, body) }),
+		Lookup: lookup(func(ctx context.Context, attempt ledger.Attempt) (string, error) {
+			return t.api.FindComment(ctx, attempt, a.Number, body)
+		}),
+	}, nil
+}
+
+func (t *tool) create(a arguments) (gate.Action, error) {
+	d := github.Draft{Title: t.red.String(a.Title), Body: t.red.String(a.Body), Base: a.Base}
+	if strings.TrimSpace(d.Title) == "" || a.Kind == "" {
+		return gate.Action{}, errors.New(`create needs a title, and a kind: "issue" or "pr"`)
+	}
+	what := fmt.Sprintf("open the issue %q", d.Title)
+	if a.Kind == github.Pull {
+		branch, err := t.branch()
+		if err != nil {
+			return gate.Action{}, err
+		}
+		if d.Head = branch.Name; t.Remotes.Own.Owner != t.Remotes.Base.Owner {
+			d.Head = t.Remotes.Own.Owner + ":" + branch.Name
+		}
+		what = fmt.Sprintf("open the pull request %q from %s", d.Title, d.Head)
+	}
+	return gate.Action{
+		Effect:  t.publishing(fmt.Sprintf("create %s %q", a.Kind, d.Title), what),
+		Preview: func() string { return what + "\n\n" + d.Body },
+		Run:     run(func(ctx context.Context) (string, error) { return t.api.Create(ctx, d) }),
+		Lookup: lookup(func(ctx context.Context, attempt ledger.Attempt) (string, error) {
+			return t.api.FindCreated(ctx, attempt, d)
+		}),
+	}, nil
+}
+
+func (t *tool) branch() (github.Branch, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return t.Current(ctx)
+}
+
+func (t *tool) route(remote *url.URL) (*url.URL, error) {
+	target, err := t.Site.Route(remote)
+	if err != nil {
+		return nil, err
+	}
+	return target, t.checkNetwork(target)
+}
+
+// push settles branch and commit here, so that what a person approves is what is
+// sent, whatever a background job does to the branch meanwhile.
+func (t *tool) push(arguments) (gate.Action, error) {
+	target, err := t.route(t.Remotes.Own.Push)
+	if err != nil {
+		return gate.Action{}, err
+	}
+	branch, err := t.branch()
+	if err != nil {
+		return gate.Action{}, err
+	}
+	what := fmt.Sprintf("push %s (%.12s) to %s", branch.Name, branch.Commit, github.Show(target))
+	return gate.Action{
+		Effect: effect.Effect{
+			Summary: "push " + branch.Name, Remote: what, Opaque: true,
+			Class: effect.Elevated, Why: "a push publishes commits",
+		},
+		Preview: func() string { return what },
+		Run:     run(func(ctx context.Context) (string, error) { return t.Push(ctx, branch) }),
+		Lookup:  lookup(func(ctx context.Context, _ ledger.Attempt) (string, error) { return t.FindPush(ctx, branch) }),
+	}, nil
+}
+
+func (t *tool) checkout(a arguments) (gate.Action, error) {
+	source, err := t.route(t.Remotes.Base.Fetch)
+	if err != nil {
+		return gate.Action{}, err
+	}
+	e := effect.Effect{Summary: fmt.Sprintf("checkout #%d", a.Number), Opaque: true}
+	if source.Scheme == "file" && !slices.ContainsFunc(t.Sandbox.Policy().Grants(), func(g policy.Grant) bool { return policy.Within(source.Path, g.Path) }) {
+		e.Class, e.Why = effect.Ask, "it reads the repository "+source.Path+", which is outside the grants"
+	}
+	return gate.Action{
+		Effect: e,
+		Run: run(func(ctx context.Context) (string, error) {
+			head, err := t.api.Head(ctx, a.Number, t.Remotes.Own.FullName())
+			if err != nil {
+				return "", err
+			}
+			return t.CheckOut(ctx, a.Number, head)
+		}),
+	}, nil
+}
