@@ -1,0 +1,118 @@
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+)
+
+// branches tells a checkout's own git state from that of other worktrees, which
+// share its common directory and may be at work at the same time.
+type branches struct {
+	*view
+	// own are the refs that the checkout's HEAD has named during the turn.
+	own []string
+}
+
+func (l layout) linked() bool { return l.GitDir != l.CommonDir }
+
+func (c *cursor) head(gitDir string) string {
+	text, _ := c.read(gitDir+"/HEAD", maxPointer)
+	ref, _ := strings.CutPrefix(strings.TrimSpace(string(text)), "ref: ")
+	return ref
+}
+
+// follow notes the branch that is checked out now.
+func (b *branches) follow() {
+	if !b.layout.linked() {
+		return
+	}
+	var c cursor
+	defer c.close()
+	if ref := c.head(string(b.layout.GitDir)); strings.HasPrefix(ref, "refs/heads/") && !slices.Contains(b.own, ref) {
+		b.own = append(b.own, ref)
+	}
+}
+
+// sortOut marks the changes that are other worktrees' business, and adds those
+// to the checkout's own branch that only packed-refs shows.
+func (b *branches) sortOut(changes []change) []change {
+	common := string(b.layout.CommonDir)
+	if !slices.ContainsFunc(changes, func(c change) bool { return within(string(c.Path), common) }) {
+		return changes
+	}
+	b.follow()
+	isShared := b.sharedFromMain()
+	if b.layout.linked() {
+		isShared = b.sharedFromLinked
+	}
+	for i, c := range changes {
+		rel, ok := strings.CutPrefix(string(c.Path), common+"/")
+		if !ok || !isShared(rel, c) {
+			continue
+		}
+		changes[i].By = byOthers
+		if rel == "packed-refs" {
+			changes = b.unpack(changes, c)
+		}
+	}
+	return changes
+}
+
+// onTheWay reports whether rel is one of the refs, its log, or a directory above.
+func onTheWay(rel string, refs []string) bool {
+	return slices.ContainsFunc(refs, func(ref string) bool { return within(ref, rel) || within("logs/"+ref, rel) })
+}
+
+func (b *branches) sharedFromLinked(rel string, c change) bool {
+	return !within(string(c.Path), string(b.layout.GitDir)) && !onTheWay(rel, b.own) &&
+		objectRepo(string(c.Path), max(c.Before.Kind, c.After.Kind)) == ""
+}
+
+// sharedFromMain returns the test for a main checkout, which owns everything but
+// what a worktree elsewhere is doing to its own state and branch.
+func (b *branches) sharedFromMain() func(string, change) bool {
+	var c cursor
+	defer c.close()
+	common := string(b.layout.CommonDir)
+	names, _ := c.list(common + "/worktrees")
+	var dirs, refs []string
+	for _, base := range names {
+		dir := common + "/worktrees/" + base
+		if !withinAny(c.pointer(dir+"/gitdir", "", dir), b.layout.Scopes) {
+			dirs, refs = append(dirs, "worktrees/"+base), append(refs, c.head(dir))
+		}
+	}
+	return func(rel string, c change) bool {
+		return c.After.Kind != absent && (withinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil)
+	}
+}
+
+// unpack covers a branch that moved inside packed-refs, which a linked worktree
+// must not restore, as if it had been a loose ref before.
+func (b *branches) unpack(changes []change, packed change) []change {
+	tip := func(s state, ref string) string {
+		text, _ := b.blobs.read(s)
+		before, _, ok := strings.Cut(string(text), " "+ref+"\n")
+		if !ok {
+			return ""
+		}
+		return before[strings.LastIndexByte(before, '\n')+1:] + "\n"
+	}
+	for _, ref := range b.own {
+		path, old := join(string(b.layout.CommonDir), ref), []byte(tip(packed.Before, ref))
+		if len(old) == 0 || string(old) == tip(packed.After, ref) || b.tree.find(path) != nil ||
+			slices.ContainsFunc(changes, func(c change) bool { return string(c.Path) == path }) {
+			continue
+		}
+		was := packed.Before
+		was.Size, was.Sum = int64(len(old)), sha256.Sum256(old)
+		loose := []blob{{was.Sum, old}}
+		b.fresh = append(b.fresh, was.Sum)
+		if b.spend(batchSize(loose), func() error { return b.blobs.pack.add(loose) }) != nil {
+			was.Gap = noRoom
+		}
+		changes = append(changes, change{Path: name(path), Before: was, By: packed.By, ctime: packed.ctime})
+	}
+	return changes
+}

@@ -1,0 +1,304 @@
+package checkpoint
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/checkpoint/gitindex"
+	"belay/internal/policy"
+)
+
+// A job is a file whose content is to be read.
+type job struct {
+	path string
+	node *node
+	// linked says that the file has other names.
+	linked bool
+	// found says that the file is not known to be anyone's recent work.
+	found bool
+}
+
+// capture reads and stores the queued files. Any that it cannot store get a gap.
+func (s *scan) capture() error {
+	s.sortOutGaps()
+	if s.baseline {
+		s.admit()
+	}
+	meter := s.newMeter()
+	var err error
+	for jobs := s.jobs; len(jobs) > 0; {
+		n, bytes := 0, int64(0)
+		for ; n < min(len(jobs), batchFiles) && bytes < batchBytes; n++ {
+			bytes += jobs[n].node.Size
+		}
+		if err = cmp.Or(err, s.ctx.Err()); err == nil {
+			err = s.keep(jobs[:n], s.readAll(jobs[:n]))
+			meter.add(n, bytes)
+		}
+		if err != nil {
+			for _, j := range jobs[:n] {
+				if j.node.stored() && !s.blobs.has(j.node.state) {
+					j.node.Gap, s.retry[j.path] = noRoom, false
+				}
+			}
+		}
+		jobs = jobs[n:]
+	}
+	meter.done(err)
+	return err
+}
+
+// sortOutGaps removes the jobs that must not be read. It runs after the walk,
+// when every secret's inode is known.
+func (s *scan) sortOutGaps() {
+	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
+		n := j.node
+		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secret && other.path != j.path && other.Kind == regular {
+			if other.identity() == n.identity() || j.linked && other.Gap == secret && s.cursor.peek(other.path).Ino == n.Ino {
+				n.Gap, n.Alias = other.Gap, other.Gap == secret
+			}
+		}
+		if n.Gap == secret {
+			n.Text = s.committedID(j.path)
+		}
+		return n.Gap != covered
+	})
+}
+
+// admit leaves out, unread, what would take a snapshot over its share of the
+// cap: git's own files last, and otherwise the largest first.
+func (s *scan) admit() {
+	s.held = s.weigh()
+	total := s.held
+	for _, j := range s.jobs {
+		total += j.node.Size
+	}
+	if total > s.foundShare() {
+		rank := func(j job) int64 {
+			if s.layout.inGit(j.path) && j.node.Size < s.foundShare()/2 {
+				return 0
+			}
+			return j.node.Size
+		}
+		slices.SortStableFunc(s.jobs, func(a, b job) int { return cmp.Compare(rank(a), rank(b)) })
+	}
+	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
+		share := s.changedShare()
+		if j.found {
+			share = s.foundShare()
+		}
+		if j.node.Size > 0 && s.held+j.node.Size > share {
+			j.node.Gap = noRoom
+			s.noteGap(j.path, j.node.state)
+			return true
+		}
+		s.held += j.node.Size
+		return false
+	})
+}
+
+// readAll hashes the files side by side, and returns the content of small ones.
+func (s *scan) readAll(jobs []job) [][]byte {
+	contents := make([][]byte, len(jobs))
+	workers := min(runtime.GOMAXPROCS(0), 8, 1+len(jobs)/32)
+	var wg sync.WaitGroup
+	for w := range workers {
+		wg.Go(func() {
+			c := cursor{pried: s.cursor.pried}
+			defer c.close()
+			for i := w * len(jobs) / workers; i < (w+1)*len(jobs)/workers; i++ {
+				var err error
+				if contents[i], err = s.read(&c, jobs[i]); err != nil {
+					jobs[i].node.Gap, jobs[i].node.stale = unreadable, true
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return contents
+}
+
+func (s *scan) read(c *cursor, j job) ([]byte, error) {
+	n := j.node
+	var st unix.Stat_t
+	fd, err := c.open(j.path, &st)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	if st.Ino != n.Ino { // replaced since it was judged not to be a secret
+		if s.gaps[st.Ino].Gap == secret {
+			return nil, os.ErrPermission
+		}
+	}
+	size := min(st.Size, max(n.Size, MaxFileSize))
+	settings, index := s.holdsSettings(j.path), s.layout.isIndex(j.path)
+	head := min(size, looseSize)
+	if index {
+		head = size
+	}
+	data, err := readUpTo(fd, head)
+	if err != nil {
+		return nil, err
+	}
+	if _, ifKey := s.Policy.SecretName(j.path); (ifKey || j.linked) && policy.HoldsPrivateKey(data[:min(len(data), policy.HeadSize)]) ||
+		j.linked && s.linkedToSecret(j.path, n.Ino) {
+		n.Gap = secret
+		return nil, nil
+	}
+	if settings {
+		if data, n.Scrubbed = scrub(data); size >= looseSize || len(data) >= looseSize {
+			n.Gap, n.Scrubbed = secret, false // too large to be sure of
+			return nil, nil
+		}
+	}
+	if index {
+		if x, err := gitindex.Parse(data); err == nil {
+			n.Text = name(x.Digest())
+		}
+	}
+	if len(data) < looseSize {
+		n.Size, n.Sum = int64(len(data)), sha256.Sum256(data)
+		return data, nil
+	}
+	h := sha256.New()
+	h.Write(data)
+	rest, err := io.CopyBuffer(h, io.LimitReader(descriptor(fd), size-int64(len(data))), data[:looseSize])
+	n.Size, n.Sum = int64(len(data))+rest, sum(h.Sum(nil))
+	return nil, err
+}
+
+// keep stores what readAll found, as far as there is room.
+func (s *scan) keep(jobs []job, contents [][]byte) error {
+	var small []blob
+	batched := map[sum]bool{}
+	for i, j := range jobs {
+		n := j.node
+		switch {
+		case n.Gap == secret:
+			n.Text = s.committedID(j.path)
+		case n.Gap != covered || s.dry:
+		case s.blobs.has(n.state) || batched[n.Sum]:
+			s.fresh = append(s.fresh, n.Sum)
+		case !s.baseline && s.held+n.Size > s.share:
+			n.Gap = noRoom
+		default:
+			if s.fresh = append(s.fresh, n.Sum); !s.baseline {
+				s.held += n.Size
+			}
+			if n.Size < looseSize {
+				small, batched[n.Sum] = append(small, blob{n.Sum, contents[i]}), true
+			} else if err := s.keepLarge(j); errors.Is(err, errNoRoom) {
+				n.Gap = noRoom
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	var err error
+	if len(small) > 0 {
+		err = s.spend(batchSize(small), func() error { return s.blobs.pack.add(small) })
+	}
+	for _, j := range jobs {
+		if errors.Is(err, errNoRoom) && j.node.stored() && batched[j.node.Sum] {
+			j.node.Gap = noRoom
+		}
+		s.noteGap(j.path, j.node.state)
+	}
+	if errors.Is(err, errNoRoom) {
+		return nil
+	}
+	return err
+}
+
+func (s *scan) keepLarge(j job) error {
+	n, shared := j.node, false
+	if err := s.spend(0, func() error {
+		if shared = s.blobs.exists(n.state); shared {
+			return s.blobs.pin(n.Sum)
+		}
+		return nil
+	}); err != nil || shared {
+		return err
+	}
+	var st unix.Stat_t
+	from, err := s.cursor.open(j.path, &st)
+	if err != nil {
+		n.Gap, n.stale = unreadable, true
+		return nil
+	}
+	defer unix.Close(from)
+	if st.Ino != n.Ino {
+		n.Gap, n.stale = unreadable, true
+		return nil
+	}
+	to, err := os.CreateTemp(string(s.shelf), "tmp-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(to.Name())
+	defer to.Close()
+	// The file takes its size under the lock, so that others count it at once.
+	if err := s.spend(n.Size+blockSize, func() error { return to.Truncate(n.Size) }); err != nil {
+		return err
+	}
+	copied, size, err := copyFile(to, from, n.Size)
+	if err = cmp.Or(err, to.Sync()); err != nil {
+		return err
+	}
+	if size < looseSize { // it shrank meanwhile
+		n.Gap, n.stale = unreadable, true
+		return nil
+	}
+	n.Sum, n.Size, s.fresh = copied, size, append(s.fresh, copied)
+	return s.spend(0, func() error {
+		if err := s.blobs.pin(copied); err != nil {
+			return err
+		}
+		return os.Rename(to.Name(), s.blobs.object(copied))
+	})
+}
+
+// A meter shows the progress of a snapshot that is large enough to be noticed.
+type meter struct {
+	notify          func(string)
+	files, allFiles int
+	bytes, allBytes int64
+	shown           time.Time
+}
+
+func (s *scan) newMeter() *meter {
+	m := &meter{notify: func(string) {}, allFiles: len(s.jobs)}
+	for _, j := range s.jobs {
+		m.allBytes += j.node.Size
+	}
+	if s.baseline && (m.allFiles >= 10_000 || m.allBytes >= 200<<20) {
+		m.notify = s.Notify
+		m.add(0, 0)
+	}
+	return m
+}
+
+func (m *meter) add(files int, bytes int64) {
+	m.files, m.bytes = m.files+files, m.bytes+bytes
+	if time.Since(m.shown) >= 2*time.Second {
+		m.shown = time.Now()
+		m.notify(fmt.Sprintf("checkpoint: snapshot at %d of %d files, %s of %s", m.files, m.allFiles, byteSize(m.bytes), byteSize(m.allBytes)))
+	}
+}
+
+func (m *meter) done(err error) {
+	if err == nil {
+		m.notify(fmt.Sprintf("checkpoint: snapshot of %d files done; later turns store only what changes", m.allFiles))
+	}
+}

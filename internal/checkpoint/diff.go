@@ -1,0 +1,122 @@
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"belay/internal/policy"
+	"belay/internal/redact"
+	"belay/internal/termsafe"
+)
+
+// The sizes past which a diff names a file and does not show it.
+const (
+	maxDiffFile  = 1 << 20
+	maxDiffTotal = 16 << 20
+)
+
+// Diff returns, as a unified diff that is safe for a terminal, the changes of the
+// turn that Undo would take back. It shows no secret.
+func (s *Store) Diff() (string, error) {
+	return s.report("No turn has changes in effect in this workspace.\n", func(v *view, b *strings.Builder) error {
+		h, wants, err := v.toUndo(false)
+		if errors.Is(err, ErrNothingToUndo) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		fmt.Fprintf(b, "# %s\n", h.title())
+		redactor := v.redactor()
+		var git []string
+		for _, w := range wants {
+			if !h.Layout.inGit(w.path) {
+				v.diff(b, termsafe.Line(h.Layout.show(w.path)), w, redactor)
+			} else if kind := max(w.expect.Kind, w.target.Kind); kind != directory && objectRepo(w.path, kind) == "" {
+				git = append(git, h.Layout.show(w.path))
+			}
+		}
+		if git != nil {
+			fmt.Fprintf(b, "# git's own state changed: %s\n", some(git))
+		}
+		return nil
+	})
+}
+
+// redactor knows the workspace's secrets, in case a turn copied one elsewhere.
+func (v *view) redactor() *redact.Redactor {
+	r := cmp.Or(v.Redactor, redact.New())
+	var c cursor
+	defer c.close()
+	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secret || n.Scrubbed }, func(path string, n *node) {
+		data, _ := c.read(path, redact.MaxFile)
+		if n.Scrubbed {
+			_, credentials := policy.Scrub(string(data))
+			r.Add(credentials...)
+		} else {
+			r.AddFile(path, data)
+		}
+	})
+	return r
+}
+
+func (v *view) diff(b *strings.Builder, shown string, w want, r *redact.Redactor) {
+	sides := []state{w.target, w.expect}
+	if max(w.target.Kind, w.expect.Kind) == directory && min(w.target.Kind, w.expect.Kind) == absent && w.target.Gap+w.expect.Gap == covered {
+		fmt.Fprintf(b, "# directory %s/ %s\n", shown, map[bool]string{true: "added", false: "removed"}[w.target.Kind == absent])
+		return
+	}
+	fmt.Fprintf(b, "diff a/%s b/%s\n", shown, shown)
+	if w.target.Mode != w.expect.Mode && w.target.Kind == w.expect.Kind {
+		fmt.Fprintf(b, "old mode %04o\nnew mode %04o\n", w.target.Mode, w.expect.Mode)
+	}
+	labels, texts := []string{"a/" + shown, "b/" + shown}, make([]string, 2)
+	for i, side := range sides {
+		var why string
+		if texts[i], why = v.text(w.path, side, b.Len() > maxDiffTotal); why != "" {
+			fmt.Fprintf(b, "# not shown: %s\n", why)
+			return
+		}
+		if texts[i] = r.String(texts[i]); side.Kind == absent {
+			labels[i] = "/dev/null"
+		}
+	}
+	if slices.Equal(texts, []string{"", ""}) && w.target.Kind != w.expect.Kind {
+		fmt.Fprintf(b, "--- %s\n+++ %s\n", labels[0], labels[1])
+	}
+	b.WriteString(termsafe.Text(udiff.Unified(labels[0], labels[1], texts[0], texts[1])))
+}
+
+// text returns what a diff shows for a state, or else why it shows nothing.
+func (v *view) text(path string, s state, full bool) (text, why string) {
+	named, _ := v.Policy.SecretName(path)
+	switch {
+	case s.Gap != covered:
+		return "", s.Gap.String()
+	case s.Kind == symlink:
+		return "link to " + string(s.Text) + "\n", ""
+	case s.Kind != regular:
+		return "", ""
+	case named: // it may have been declared one since
+		return "", secret.String()
+	case s.Size > maxDiffFile:
+		return "", byteSize(s.Size)
+	case full:
+		return "", "the diff is over " + byteSize(maxDiffTotal)
+	}
+	data, err := v.blobs.read(s)
+	switch {
+	case err != nil:
+		return "", err.Error()
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", "binary"
+	case policy.HoldsPrivateKey(data):
+		return "", "it holds a private key"
+	}
+	return string(data), ""
+}

@@ -1,0 +1,228 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A step takes one path from the state that it was found in to another.
+type step struct {
+	Path name  `json:"path"`
+	From state `json:"from,omitzero"`
+	To   state `json:"to,omitzero"`
+	// Source is the path to rename here, for content that is not stored.
+	Source name `json:"source,omitempty"`
+	// Forced says that From is someone else's work.
+	Forced bool `json:"forced,omitempty"`
+}
+
+// A plan is how some wants can be met on the disk as it is.
+type plan struct {
+	steps     []step // sorted by path
+	conflicts []string
+	// lost are the wants that cannot be met, with expect as found.
+	lost []want
+	// kept are the directories that stay because they hold something else.
+	kept []string
+}
+
+// A planner compares wants with the disk.
+type planner struct {
+	*scan
+	wants map[string]want
+	now   map[string]state
+	plan
+}
+
+// plan works out the steps that meet wants, as if forced. Unless dry, it stores
+// what they would overwrite. Paths in assume are taken to be in the given state.
+func (v *view) plan(wants []want, dry bool, assume map[string]state) (plan, error) {
+	p := planner{scan: v.newScan(context.Background()), wants: map[string]want{}, now: map[string]state{}}
+	defer p.close()
+	p.dry, p.share, v.held = dry, v.MaxBytes, v.weigh()
+	for _, w := range wants {
+		p.wants[w.path] = w
+		if w.expect.Gap != noRoom { // there may be room by now
+			v.noteGap(w.path, w.expect)
+		}
+		v.noteGap(w.path, w.target)
+	}
+	if assume == nil {
+		p.addObstacles(wants)
+	}
+	p.spareRepositories(wants)
+	if err := p.look(); err != nil {
+		return plan{}, err
+	}
+	maps.Copy(p.now, assume)
+	p.choose()
+	p.keepDirectories()
+	p.addParents()
+	return p.plan, nil
+}
+
+func (p *planner) inBounds(path string) bool {
+	return within(path, string(p.layout.Root)) || withinAny(path, p.layout.Scopes)
+}
+
+// addObstacles adds wants for what others have put in the way: a link where a
+// directory must be, and the content of a directory where a file must be.
+func (p *planner) addObstacles(wants []want) {
+	checked := map[string]bool{}
+	for _, w := range wants {
+		if w.target.Kind == absent {
+			continue
+		}
+		for dir := parentOf(w.path); p.inBounds(dir) && !checked[dir]; dir = parentOf(dir) {
+			checked[dir] = true
+			if wanted, ok := p.wants[dir]; ok && wanted.target.Kind == directory {
+				continue
+			}
+			target := state{Kind: directory, Mode: 0o755, UID: w.target.UID, GID: w.target.GID}
+			if p.cursor.peek(dir).Kind != directory {
+				p.wants[dir] = want{path: dir, target: target}
+			} else {
+				delete(p.wants, dir)
+			}
+		}
+		if w.target.Kind != directory && w.expect.Gap == covered {
+			p.eachStranger(w.path, func(path string) { p.wants[path] = want{path: path} })
+		}
+	}
+}
+
+// eachStranger visits what lies under dir and is not wanted.
+func (p *planner) eachStranger(dir string, visit func(path string)) {
+	if strings.Count(dir, "/") > maxDepth || p.cursor.peek(dir).Kind != directory {
+		return
+	}
+	names, _ := p.cursor.list(dir)
+	for _, base := range names {
+		path := join(dir, base)
+		if _, ok := p.wants[path]; !ok {
+			visit(path)
+		}
+		p.eachStranger(path, visit)
+	}
+}
+
+// spareRepositories leaves alone a git directory that would be removed, if a
+// person has since added to it: a branch of theirs needs all the rest.
+func (p *planner) spareRepositories(wants []want) {
+	checked := map[string]bool{"": true}
+	for _, w := range wants {
+		repo := objectRepo(w.path, w.expect.Kind)
+		if w.target.Kind != absent || checked[repo] {
+			continue
+		}
+		checked[repo] = true
+		used := false
+		p.eachStranger(repo, func(path string) { used = used || !p.layout.transient(path) })
+		if used {
+			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return within(path, repo) })
+			p.kept = append(p.kept, repo)
+		}
+	}
+}
+
+// look finds the present state of every wanted path, trusting no file times.
+func (p *planner) look() error {
+	nodes := map[string]*node{}
+	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
+		var st unix.Stat_t
+		now, err := p.cursor.stat(path, &st)
+		if gone(err) {
+			continue
+		}
+		n := &node{state: p.wants[path].expect}
+		if err != nil {
+			now = state{Kind: special, Gap: unreadable}
+		} else if now.Kind == directory && n.Kind == directory {
+			now.Gap = n.Gap
+		}
+		p.update(path, n, now, &st)
+		nodes[path] = n
+	}
+	err := p.capture()
+	for path, n := range nodes {
+		p.now[path] = n.state
+	}
+	return err
+}
+
+// choose makes a step of each want that is unmet and can be met.
+func (p *planner) choose() {
+	var wants []want
+	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
+		w, now := p.wants[path], p.now[path]
+		// An object that is there is right, whoever wrote it.
+		if !same(now, w.target) && (now.Kind != regular || !w.target.stored() || objectRepo(path, regular) == "" || same(now, w.expect)) {
+			wants = append(wants, w)
+		}
+	}
+	sources := movers(wants, func(w want) state { return p.now[w.path] })
+	targets := movers(wants, func(w want) state { return w.target })
+	for _, w := range wants {
+		now := p.now[w.path]
+		s := step{Path: name(w.path), From: now, To: w.target, Forced: w.mixed || !same(now, w.expect)}
+		if !w.target.restorable() {
+			s.Source = name(sources[w.target.identity()])
+		}
+		to, movesAway := targets[now.identity()]
+		movesAway = movesAway && !p.wants[to].target.restorable()
+		if !w.target.restorable() && s.Source == "" ||
+			!movesAway && (!expendable(now, w.target) || s.Forced && now.Gap != covered && !now.committed()) {
+			p.lost = append(p.lost, want{path: w.path, expect: now, target: w.target})
+			continue
+		}
+		if p.steps = append(p.steps, s); s.Forced {
+			p.conflicts = append(p.conflicts, w.path)
+		}
+	}
+}
+
+// keepDirectories drops the steps that would remove a directory in which
+// something stays.
+func (p *planner) keepDirectories() {
+	leaving := map[string]bool{}
+	for _, s := range slices.Backward(p.steps) {
+		path := string(s.Path)
+		leaving[path] = s.To.Kind == absent
+		if !s.From.listed() || s.To.Kind != absent {
+			continue
+		}
+		names, _ := p.cursor.list(path)
+		for _, base := range names {
+			if gone, planned := leaving[join(path, base)]; !gone {
+				if leaving[path] = false; !planned && !p.layout.inGit(path) && !slices.Contains(p.kept, path) {
+					p.kept = append(p.kept, path)
+				}
+			}
+		}
+	}
+	p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.To.Kind == absent && !leaving[string(s.Path)] })
+}
+
+// addParents adds a step that changes nothing for each closed directory on the
+// way. It is opened for the work, and so gets its mode back even after a kill.
+func (p *planner) addParents() {
+	planned := map[string]bool{}
+	for _, s := range p.steps {
+		planned[string(s.Path)] = true
+	}
+	for _, s := range p.steps {
+		for dir := parentOf(string(s.Path)); p.inBounds(dir) && !planned[dir]; dir = parentOf(dir) {
+			planned[dir] = true
+			if now := p.cursor.peek(dir); now.Kind == directory && now.Mode&0o700 != 0o700 && int(now.UID) == os.Geteuid() {
+				p.steps = append(p.steps, step{Path: name(dir), From: now, To: now})
+			}
+		}
+	}
+	slices.SortFunc(p.steps, func(a, b step) int { return cmp.Compare(a.Path, b.Path) })
+}

@@ -1,0 +1,86 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"belay/internal/journal"
+)
+
+// Rewind undoes a session's turns from the given number on, newest first. If any
+// of them is in conflict, it changes nothing.
+func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
+	err = s.changing(func(v *view) error {
+		var turns []*history
+		assume := map[string]state{}
+		for h, err := range v.shelf.turns() {
+			if err != nil {
+				return err
+			}
+			wants := h.wants(false)
+			if h.Session != session || h.Number < number || h.undone || len(wants) == 0 {
+				continue
+			}
+			v.layout = h.Layout
+			p, err := v.plan(wants, true, assume)
+			if err != nil {
+				return explain(err)
+			}
+			if len(p.conflicts) > 0 {
+				return &ConflictError{Turn: h.number, Paths: h.Layout.showAll(p.conflicts)}
+			}
+			for _, s := range p.steps {
+				assume[string(s.Path)] = s.To
+			}
+			turns = append(turns, h)
+		}
+		for _, h := range turns {
+			v.turn = turns[len(turns)-1].number
+			o, err := v.carryOut(h, recordUndo, h.wants(false), false)
+			if err != nil {
+				return err
+			}
+			total.merge(o)
+		}
+		return nil
+	})
+	if errors.Is(err, errNoHistory) {
+		err = nil
+	}
+	return total, err
+}
+
+// An UndoneTurn is a turn whose changes are no longer in effect.
+type UndoneTurn struct {
+	// Number is the turn's number within its session.
+	Number int
+	Files  []string
+}
+
+// Undone returns a session's undone turns, oldest first.
+func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
+	numbers, _ := s.shelf.list()
+	for _, n := range numbers {
+		if !s.shelf.belongs(n, session) {
+			continue
+		}
+		h, err := readHistory(s.shelf, n)
+		if err != nil && !gone(err) {
+			return nil, err
+		}
+		if h.undone {
+			undone = append(undone, UndoneTurn{h.Number, h.outcome(recordUndo, plan{steps: h.last}, nil).names()})
+		}
+	}
+	return undone, nil
+}
+
+// belongs reads no more of a log than its header.
+func (s shelf) belongs(turn int, session string) bool {
+	var r record
+	_, _ = journal.Read(s.log(turn), func(line []byte) error { // the error is the one that stops the read
+		return errors.Join(json.Unmarshal(line, &r), io.EOF)
+	})
+	return r.Header != nil && r.Header.Session == session
+}

@@ -1,0 +1,153 @@
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A shelf is the directory that holds one workspace's checkpoints.
+//
+// Its lock is held to start or recover a turn, to undo, to report and to drop
+// anything. A running turn holds only its marker, which keeps the shelf from
+// being compacted, and which outlives a kill as the sign of a turn cut off.
+type shelf string
+
+func shelfFor(store, root string) shelf {
+	id := sha256.Sum256([]byte(root))
+	return shelf(filepath.Join(store, "workspaces", fmt.Sprintf("%x", id[:12])))
+}
+
+func (s shelf) file(base string) string    { return filepath.Join(string(s), base) }
+func (s shelf) log(turn int) string        { return s.file(strconv.Itoa(turn) + ".jsonl") }
+func (s shelf) marker(turn int) string     { return s.file(strconv.Itoa(turn) + ".open") }
+func (s shelf) lock() (*os.File, error)    { return lockFile(s.file("lock"), 0) }
+func (s shelf) tryLock() (*os.File, error) { return lockFile(s.file("lock"), unix.LOCK_NB) }
+
+// list returns the numbers of the stored turns and of those that have a marker,
+// oldest first.
+func (s shelf) list() (turns, open []int) {
+	entries, _ := os.ReadDir(string(s)) // a shelf that cannot be read fails at its lock
+	for _, entry := range entries {
+		number, suffix, _ := strings.Cut(entry.Name(), ".")
+		switch n, err := strconv.Atoi(number); {
+		case err == nil && suffix == "jsonl":
+			turns = append(turns, n)
+		case err == nil && suffix == "open":
+			open = append(open, n)
+		}
+	}
+	slices.Sort(turns)
+	slices.Sort(open)
+	return turns, open
+}
+
+// running reports whether a live process holds the turn's marker.
+func (s shelf) running(turn int) bool {
+	file, err := os.Open(s.marker(turn))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+}
+
+// busy reports whether any turn but own is running.
+func (s shelf) busy(own int) bool {
+	_, open := s.list()
+	return slices.ContainsFunc(open, func(n int) bool { return n != own && s.running(n) })
+}
+
+func (s shelf) drop(turn int) {
+	os.Remove(s.log(turn))
+	os.Remove(s.marker(turn))
+}
+
+// sweep removes what killed writers left. The shelf must be locked and not busy.
+func (s shelf) sweep() {
+	entries, _ := os.ReadDir(string(s))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "tmp-") {
+			os.RemoveAll(s.file(entry.Name()))
+		}
+	}
+}
+
+// remove deletes a locked shelf, the lock last so that it excludes to the end.
+func (s shelf) remove() {
+	entries, _ := os.ReadDir(string(s))
+	for _, entry := range entries {
+		if entry.Name() != "lock" {
+			os.RemoveAll(s.file(entry.Name()))
+		}
+	}
+	os.Remove(s.file("lock"))
+	os.Remove(string(s))
+}
+
+// lockFile creates path and locks it until it is closed.
+func lockFile(path string, flags int) (*os.File, error) {
+	for {
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|flags)
+		// The last holder may have removed the file, and then its lock is void.
+		opened, _ := file.Stat()
+		named, _ := os.Stat(path)
+		if err == nil && os.SameFile(opened, named) {
+			return file, nil
+		}
+		file.Close()
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+		}
+	}
+}
+
+// replaceFile gives path the content that fill writes, whole and durably.
+func replaceFile(path string, fill func(*os.File) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "tmp-")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err = fill(file); err == nil {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		os.Remove(file.Name())
+		return err
+	}
+	return syncPath(filepath.Dir(path))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Some file systems cannot sync a directory.
+	if err := file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package checkpoint makes turns reversible. It keeps the content of a workspace
+// in a store of its own, records what changes while a tool runs, and can put
+// that back: tracked or ignored, .git included.
+//
+// It runs nothing that a repository configures, follows no link in the
+// workspace, stores no secret, and removes nothing that it could not store.
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/policy"
+	"belay/internal/redact"
+)
+
+// The limits on what is covered and kept.
+const (
+	// MaxFileSize is the size of the largest file that is stored. Git's own packs
+	// are bounded only by the cap.
+	MaxFileSize = 256 << 20
+
+	defaultMaxBytes = 5 << 30
+	maxDepth        = 200
+	maxTurns        = 1000
+)
+
+// Options say where checkpoints are kept, and of what.
+type Options struct {
+	DataDir string
+	// Policy names the workspace and its secrets.
+	Policy *policy.Policy
+	// MaxBytes caps the store, over all workspaces. The default is 5 GiB.
+	MaxBytes int64
+	// Notify, if set, tells the user one line. It is called from any goroutine.
+	Notify func(string)
+	// Redactor, if set, knows secret values that Diff must not show. Diff teaches
+	// it those in the workspace's own secret files.
+	Redactor *redact.Redactor
+	// IsSecretFile, if set, recognises further hard links to secrets.
+	IsSecretFile func(fs.FileInfo) bool
+}
+
+// A Store is the checkpoints of one checkout. It is safe for concurrent use, and
+// any number of processes may share its data directory.
+type Store struct {
+	Options
+	dir    string // the whole store
+	shelf  shelf
+	layout layout
+	hidden []string
+
+	homeSecrets func() map[uint64]bool
+	noWatch     sync.Once
+
+	mu      sync.Mutex
+	current *Turn
+	resumed *Outcome // of the undo or redo that Open finished
+}
+
+// Open returns the checkpoints of the policy's checkout. It finishes an undo or
+// redo that a kill cut off, and otherwise touches nothing.
+func Open(o Options) (*Store, error) {
+	if o.DataDir == "" || o.Policy == nil {
+		return nil, errors.New("checkpoints need a data directory and a policy")
+	}
+	o.MaxBytes = cmp.Or(o.MaxBytes, defaultMaxBytes)
+	if o.Notify == nil {
+		o.Notify = func(string) {}
+	}
+	s := &Store{Options: o, dir: storeDir(o.DataDir), layout: layoutOf(o.Policy), hidden: o.Policy.Hidden()}
+	s.shelf = shelfFor(s.dir, o.Policy.Root())
+	s.homeSecrets = sync.OnceValue(func() map[uint64]bool { return secretsAtHome(o.Policy) })
+	if err := s.resume(); err != nil {
+		return nil, explain(err)
+	}
+	return s, nil
+}
+
+// The last element is the version of the store's layout.
+func storeDir(dataDir string) string { return filepath.Join(dataDir, "checkpoints", "v1") }
+
+// Close ends the current turn, if there is one.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	t := s.current
+	s.mu.Unlock()
+	if t == nil {
+		return nil
+	}
+	_, err := t.End()
+	return err
+}
+
+// Forget drops the checkpoints of a checkout that no longer exists.
+func Forget(dataDir, root string) error {
+	store := storeDir(dataDir)
+	s := shelfFor(store, root)
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if s.busy(0) {
+		return nil
+	}
+	usage, err := lockFile(filepath.Join(store, "usage"), 0)
+	if err != nil {
+		return err
+	}
+	defer usage.Close()
+	s.remove()
+	return sweepObjects(store)
+}
+
+// A layout says which paths a turn covers.
+type layout struct {
+	Root name `json:"root"`
+	// Scopes are the trees that commands can write, none inside another.
+	Scopes    []name `json:"scopes"`
+	GitDir    name   `json:"git_dir,omitempty"`
+	CommonDir name   `json:"common_dir,omitempty"`
+}
+
+func layoutOf(p *policy.Policy) layout {
+	git := p.Git()
+	paths := []string{p.Dir(), git.Dir, git.CommonDir}
+	if p.Mode() == policy.FullAccess && !within(p.Home(), p.Root()) {
+		paths = append(paths, p.Root())
+	}
+	for _, g := range p.Grants() {
+		switch {
+		case !g.Write || !userGrant(g):
+		case within(g.Path, p.Root()):
+			paths = append(paths, g.Path)
+		case within(p.Root(), g.Path):
+			paths = append(paths, p.Root())
+		}
+	}
+	slices.Sort(paths)
+	l := layout{Root: name(p.Root()), GitDir: name(git.Dir), CommonDir: name(git.CommonDir)}
+	for _, path := range paths {
+		if path != "" && !withinAny(path, l.Scopes) {
+			l.Scopes = append(l.Scopes, name(path))
+		}
+	}
+	return l
+}
+
+func userGrant(g policy.Grant) bool { return g.Why == "directories" || g.Why == "sandbox.writable" }
+
+// show returns path as a person knows it: from the checkout's root, if it is inside.
+func (l layout) show(path string) string {
+	if !within(path, string(l.Root)) {
+		return path
+	}
+	return cmp.Or(path[min(len(l.Root)+1, len(path)):], ".")
+}
+
+// explain adds the fix to an error of the store.
+func explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		return fmt.Errorf("the disk is full (%w): free some space, or move BELAY_DATA_DIR", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.EROFS):
+		return fmt.Errorf("%w: BELAY_DATA_DIR must be writable", err)
+	}
+	return err
+}

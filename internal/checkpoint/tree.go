@@ -1,0 +1,104 @@
+package checkpoint
+
+import (
+	"slices"
+	"strings"
+)
+
+// A node is a path as it was last seen. The tree of nodes starts at "/"; the
+// directories above a workspace are only names.
+type node struct {
+	base string
+	state
+	ctime int64
+	// pass is the number of the last scan that looked at the node.
+	pass uint32
+	// stale is set when equal times do not prove that the content is the same.
+	stale bool
+	kids  []*node // sorted by base
+}
+
+func newTree() *node { return &node{state: state{Kind: directory}} }
+
+func (n *node) search(base string) (int, bool) {
+	return slices.BinarySearchFunc(n.kids, base, func(kid *node, base string) int { return strings.Compare(kid.base, base) })
+}
+
+func (n *node) kid(base string) *node {
+	if i, ok := n.search(base); ok {
+		return n.kids[i]
+	}
+	return nil
+}
+
+// put sets the entry base to kid, or removes it if kid is nil.
+func (n *node) put(base string, kid *node) {
+	switch i, ok := n.search(base); {
+	case kid == nil && ok:
+		n.kids = slices.Delete(n.kids, i, i+1)
+	case kid != nil && ok:
+		n.kids[i] = kid
+	case kid != nil:
+		n.kids = slices.Insert(n.kids, i, kid)
+	}
+}
+
+// find returns the node of an absolute path, or nil.
+func (n *node) find(path string) *node {
+	for base := range strings.SplitSeq(path, "/") {
+		if base != "" && n != nil {
+			n = n.kid(base)
+		}
+	}
+	return n
+}
+
+// ensure returns the node of an absolute path, adding directories as needed.
+func (n *node) ensure(path string) *node {
+	for base := range strings.SplitSeq(path, "/") {
+		if base == "" {
+			continue
+		}
+		kid := n.kid(base)
+		if kid == nil {
+			kid = &node{base: base, state: state{Kind: directory}}
+			n.put(base, kid)
+		}
+		n = kid
+	}
+	return n
+}
+
+// set records that path was in state s at some time.
+func (n *node) set(path string, s state) {
+	if s.Kind == absent {
+		if dir, base := split(path); n.find(dir) != nil {
+			n.find(dir).put(base, nil)
+		}
+		return
+	}
+	n = n.ensure(path)
+	if n.state, n.stale = s, true; !s.listed() {
+		n.kids = nil
+	}
+}
+
+// each visits n and everything under it, parents first.
+func (n *node) each(visit func(*node)) {
+	visit(n)
+	for _, kid := range n.kids {
+		kid.each(visit)
+	}
+}
+
+// eachPath is each for the nodes that pass a test, with their paths.
+func (n *node) eachPath(path string, test func(*node) bool, visit func(string, *node)) {
+	if test(n) {
+		visit(path, n)
+	}
+	for _, kid := range n.kids {
+		if len(kid.kids) > 0 || test(kid) {
+			kid.eachPath(join(path, kid.base), test, visit)
+		}
+	}
+}

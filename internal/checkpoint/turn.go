@@ -1,0 +1,337 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/internal/event"
+)
+
+var errEnded = errors.New("the turn has ended")
+
+// A Turn records what tools change, from Begin to End. It is safe for concurrent use.
+type Turn struct {
+	store  *Store
+	meta   Meta
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu sync.Mutex
+	// started is closed when the snapshot has been tried. Until then its
+	// goroutine alone uses the fields from err on.
+	started chan struct{}
+	caveats []string
+	used    bool // a tool has been let run
+	ended   bool
+	result  event.Changes
+
+	err       error
+	view      *view
+	log       *turnLog
+	marker    *os.File
+	branches  branches
+	running   [][]string // the paths of each running tool
+	busy      []period
+	exposed   bool // others' changes are logged, but not yet durable
+	stopPulse func()
+}
+
+// A period is a time during which some tool ran, in Unix nanoseconds.
+type period struct{ from, to int64 }
+
+// Begin starts a turn. Its snapshot is taken in the background; what goes wrong
+// there is reported by Before. The caller must End the turn.
+func (s *Store) Begin(meta Meta) *Turn {
+	if len(meta.Prompt) > 1000 {
+		meta.Prompt = strings.ToValidUTF8(meta.Prompt[:1000], "")
+	}
+	t := &Turn{store: s, meta: meta}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.start()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current, s.resumed = t, nil
+	return t
+}
+
+func (t *Turn) start() {
+	started := make(chan struct{})
+	t.started = started
+	go func() {
+		defer close(started)
+		t.err = t.prepare()
+	}()
+}
+
+func (t *Turn) prepare() error {
+	if t.view == nil {
+		if err := t.open(); err != nil {
+			return err
+		}
+	}
+	if err := t.view.snapshot(t.ctx); err != nil {
+		return err
+	}
+	t.branches.follow()
+	return cmp.Or(t.log.add(t.actingRecord()), t.log.file.Sync())
+}
+
+// open gives the turn its number, its marker and its log.
+func (t *Turn) open() (err error) {
+	s := t.store
+	lock, err := s.shelf.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := s.recoverTurns(); err != nil {
+		return err
+	}
+	turns, _ := s.shelf.list()
+	number := 1
+	for i, n := range turns {
+		if number = n + 1; i <= len(turns)-maxTurns && !s.shelf.running(n) {
+			s.shelf.drop(n)
+		}
+	}
+	if t.marker, err = lockFile(s.shelf.marker(number), 0); err != nil {
+		return err
+	}
+	if t.log, err = openLog(s.shelf, &history{number: number}); err == nil {
+		err = t.log.add(record{Type: recordTurn, Header: &header{logVersion, time.Now().UTC(), t.meta, s.layout}})
+		if err == nil {
+			t.view, err = s.openView(false)
+		}
+		if err != nil {
+			t.log.file.Close()
+		}
+	}
+	if err != nil {
+		s.shelf.drop(number)
+		t.marker.Close()
+		return err
+	}
+	t.view.turn, t.branches.view = number, t.view
+	return nil
+}
+
+// lockStarted waits for the snapshot, and returns with t.mu held unless ctx ends.
+func (t *Turn) lockStarted(ctx context.Context) error {
+	for t.mu.Lock(); !t.isStarted(); t.mu.Lock() {
+		started := t.started
+		t.mu.Unlock()
+		select {
+		case <-started:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (t *Turn) isStarted() bool {
+	select {
+	case <-t.started:
+		return true
+	default:
+		return false
+	}
+}
+
+// Before is called before a tool acts on the given absolute paths, or with nil
+// on anything. After an error the tool must not run; otherwise After must follow
+// with the same paths. Calls may nest and overlap.
+func (t *Turn) Before(ctx context.Context, paths []string) error {
+	if err := t.lockStarted(ctx); err != nil {
+		return err
+	}
+	defer t.mu.Unlock()
+	if t.ended {
+		return errEnded
+	}
+	if err := t.err; err != nil {
+		t.start() // the next tool may find the cause mended
+		return explain(err)
+	}
+	// What others changed is about to become a pre-image, so it must be durable.
+	changes, err := t.view.refresh(ctx)
+	if err = cmp.Or(t.record(changes, t.acting().covers), err); err == nil && t.exposed {
+		err = cmp.Or(t.view.blobs.sync(), t.log.file.Sync())
+		t.exposed = err != nil
+	}
+	if err != nil {
+		return explain(err)
+	}
+	t.caveats = append(t.caveats, t.view.reach(paths)...)
+	t.running = append(t.running, paths)
+	if err := t.log.add(append(t.caveatRecords(), t.actingRecord())...); err != nil {
+		t.running = t.running[:len(t.running)-1]
+		_ = t.log.add(t.actingRecord()) // queued behind the record that failed
+		return explain(err)
+	}
+	if t.used = true; len(t.running) == 1 {
+		t.busy = append(t.busy, period{from: time.Now().UnixNano()})
+		t.stopPulse = pulse(t.marker.Name())
+	}
+	return nil
+}
+
+// After is called when the tool of a Before has finished. What goes wrong here
+// is reported by the next Before, or by End.
+func (t *Turn) After(paths []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ended || !t.used {
+		return
+	}
+	i := slices.IndexFunc(t.running, func(p []string) bool { return slices.Equal(p, paths) })
+	if i < 0 {
+		return
+	}
+	changes, _ := t.view.refresh(context.Background())
+	_ = t.record(changes, t.acting().covers)
+	if t.running = slices.Delete(t.running, i, i+1); len(t.running) == 0 {
+		t.busy[len(t.busy)-1].to = time.Now().UnixNano()
+		t.stopPulse()
+	}
+	_ = t.log.add(t.actingRecord())
+}
+
+func (t *Turn) acting() (a acting) {
+	for _, paths := range t.running {
+		a.Anything = a.Anything || paths == nil
+		for _, path := range paths {
+			a.Paths = append(a.Paths, name(path))
+		}
+	}
+	return a
+}
+
+func (t *Turn) actingRecord() record {
+	a := t.acting()
+	return record{Type: recordActing, Acting: &a, Branches: t.branches.own}
+}
+
+// record logs changes, as the turn's own where byTurn says so.
+func (t *Turn) record(changes []change, byTurn func(path string) bool) error {
+	for i, c := range changes {
+		if !byTurn(string(c.Path)) {
+			changes[i].By = t.log.stranger()
+		}
+	}
+	changes = t.branches.sortOut(changes)
+	t.exposed = t.exposed || slices.ContainsFunc(changes, func(c change) bool { return c.By != byTool && c.By != byOthers })
+	return t.log.add(changeRecords(changes)...)
+}
+
+func (h *history) stranger() author {
+	if h.ranShell {
+		return byUnknown
+	}
+	return byPerson
+}
+
+// Caveat adds a sentence on something that undo cannot take back. Repeats are dropped.
+func (t *Turn) Caveat(sentence string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ended {
+		return
+	}
+	if t.caveats = append(t.caveats, sentence); t.isStarted() && t.view != nil {
+		_ = t.log.add(t.caveatRecords()...) // stays queued
+	}
+}
+
+// caveatRecords takes the caveats that the log does not have yet.
+func (t *Turn) caveatRecords() (records []record) {
+	for i, sentence := range t.caveats {
+		if !slices.Contains(t.log.caveats, sentence) && !slices.Contains(t.caveats[:i], sentence) {
+			records = append(records, record{Type: recordCaveat, Caveat: sentence})
+		}
+	}
+	t.caveats = nil
+	return records
+}
+
+// End closes the turn, makes it durable and returns what it changed. A turn in
+// which no tool ran leaves no record. Later calls return the same changes.
+func (t *Turn) End() (event.Changes, error) {
+	t.cancel()
+	_ = t.lockStarted(context.Background())
+	defer t.mu.Unlock()
+	if t.ended {
+		return t.result, nil
+	}
+	t.ended, t.result = true, event.Changes{Files: []string{}, Caveats: t.caveats}
+	t.store.mu.Lock()
+	if t.store.current == t {
+		t.store.current = nil
+	}
+	t.store.mu.Unlock()
+	if t.view == nil {
+		return t.result, nil
+	}
+	defer t.marker.Close()
+	defer t.log.file.Close()
+	defer t.view.close()
+	if !t.used && len(t.caveats)+len(t.log.caveats) == 0 {
+		t.store.shelf.drop(t.log.number)
+		return t.result, nil
+	}
+	var unstored error
+	if t.used {
+		unstored = t.lastLook()
+	}
+	err := t.view.closeTurn(t.log, append(t.caveatRecords(), record{Type: recordEnd, Uncovered: t.view.uncovered()}))
+	t.result = t.log.summary()
+	return t.result, explain(cmp.Or(err, unstored))
+}
+
+// lastLook walks the tree for what no event told of. Such a change is the turn's
+// if its time falls while a tool ran.
+func (t *Turn) lastLook() error {
+	t.stopPulse()
+	ctx, acting := context.Background(), t.acting()
+	if t.view.watcher != nil {
+		changes, _ := t.view.refresh(ctx) // the walk tries again what failed
+		_ = t.record(changes, acting.covers)
+	}
+	t.view.stopWatching()
+	changes, err := t.view.scan(ctx, maps.Clone(t.view.retry), true)
+	inTime := map[string]bool{}
+	for _, c := range changes {
+		inTime[string(c.Path)] = t.log.ranShell && slices.ContainsFunc(t.busy, func(p period) bool { return racy(c.ctime, p.from) && c.ctime <= p.to })
+	}
+	_ = t.record(changes, func(path string) bool { return inTime[path] || acting.covers(path) }) // closeTurn reports it
+	return err
+}
+
+// closeTurn appends a turn's last records, and makes it durable if it changed
+// anything. If that fails the marker stays, and the turn is recovered later.
+func (v *view) closeTurn(log *turnLog, records []record) error {
+	changed := len(log.changes) > 0
+	if changed {
+		if err := v.blobs.sync(); err != nil {
+			return err
+		}
+	}
+	if err := log.add(records...); err != nil {
+		return err
+	}
+	if changed {
+		if err := log.file.Sync(); err != nil {
+			return err
+		}
+	}
+	err := cmp.Or(v.save(), v.charge(measure(v.shelf.log(log.number))))
+	os.Remove(v.shelf.marker(log.number))
+	return err
+}

@@ -1,0 +1,218 @@
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+)
+
+var (
+	// ErrNothingToUndo means that no stored turn has changes in effect.
+	ErrNothingToUndo = errors.New("nothing to undo in this workspace")
+	// ErrNothingToRedo means that no turn was undone since the last one that changed anything.
+	ErrNothingToRedo = errors.New("nothing to redo in this workspace")
+)
+
+// A ConflictError says that files have changed since, and that nothing was done.
+type ConflictError struct {
+	Turn  int
+	Redo  bool
+	Paths []string
+}
+
+func (e *ConflictError) Error() string {
+	since, verb, back := "turn "+strconv.Itoa(e.Turn), "undo", "redo"
+	if e.Redo {
+		since, verb, back = since+" was undone", "redo", "undo"
+	}
+	return fmt.Sprintf("nothing was changed, because someone else changed these since %s: %s. "+
+		"`belay %s --force` overwrites them, and `belay %s` then brings them back", since, some(e.Paths), verb, back)
+}
+
+// Undo takes back the newest turn that has changes in effect. If someone else has
+// changed one of its paths since, the error is a *ConflictError unless force is set.
+func (s *Store) Undo(force bool) (Outcome, error) { return s.move(recordUndo, force, false) }
+
+// UndoAll is Undo, together with what changed during the turn while no tool ran,
+// and the git state that it shares with other worktrees.
+func (s *Store) UndoAll(force bool) (Outcome, error) { return s.move(recordUndo, force, true) }
+
+// Redo takes back the last Undo.
+func (s *Store) Redo(force bool) (Outcome, error) { return s.move(recordRedo, force, false) }
+
+func (s *Store) move(way recordType, force, all bool) (o Outcome, err error) {
+	s.mu.Lock()
+	resumed := s.resumed
+	s.resumed = nil
+	s.mu.Unlock()
+	// Whoever asks again after a kill means the same turn, not the one before it.
+	if resumed != nil && resumed.Redo == (way == recordRedo) {
+		return *resumed, nil
+	}
+	err = s.changing(func(v *view) error {
+		find := v.toRedo
+		if way == recordUndo {
+			find = func() (*history, []want, error) { return v.toUndo(all) }
+		}
+		h, wants, err := find()
+		if err != nil {
+			return err
+		}
+		v.turn = h.number
+		o, err = v.carryOut(h, way, wants, force)
+		return err
+	})
+	if errors.Is(err, errNoHistory) {
+		err = map[recordType]error{recordUndo: ErrNothingToUndo, recordRedo: ErrNothingToRedo}[way]
+	}
+	return o, err
+}
+
+var errNoHistory = errors.New("no turn is stored")
+
+// inspect runs f under the shelf's lock, with every turn that is not running closed.
+func (s *Store) inspect(f func(*view) error) error {
+	if turns, _ := s.shelf.list(); len(turns) == 0 {
+		return errNoHistory
+	}
+	lock, err := s.shelf.lock()
+	if err != nil {
+		return explain(err)
+	}
+	defer lock.Close()
+	if err := s.recoverTurns(); err != nil {
+		return explain(err)
+	}
+	v, err := s.openView(true)
+	if err != nil {
+		return explain(err)
+	}
+	defer v.close()
+	return f(v)
+}
+
+func (s *Store) changing(f func(*view) error) error {
+	s.mu.Lock()
+	running := s.current != nil
+	s.mu.Unlock()
+	if running {
+		return errors.New("a turn is running: wait for it or interrupt it first")
+	}
+	// A belay that was just killed may give up its lease before its marker.
+	for start := time.Now(); s.shelf.busy(0) && time.Since(start) < time.Second; {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.inspect(f)
+}
+
+// turns yields the closed turns, newest first, and stops after an error.
+func (s shelf) turns() iter.Seq2[*history, error] {
+	return func(yield func(*history, error) bool) {
+		numbers, open := s.list()
+		for _, n := range slices.Backward(numbers) {
+			if slices.Contains(open, n) {
+				continue
+			}
+			h, err := readHistory(s, n)
+			if !gone(err) && (!yield(h, err) || err != nil) {
+				return
+			}
+		}
+	}
+}
+
+func (v *view) toUndo(all bool) (*history, []want, error) {
+	for h, err := range v.shelf.turns() {
+		if err != nil {
+			return nil, nil, err
+		}
+		if wants := h.wants(all); !h.undone && len(wants) > 0 {
+			return h, wants, nil
+		}
+	}
+	return nil, nil, ErrNothingToUndo
+}
+
+// toRedo finds the turn that was undone last, unless a later one has changed things.
+func (v *view) toRedo() (*history, []want, error) {
+	var found *history
+	newest := 0
+	for h, err := range v.shelf.turns() {
+		if err != nil {
+			return nil, nil, err
+		}
+		if !h.undone && len(h.wants(false)) == 0 {
+			continue
+		}
+		if newest = max(newest, h.number); !h.undone || h.latest < newest {
+			break
+		}
+		found = h
+	}
+	if found == nil {
+		return nil, nil, ErrNothingToRedo
+	}
+	return found, found.redoWants(), nil
+}
+
+// carryOut plans, logs the plan durably, and then follows it.
+func (v *view) carryOut(h *history, way recordType, wants []want, force bool) (Outcome, error) {
+	v.layout = h.Layout
+	p, err := v.plan(wants, false, nil)
+	if err != nil {
+		return Outcome{}, explain(err)
+	}
+	if len(p.conflicts) > 0 && !force {
+		return Outcome{}, &ConflictError{h.number, way == recordRedo, h.Layout.showAll(p.conflicts)}
+	}
+	log, err := openLog(v.shelf, h)
+	if err != nil {
+		return Outcome{}, explain(err)
+	}
+	defer log.file.Close()
+	turns, _ := v.shelf.list()
+	size := measure(v.shelf.log(h.number))
+	records := []record{{Type: recordPlan}}
+	for chunk := range slices.Chunk(p.steps, recordChanges) {
+		records = append(records, record{Type: recordSteps, Steps: chunk})
+	}
+	records = append(records, record{Type: way, Latest: slices.Max(turns)})
+	err = cmp.Or(v.blobs.sync(), replaceFile(v.shelf.file("moving"), content([]byte(strconv.Itoa(h.number)))))
+	if err == nil {
+		err = cmp.Or(log.add(records...), log.file.Sync())
+	}
+	if err != nil {
+		os.Remove(v.shelf.file("moving"))
+		return Outcome{}, fmt.Errorf("nothing was changed: %w", explain(err))
+	}
+	o, err := v.follow(log, v.newApplier(p.steps), p)
+	return o, cmp.Or(err, explain(v.charge(measure(v.shelf.log(h.number))-size)))
+}
+
+// follow runs the steps that the log has announced, and logs how that went.
+func (v *view) follow(log *turnLog, a *applier, p plan) (Outcome, error) {
+	way := log.moving
+	a.run()
+	end := record{Type: recordDone}
+	if len(a.failed) > 0 {
+		end.Type = recordFailed
+	}
+	if err := cmp.Or(log.add(end), log.file.Sync()); err != nil {
+		return Outcome{}, explain(err)
+	}
+	os.Remove(v.shelf.file("moving"))
+	if len(a.failed) > 0 {
+		var causes []string
+		for _, err := range a.failed {
+			causes = append(causes, err.Error())
+		}
+		return Outcome{}, fmt.Errorf("%s of turn %d is incomplete, though no file is half written: %s. Mend that and run `belay %s` again",
+			way, log.number, some(causes), way)
+	}
+	return log.outcome(way, p, a.stripped), nil
+}
