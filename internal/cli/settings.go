@@ -1,5 +1,194 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
-func (a *app) settingsCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"belay/internal/config"
+	"belay/internal/hooks"
+)
+
+func (a *app) settingsCommands() []*cobra.Command {
+	show := &cobra.Command{
+		Use:   "show",
+		Short: "Print the settings in force, with the source of each",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			cfg, err := a.config()
+			if err != nil {
+				return err
+			}
+			if _, err := hooks.New(cfg, "", "", a.notify); err != nil {
+				return badInput(err)
+			}
+			_, err = fmt.Fprint(a.stdout, cfg.Show())
+			return err
+		},
+	}
+	return []*cobra.Command{a.initCommand(), group("config", "Look at the settings", show), a.trustCommand()}
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var provider string
+	var m config.Model
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write your settings file, with a model",
+		Long: `Write settings.toml. With no flags, the model is the one that belay would find by
+itself: from a key in the environment, or a server on this machine. With flags,
+the model is added to the file and becomes the default. Nothing is overwritten,
+and only the name of a key's variable is stored.`,
+		Example: `  belay init
+  belay init --provider anthropic
+  belay init --base-url http://127.0.0.1:8080/v1 --model qwen3
+  belay init --base-url https://llm.example.com/v1 --model big --api-key-env LLM_KEY`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			m.Model = a.flags.model
+			if err := a.initSettings(cmd, provider, m); err != nil {
+				return badInput(err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&provider, "provider", "", "use the hosted provider `NAME`: "+strings.Join(providerNames(), ", "))
+	cmd.Flags().StringVar(&m.BaseURL, "base-url", "", "use the server at `URL`")
+	cmd.Flags().StringVar(&m.APIType, "api-type", "", "the server's `API`: chat_completions (the default), responses or anthropic")
+	cmd.Flags().StringVar(&m.APIKeyEnv, "api-key-env", "", "read the key from the variable `NAME`")
+	cmd.Flags().StringVar(&m.Name, "name", "", "call the model `NAME` in the settings")
+	cmd.MarkFlagsMutuallyExclusive("provider", "base-url")
+	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(providerNames(), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func providerNames() (names []string) {
+	for _, p := range config.Providers() {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+func (a *app) initSettings(cmd *cobra.Command, provider string, given config.Model) error {
+	cfg, err := config.Locate(a.configOptions())
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(cfg.ConfigDir, "settings.toml")
+	var m config.Model
+	switch i := slices.Index(providerNames(), provider); {
+	case i >= 0:
+		m = config.Providers()[i]
+	case provider != "":
+		return fmt.Errorf("--provider takes one of %s; for any other, give --base-url and --model", strings.Join(providerNames(), ", "))
+	case given.BaseURL != "" && given.Model == "":
+		return errors.New("--base-url needs --model, the server's id for the model")
+	case given.BaseURL != "":
+	case given.APIKeyEnv != "" || given.APIType != "":
+		return errors.New("--api-key-env and --api-type need --provider or --base-url")
+	case given.Model == "" && config.HasModel(cfg.ConfigDir):
+		fmt.Fprintf(a.stdout, "%s already exists, and is left as it is. `belay config show` prints it; `belay init --help` says how to add a model.\n", path)
+		return nil
+	default:
+		var notice string
+		if m, notice, err = cfg.Discover(cmd.Context(), given.Model); errors.Is(err, config.ErrNoModel) {
+			fmt.Fprintf(a.stdout, "No key or local server was found. Add a model to %s, or run one of these:\n%s\n", path, cmd.Example)
+			return config.WriteTemplate(cfg.ConfigDir)
+		} else if err != nil {
+			return err
+		}
+		a.notify(notice)
+		given.Model = m.Model
+	}
+	if given.Model != "" && given.Model != m.Model {
+		m.Name, m.Model, m.ContextWindow = given.Model, given.Model, 0
+	}
+	m.Name, m.BaseURL = cmp.Or(given.Name, m.Name), cmp.Or(given.BaseURL, m.BaseURL)
+	m.APIType, m.APIKeyEnv = cmp.Or(given.APIType, m.APIType), cmp.Or(given.APIKeyEnv, m.APIKeyEnv)
+	if err := config.WriteModel(cfg.ConfigDir, m); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stdout, "Wrote %s. The default model is %q.\n", path, m.Name)
+	if m.APIKeyEnv != "" && cfg.Getenv(m.APIKeyEnv) == "" {
+		fmt.Fprintf(a.stdout, "%s is not set: export your key in it first.\n", m.APIKeyEnv)
+	}
+	fmt.Fprintln(a.stdout, "Next, run `belay` in a project.")
+	return nil
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	var revoke, yes bool
+	cmd := &cobra.Command{
+		Use:   "trust",
+		Short: "Show what this project's configuration would grant, and accept it",
+		Long: `Show what .belay/settings.toml, .belay/hooks.json and .mcp.json would grant, and
+pin their content, with that of the scripts that they name. Until then, and again
+after any of them changes, the project can only make belay stricter.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if revoke {
+				return a.revokeTrust()
+			}
+			return a.trust(yes)
+		},
+	}
+	cmd.Flags().BoolVar(&revoke, "revoke", false, `forget the pin, and this project's "always allow" answers`)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask at a terminal")
+	return cmd
+}
+
+func (a *app) trust(yes bool) error {
+	o := a.configOptions()
+	o.Flags.Trust = false // nothing is pinned before it is shown
+	cfg, err := config.Load(o)
+	if err != nil {
+		return badInput(err)
+	}
+	for _, warning := range cfg.Warnings {
+		if warning != cfg.TrustNotice {
+			a.notify(warning)
+		}
+	}
+	grants := cfg.Grants()
+	if grants == "" {
+		fmt.Fprintln(a.stdout, "This project has no .belay/settings.toml, .belay/hooks.json or .mcp.json, so there is nothing to trust.")
+		return nil
+	}
+	fmt.Fprintln(a.stdout, grants)
+	if !yes && !cfg.Trusted && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+		fmt.Fprint(a.stdout, "Trust this? [y/N] ")
+		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
+		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+			return errors.New("not trusted; nothing has changed")
+		}
+	}
+	if err := cfg.Pin(); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout, "Trusted until one of these files changes. `belay trust --revoke` takes it back.")
+	return nil
+}
+
+// revokeTrust reads no settings, so that it works while they are broken.
+func (a *app) revokeTrust() error {
+	cfg, err := config.Locate(a.configOptions())
+	if err != nil {
+		return badInput(err)
+	}
+	if err := cfg.Revoke(); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout, `Revoked this project's pin and its "always allow" answers.`)
+	if cfg, err := config.Load(config.Options{Env: cfg.Env}); err == nil && cfg.TrustProjects == "always" {
+		a.notify(`trust_projects = "always" in your settings still trusts every project`)
+	}
+	return nil
+}

@@ -59,9 +59,10 @@ type Config struct {
 	JudgeBypass      bool
 
 	// Trusted says that the project's files are in force. Untrusted names what
-	// they ask for and did not get; Warnings then holds one notice of it.
-	Trusted   bool
-	Untrusted []string
+	// they ask for and did not get, and TrustNotice, one of Warnings, says so.
+	Trusted     bool
+	Untrusted   []string
+	TrustNotice string
 
 	// HookFiles and MCPFiles hold the user's file, then a trusted project's.
 	HookFiles, MCPFiles []File

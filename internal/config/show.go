@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/textfile"
 )
 
 // Show returns the effective settings as TOML, each with its source. It holds
@@ -85,6 +87,10 @@ func (c *Config) Grants() string {
 	}
 	for _, f := range slices.Concat(c.project.hooks, c.project.mcp) {
 		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
+		if err := textfile.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
+			fmt.Fprintf(&b, "  broken: %s\n", printable(err.Error()))
+			continue
+		}
 		for _, p := range programs(f) {
 			fmt.Fprintf(&b, "  %s: %s\n", printable(p.label), printable(p.describe()))
 		}

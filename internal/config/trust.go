@@ -99,7 +99,8 @@ func (c *Config) noticeUntrusted(stale bool) {
 	if stale {
 		why = "this project's configuration has changed and is not trusted any more"
 	}
-	c.warnf("%s, so belay ignores its %s. Run `belay trust` to see and accept them", why, strings.Join(c.Untrusted, ", "))
+	c.TrustNotice = fmt.Sprintf("%s, so belay ignores its %s. Run `belay trust` to see and accept them", why, strings.Join(c.Untrusted, ", "))
+	c.Warnings = append(c.Warnings, c.TrustNotice)
 }
 
 // pinnedScripts lists the files inside the project that its configuration names

@@ -1,9 +1,11 @@
 package config
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -11,6 +13,24 @@ import (
 
 	"belay/internal/textfile"
 )
+
+//go:embed template.toml
+var template string
+
+// WriteTemplate writes a settings file of comments, unless there is one already.
+func WriteTemplate(configDir string) error {
+	path := filepath.Join(configDir, "settings.toml")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return textfile.WriteAtomic(path, []byte(template), 0o600)
+}
+
+// HasModel reports whether the user's settings can be read and name a model.
+func HasModel(configDir string) bool {
+	d, _, err := new(Config).readSettings(filepath.Join(configDir, "settings.toml"), User)
+	return err == nil && slices.ContainsFunc(d.base, func(e entry) bool { return e.key == "models" && e.value.Len() > 0 })
+}
 
 // WriteModel adds m to the user's settings and makes it the default. The rest
 // of the file stays as it is, comments included. A model of the same name must
@@ -27,7 +47,9 @@ func WriteModel(configDir string, m Model) error {
 		path = target // keep a link into the user's dotfiles
 	}
 	text, err := textfile.Read(path, maxFileBytes)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		text = template
+	} else if err != nil {
 		return err
 	}
 	d, err := parseDocument(path, text, User)
@@ -39,7 +61,7 @@ func WriteModel(configDir string, m Model) error {
 	if n := d.lines["default_model"]; n > 0 {
 		lines[n-1] = choice
 	} else {
-		lines = slices.Insert(lines, 0, choice)
+		lines = slices.Insert(lines, 0, choice, "")
 	}
 	text = strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
 	switch old, exists := d.model(m.Name); {

@@ -221,7 +221,7 @@ func (w *walker) git(args []Word, sc scope) {
 	if len(rest) == 0 {
 		return
 	}
-	for _, o := range options {
+	for _, o := range slices.Backward(options) {
 		key, value, _ := strings.Cut(o.Value.Text, "=")
 		if o.Name == "-c" && strings.EqualFold(key, "alias."+rest[0].Text) {
 			text, isShell := strings.CutPrefix(value, "!")
@@ -229,6 +229,7 @@ func (w *walker) git(args []Word, sc scope) {
 				text = "git " + text
 			}
 			w.runApart(joined(append([]Word{{Text: text}}, rest[1:]...)), sc)
+			break
 		}
 	}
 	_, inner := LeadingOptions(rest[1:], "")

@@ -1,0 +1,122 @@
+package textfile_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"unicode/utf8"
+
+	"belay/internal/textfile"
+)
+
+func TestDecode(t *testing.T) {
+	for name, saved := range map[string]string{
+		"clean":            "ab\né\n",
+		"BOM and CRLF":     "\xef\xbb\xbfab\r\né\r\n",
+		"CR":               "ab\ré\r",
+		"Windows-1252":     "ab\n\xe9\n",
+		"UTF-16LE":         "\xff\xfea\x00b\x00\r\x00\n\x00\xe9\x00\n\x00",
+		"UTF-16BE":         "\xfe\xff\x00a\x00b\x00\n\x00\xe9\x00\n",
+		"UTF-16LE, no BOM": "a\x00b\x00\n\x00\xe9\x00\n\x00",
+	} {
+		if got, err := textfile.Decode([]byte(saved)); got != "ab\né\n" || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+	for saved, want := range map[string]string{"ab\ncd\x00": "line 2", "\xff\xfea": "cut short"} {
+		if _, err := textfile.Decode([]byte(saved)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", saved, err, want)
+		}
+	}
+}
+
+func TestRead(t *testing.T) {
+	dir := t.TempDir()
+	file, fifo := filepath.Join(dir, "new", "file"), filepath.Join(dir, "fifo")
+	if err := errors.Join(textfile.WriteAtomic(file, []byte("12345"), 0o640), syscall.Mkfifo(fifo, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := textfile.Read(file, 5); text != "12345" || err != nil {
+		t.Errorf("at the limit: got %q, %v", text, err)
+	}
+	for path, want := range map[string]string{file: "limit of 4", fifo: "not a regular file", dir: "not a regular file"} {
+		if _, err := textfile.Read(path, 4); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+	for _, path := range []string{filepath.Join(dir, "missing"), filepath.Join(file, "below")} {
+		if _, err := textfile.Read(path, 4); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
+func TestWriteAtomicLeavesNothingOnFailure(t *testing.T) {
+	dir := t.TempDir()
+	if err := textfile.WriteAtomic(filepath.Join(dir, "full", "file"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if info, _ := os.Stat(filepath.Join(dir, "full")); info.Mode().Perm() != 0o700 {
+		t.Errorf("the parent's mode is %v", info.Mode())
+	}
+	if textfile.WriteAtomic(filepath.Join(dir, "full"), nil, 0o600) == nil {
+		t.Error("a directory was replaced")
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+		t.Errorf("left behind: %v", entries)
+	}
+}
+
+func TestFrontMatter(t *testing.T) {
+	for text, want := range map[string][2]string{
+		"---\na: 1\n---\nbody\n---\n": {"a: 1\n", "body\n---\n"},
+		"\n--- \na: 1\n---":           {"a: 1\n", ""},
+		"---\n---\nbody":              {"", "body"},
+		"---\nnever closed":           {"", "---\nnever closed"},
+		"body\n---\n":                 {"", "body\n---\n"},
+	} {
+		if yaml, body := textfile.FrontMatter(text); [2]string{yaml, body} != want {
+			t.Errorf("%q: got %q and %q", text, yaml, body)
+		}
+	}
+}
+
+func TestDecodeJSONErrors(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n\"n\": 1,\n}":          "f.json:3: not valid JSON: invalid character '}' looking for beginning of object key string; remove the comma",
+		"{\n// note\n}":            "JSON has no comments",
+		"{\n\n\"n\": \"hunter2\"}": "f.json:3: n must be a whole number (found: string)",
+		"{\"n\": 1,\n\"n\": 2}":    `f.json:2: the key "n" is given twice`,
+		"[]":                       "the file must be an object",
+		`{"x":` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + "}": "nested more than 64",
+	} {
+		var v struct {
+			N int `json:"n"`
+		}
+		if err := textfile.DecodeJSON("f.json", text, &v); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte("\xff\xfea\x00"))
+	f.Add([]byte("---\r\n{\"a\": [1]}\r\n---\r\n"))
+	f.Fuzz(func(t *testing.T, saved []byte) {
+		text, err := textfile.Decode(saved)
+		if err != nil {
+			return
+		}
+		if again, err := textfile.Decode([]byte(text)); again != text || err != nil || !utf8.ValidString(text) {
+			t.Errorf("%q is not clean: %q, %v", text, again, err)
+		}
+		if _, body := textfile.FrontMatter(text); !strings.HasSuffix(text, body) {
+			t.Errorf("the body %q is not the end of %q", body, text)
+		}
+		_ = textfile.DecodeJSON("f", text, new(any))
+	})
+}
