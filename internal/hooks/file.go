@@ -45,14 +45,14 @@ type hookJSON struct {
 // error; what only another agent supports is skipped with a notice.
 func (r *Runner) add(f config.File, dir string) error {
 	var doc struct {
-		Version *int                   `json:"version"`
+		Version *float64               `json:"version"`
 		Hooks   map[string][]groupJSON `json:"hooks"`
 	}
 	if err := textfile.DecodeJSON(f.Path, f.Text, &doc); err != nil {
 		return err
 	}
 	if doc.Version != nil && *doc.Version != fileVersion {
-		return fmt.Errorf("%s: version %d is not known to this belay, which reads version %d", at(f, "version"), *doc.Version, fileVersion)
+		return fmt.Errorf("%s: version %v is not known to this belay, which reads version %d", at(f, "version"), *doc.Version, fileVersion)
 	}
 	var top map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(f.Text), &top) // it decoded above

@@ -72,7 +72,7 @@ func (l *line) matchWhole() {
 		l.whole = l.user[i]
 	}
 	opaque := l.script.Opaque && l.whole == nil
-	l.unspared, l.crowded = opaque || len(l.script.Commands) == 0, opaque
+	l.unspared, l.crowded = opaque || len(l.script.Commands) == 0, opaque || l.script.Dynamic
 	squeezed := strings.Join(strings.Fields(l.text), " ")
 	l.restrict(l.judge(func(r *rule) fit {
 		spans := strings.ContainsAny(r.Pattern, "|&;<>") || len(l.script.Commands) == 0
@@ -92,7 +92,7 @@ func (l *line) matchCommand(c *shell.Command) {
 			return yes
 		case r.Action == config.Allow:
 			return fitIf(r.matchesText(exact))
-		case (c.Transparent || exact == "") && (r.Pattern == "" || r.Pattern[0] == '*'):
+		case (c.Transparent || c.Module || exact == "") && (r.Pattern == "" || r.Pattern[0] == '*'):
 			return no // A catch-all is for what the wrapper runs.
 		case r.matchesText(loose...):
 			return yes
@@ -141,13 +141,14 @@ func (l *line) spellsOut(c *shell.Command, exact string) *rule {
 	if l.whole != nil {
 		return l.whole
 	}
-	if l.script.Opaque {
+	if l.script.Opaque || runsDownload(l.script.Commands, c) {
 		return nil
 	}
 	if i := slices.IndexFunc(l.user, func(r *rule) bool { return r.spellsOut() && r.names(l.tool) && r.matchesText(exact) }); i >= 0 {
 		return l.user[i]
 	}
-	if c.Parent >= 0 {
+	// A shell's rule does not spell out what is piped into it.
+	if c.Parent >= 0 && l.spelledBy[c.Parent] != nil && strings.Contains(spelled(&l.script.Commands[c.Parent]), exact) {
 		return l.spelledBy[c.Parent]
 	}
 	return nil

@@ -34,6 +34,9 @@ type Script struct {
 	// Opaque is set when Commands may be incomplete: the text has a syntax error,
 	// or runs code that is put together at run time.
 	Opaque bool
+	// Dynamic is set when the line is more than lists and pipes of plain words.
+	// Loops and expansions can set a variable, PATH too, with no command.
+	Dynamic bool
 }
 
 // A Span is the range [Lo, Hi) of a Script's Commands.

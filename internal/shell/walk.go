@@ -119,6 +119,7 @@ func (w *walker) stmt(s *syntax.Stmt, sc scope) (out Word) {
 
 func (w *walker) redirects(redirs []*syntax.Redirect, sc *scope) (c Command) {
 	for _, r := range redirs {
+		w.Dynamic = w.Dynamic || r.N != nil && strings.HasPrefix(r.N.Value, "{")
 		target := w.word(r.Word, *sc)
 		switch r.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
@@ -225,7 +226,7 @@ func (w *walker) chain(n *syntax.BinaryCmd, sc scope) {
 // nested walks the statements anywhere under n.
 func (w *walker) nested(n syntax.Node, sc scope) Span {
 	first := len(w.Commands)
-	sc.certain = false
+	sc.certain, w.Dynamic = false, true
 	syntax.Walk(n, func(n syntax.Node) bool {
 		s, ok := n.(*syntax.Stmt)
 		if ok {
