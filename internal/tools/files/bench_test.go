@@ -28,6 +28,7 @@ func BenchmarkGrep(b *testing.B) {
 		{"no-literal", `[A-Z]{7}[0-9]{4}[a-z]`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			r.ok("Grep", args{"pattern": c.pattern}) // Fills the page cache.
 			var ours, theirs time.Duration
 			for b.Loop() {
 				start := time.Now()
