@@ -102,6 +102,7 @@ func TestModeAndLinkSurvive(t *testing.T) {
 	if to, _ := os.Readlink(r.path("link")); to != "run.sh" {
 		t.Errorf("the link leads to %q", to)
 	}
+	r.fails("Patch", args{"edits": []args{{"file_path": "link", "delete": true}, {"file_path": "link", "content": "x"}}}, "through a link")
 	r.ok("Patch", args{"edits": []args{{"file_path": "link", "delete": true}}}, "Deleted link")
 	r.holds("run.sh", "new")
 }

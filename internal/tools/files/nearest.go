@@ -11,11 +11,13 @@ const (
 	nearestProbes = 6
 	nearestLines  = 30
 	nearestPlaces = 5
+	// maxNearestBytes is the size of the largest file that gets a hint.
+	maxNearestBytes = 8 << 20
 )
 
 // explain shows where old_string matched, or what in the file is most like it.
 func (m *mismatch) explain(old string, show func(string) string) string {
-	if len(m.starts) == 0 {
+	if len(m.starts) == 0 || len(m.text) > maxNearestBytes {
 		return nearest(m.text, old, show)
 	}
 	lines := strings.Split(toLF(m.text), "\n")
@@ -35,6 +37,9 @@ func (m *mismatch) explain(old string, show func(string) string) string {
 
 // nearest shows the lines of text that are most like old.
 func nearest(text, old string, show func(string) string) string {
+	if len(text) > maxNearestBytes {
+		return "Find the place with Grep."
+	}
 	lines := strings.Split(strings.TrimSuffix(toLF(text), "\n"), "\n")
 	want := strings.Split(strings.TrimSuffix(toLF(old), "\n"), "\n")
 	scores := make([]float32, len(lines))

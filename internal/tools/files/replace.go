@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const maxReplacements = 1_000_000
+
 // A span is a range of bytes in a file's text.
 type span struct{ start, end int }
 
@@ -39,6 +41,9 @@ func replace(text, old, new string, all bool) (string, int, error) {
 	literal := needle == toLF(new) || !strings.Contains(haystack, needle)
 	if literal {
 		haystack, needle = text, old
+	}
+	if strings.Count(haystack, needle) > maxReplacements {
+		return "", 0, fmt.Errorf("old_string matches more than %d times, which is the limit", maxReplacements)
 	}
 	starts := indexAll(haystack, needle)
 	if len(starts) == 1 && !all {

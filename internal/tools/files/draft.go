@@ -1,0 +1,164 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"belay/internal/gate"
+	"belay/internal/redact"
+	"belay/internal/workspace"
+)
+
+// A draft is one file with the edits so far made to it in memory.
+type draft struct {
+	workspace.Change
+	name         string
+	replacements int
+	rewritten    bool
+}
+
+func (d *draft) unchanged() bool {
+	return d.Delete == !d.Before.Exists && (d.Delete || bytes.Equal(d.Data, d.Before.Data))
+}
+
+func (t *toolset) prepare(edits []edit) ([]*draft, error) {
+	var drafts []*draft
+	byPath, held, work := map[string]*draft{}, 0, 0
+	for i, e := range edits {
+		d := byPath[e.path.Real()]
+		if d == nil {
+			before, err := t.w.Load(e.path)
+			if err != nil {
+				return nil, blame(edits, i, err)
+			}
+			d = &draft{name: t.w.Rel(e.path.Real()), Change: workspace.Change{Path: e.path, Before: before, Data: before.Data, Delete: !before.Exists}}
+			if before.Exists && !before.Link && t.seen.stale(e.path.Real(), before.Data) {
+				return nil, blame(edits, i, t.staleError(d, e))
+			}
+			byPath[e.path.Real()], drafts = d, append(drafts, d)
+			held += 2 * len(d.Data)
+		}
+		held, work = held-len(d.Data), work+len(d.Data)
+		err := t.revise(d, e)
+		if held += len(d.Data); err == nil && (held > maxPatchBytes || work > maxPatchWork) {
+			err = errors.New("the files are too large for so many edits; split the patch")
+		}
+		if err != nil {
+			return nil, blame(edits, i, err)
+		}
+	}
+	return drafts, nil
+}
+
+func (t *toolset) staleError(d *draft, e edit) error {
+	hint := ""
+	if text, _, err := decode(d.Data); err == nil && e.Old != nil {
+		hint = "\n" + nearest(text, *e.Old, t.showLine)
+	}
+	return fmt.Errorf("%s has changed since it was read, so it was left as it is. Read it again, then repeat the call.%s", d.name, hint) //nolint:staticcheck // Sentences for the model.
+}
+
+// revise makes one edit to d.
+func (t *toolset) revise(d *draft, e edit) (err error) {
+	was := d.Data
+	switch {
+	case e.Content == nil && d.Delete:
+		return fmt.Errorf("%s does not exist; find it with Glob, or create it with Write", d.name)
+	case e.Delete:
+		d.Data, d.Delete = nil, true
+		return nil
+	case e.Content != nil && len(*e.Content) > maxEditBytes:
+		return fmt.Errorf("the content is over the limit of %s", size(maxEditBytes))
+	case e.Content != nil:
+		d.Data, d.Delete, d.rewritten = []byte(*e.Content), false, true
+	default:
+		if err := t.replaceIn(d, e); err != nil {
+			return fmt.Errorf("%s is unchanged: %w", d.name, err)
+		}
+	}
+	if t.losesSecret(was, d.Data) {
+		return fmt.Errorf("%s is unchanged: the new text has the placeholder "+redact.Mark+" where the file has a real value that is hidden from you; use Edit, and leave that value out of both strings", d.name)
+	}
+	return nil
+}
+
+func (t *toolset) replaceIn(d *draft, e edit) error {
+	text, enc, err := decode(d.Data)
+	if err != nil {
+		return err
+	}
+	if enc.wide() {
+		if again, _ := enc.encode(text); !bytes.Equal(again, d.Data) {
+			return fmt.Errorf("its %s is damaged, and an edit would change other bytes too", enc.charset)
+		}
+	}
+	text, n, err := replace(text, *e.Old, *e.New, e.ReplaceAll)
+	if miss := (*mismatch)(nil); errors.As(err, &miss) {
+		hint := miss.explain(*e.Old, t.showLine)
+		if strings.Contains(*e.Old, redact.Mark) {
+			hint = "It has a placeholder, which stands for a hidden value: leave that part out.\n" + hint
+		}
+		return fmt.Errorf("%w.\n%s", err, hint)
+	}
+	if err != nil {
+		return err
+	}
+	d.replacements += n
+	d.Data, err = enc.encode(text)
+	return err
+}
+
+// losesSecret reports whether the model is writing back the placeholder that it
+// was shown for a value in the file.
+func (t *toolset) losesSecret(before, after []byte) bool {
+	now, _, _ := decode(after)
+	added := strings.Count(now, redact.Mark)
+	if added == 0 {
+		return false
+	}
+	was, _, _ := decode(before)
+	had := strings.Count(was, redact.Mark)
+	hidden := func(text string, plain int) int { return strings.Count(t.w.Redact(text), redact.Mark) - plain }
+	return added > had && hidden(now, added) < hidden(was, had)
+}
+
+func (t *toolset) apply(drafts []*draft) (gate.Result, error) {
+	var changes []workspace.Change
+	var lines []string
+	for _, d := range drafts {
+		if lines = append(lines, d.report()); !d.unchanged() {
+			changes = append(changes, d.Change)
+		}
+	}
+	if len(changes) > 0 {
+		if err := t.w.Apply(changes); err != nil {
+			return gate.Result{}, err
+		}
+	}
+	for _, d := range drafts {
+		t.seen.wrote(d.Path.Real(), d.Data, d.Delete)
+	}
+	return gate.Result{Text: strings.Join(lines, "\n"), Diff: t.diff(drafts)}, nil
+}
+
+func (d *draft) report() string {
+	switch {
+	case d.unchanged():
+		return d.name + " is already as asked."
+	case d.Delete:
+		return "Deleted " + d.name + "."
+	case !d.Before.Exists:
+		return fmt.Sprintf("Created %s (%s).", d.name, size(int64(len(d.Data))))
+	case !d.rewritten:
+		return fmt.Sprintf("Edited %s (%s).", d.name, count(d.replacements, "replacement"))
+	}
+	note := ""
+	if text, enc, err := decode(d.Before.Data); err == nil && enc.charset != charsetUTF8 {
+		note = fmt.Sprintf(" It was %s and is now UTF-8.", enc.charset)
+	} else if strings.Contains(text, "\r\n") && !bytes.Contains(d.Data, []byte("\r\n")) {
+		note = " Its line ends were CRLF and are now LF."
+	}
+	return fmt.Sprintf("Replaced %s (%s).%s", d.name, size(int64(len(d.Data))), note)
+}
