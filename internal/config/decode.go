@@ -42,7 +42,11 @@ func (d *document) entries(table any, key string) ([]entry, error) {
 	var set []entry
 	for _, f := range leaves(all.Type()) {
 		if full := join(key, f.Name); d.lines[full] > 0 {
-			set = append(set, entry{f.Name, f, all.FieldByIndex(f.Index), d.source(full)})
+			e := entry{key: f.Name, field: f, value: all.FieldByIndex(f.Index), source: d.source(full)}
+			for i := 0; f.Name == "models" && i < e.value.Len(); i++ {
+				e.items = append(e.items, d.source(full+"."+strconv.Itoa(i)))
+			}
+			set = append(set, e)
 		}
 	}
 	return set, nil

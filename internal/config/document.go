@@ -33,6 +33,8 @@ type entry struct {
 	field  reflect.StructField // Index leads from Settings
 	value  reflect.Value
 	source string
+	// items gives the source of each of a list of models.
+	items []string
 }
 
 func parseDocument(path, text string, origin Origin) (*document, error) {

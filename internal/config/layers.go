@@ -83,8 +83,8 @@ func (c *Config) apply(entries []entry, origin Origin, profile bool) {
 	for _, e := range entries {
 		switch value := e.value.Interface().(type) {
 		case []Model:
-			for _, m := range value {
-				c.sources["models."+m.Name] = []string{e.source}
+			for n, m := range value {
+				c.sources["models."+m.Name] = []string{e.items[n]}
 				if i := slices.IndexFunc(c.Models, func(old Model) bool { return old.Name == m.Name }); i >= 0 {
 					c.Models[i] = m
 				} else {

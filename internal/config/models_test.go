@@ -58,6 +58,7 @@ models = [{api_key_env = "OPENAI_API_KEY"}, {name = "c", base_url = "http://c.te
 		s.equal(ep.Model+" "+ep.BaseURL+" "+ep.Key+notice, want)
 	}
 	c := s.load()
+	s.holds(c.Show(), "settings.toml:2\nname = \"a\"", "settings.toml:6\nname = \"b\"")
 	ep, err := c.JudgeEndpoint(t.Context(), "b")
 	s.ok(err)
 	s.equal(ep.Headers, map[string]string{"X": "to x", "Y": "$5"})
