@@ -23,6 +23,10 @@ type Plan struct {
 	GitConfigs []Mask   // Path becomes a link to Source, which is alone in a directory that git may write
 	Masks      []Mask   // Source is bound read-only over Path; both are files, or both directories
 	Env        []string // added to the command's environment, with or without mounts
+
+	// Refresh holds git commands, to be run under the mounts and able to write, before the first such command of
+	// each Version. They show the index that a stand-in is unchanged; else `git reset --hard` tries to replace it.
+	Refresh [][]string
 }
 
 // A Mask puts Source in the place of Path.

@@ -61,6 +61,7 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 				return nil, err
 			}
 			mode = c.mode
+			b.refreshIndex(c.repo, path)
 		case s.settings:
 			clean, _ := policy.Scrub(string(actual))
 			content = []byte(clean)
@@ -77,6 +78,15 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 	}
 	b.warnVisible(visible)
 	return untracked, nil
+}
+
+func (b *planner) refreshIndex(repo, path string) {
+	i := slices.IndexFunc(b.next.Refresh, func(args []string) bool { return args[1] == repo })
+	if i < 0 {
+		i = len(b.next.Refresh)
+		b.next.Refresh = append(b.next.Refresh, []string{"-C", repo, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "add", "--refresh", "--"})
+	}
+	b.next.Refresh[i] = append(b.next.Refresh[i], ":(literal,attr:!filter)"+path[len(repo)+1:])
 }
 
 func (g *Guard) warnVisible(paths []string) {
