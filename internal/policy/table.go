@@ -1,6 +1,9 @@
 package policy
 
-import "runtime"
+import (
+	"os/user"
+	"runtime"
+)
 
 // This file is the table of built-in grants. A pattern is an absolute path, or starts with ~ or with a variable;
 // patterns are separated by white space. What does not exist is left out.
@@ -52,7 +55,8 @@ var toolchains = [...]toolchain{
 	{name: "Java", read: `$JAVA_HOME $MAVEN_HOME $M2_HOME $GRADLE_HOME $SDKMAN_DIR ~/.jenv ~/.jdks $ANDROID_HOME ~/.m2/toolchains.xml`,
 		settings: `~/.m2/settings.xml $GRADLE_USER_HOME/gradle.properties`,
 		state:    `~/.ivy2/cache $USER_CACHE/coursier ~/.sbt/boot`},
-	{name: "Maven", programs: "mvn java", caches: `~/.m2/repository ~/.m2/wrapper`},
+	{name: "Maven", programs: "mvn java", caches: `~/.m2/repository ~/.m2/wrapper`,
+		settings: `$ACCOUNT_HOME/.m2/settings.xml`, state: `$ACCOUNT_HOME/.m2/repository`},
 	{name: "Gradle", programs: "gradle java",
 		caches: `$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp`,
 		state:  `$GRADLE_USER_HOME/jdks $GRADLE_USER_HOME/workers $GRADLE_USER_HOME/notifications`},
@@ -68,6 +72,11 @@ var toolchains = [...]toolchain{
 
 // defaultDir returns the pattern that a tool uses when its variable is not set.
 func defaultDir(variable string) string {
+	if variable == "ACCOUNT_HOME" { // the JVM goes by the account, not by HOME
+		if u, err := user.Current(); err == nil {
+			return u.HomeDir
+		}
+	}
 	if runtime.GOOS == "darwin" {
 		switch variable {
 		case "USER_CACHE":
@@ -103,7 +112,7 @@ var defaults = [...][2]string{
 
 const (
 	// A directory with one of these beside its bin is an installation, and is granted whole.
-	installationMarkers = `pyvenv.cfg conda-meta pkg/tool lib/node_modules lib/modules lib/rustlib bin/m2.conf`
+	installationMarkers = `pyvenv.cfg conda-meta pkg/tool shims lib/node_modules lib/modules lib/rustlib bin/m2.conf`
 	// Of any other, only these are granted: it may be somebody's project.
 	installationParts = `lib lib64 libexec include share versions`
 
