@@ -134,7 +134,7 @@ func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
 		var err error
 		if e.IsDir() {
 			err = k.enter(handle(fd), name, child, ignore)
-		} else if k.w.policy.CheckRead(child) == nil {
+		} else if k.w.policy.CheckRead(child) == nil && (k.w.opts.Hide == nil || !k.w.opts.Hide(child)) {
 			err = k.visitor.File(Entry{Path: child, Rel: child[len(k.prefix):], Regular: e.Type().IsRegular(), w: k.w, dir: handle(fd), name: name})
 		}
 		if err != nil {

@@ -70,6 +70,10 @@ func TestWalkStaysInside(t *testing.T) {
 	if got := walked(t, w, "."); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+	w.opts.Hide = func(path string) bool { return path == base+"/ws/sub/kept.o" }
+	if got := walked(t, w, "."); !slices.Equal(got, want[:4]) {
+		t.Errorf("got %q, want %q", got, want[:4])
+	}
 	if got, err := w.List(t.Context(), 2); len(got) != 2 || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}

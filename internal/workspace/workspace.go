@@ -25,6 +25,9 @@ type Options struct {
 	// IsSecretFile knows a secret by its inode, whatever its name.
 	IsSecretFile func(fs.FileInfo) bool
 	Redactor     *redact.Redactor
+	// Hide picks further files for Walk to leave out, by absolute path. It is
+	// called from several goroutines at once.
+	Hide func(path string) bool
 }
 
 // A Workspace opens files under one policy. It is safe for concurrent use.
