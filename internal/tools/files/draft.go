@@ -57,7 +57,7 @@ func (t *toolset) staleError(d *draft, e edit) error {
 	if text, _, err := decode(d.Data); err == nil && e.Old != nil {
 		hint = "\n" + nearest(text, *e.Old, t.showLine)
 	}
-	return fmt.Errorf("%s has changed since it was read, so it was left as it is. Read it again, then repeat the call.%s", d.name, hint) //nolint:staticcheck // Sentences for the model.
+	return fmt.Errorf("%s has changed since it was read, so it was left as it is. Read it again, then repeat the call.%s", d.name, hint)
 }
 
 // revise makes one edit to d.

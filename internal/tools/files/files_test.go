@@ -71,14 +71,13 @@ func (r *rig) ok(tool string, a args, want ...string) gate.Result {
 	return res
 }
 
-func (r *rig) fails(tool string, a args, want ...string) error {
+func (r *rig) fails(tool string, a args, want ...string) {
 	r.Helper()
 	res, err := r.call(tool, a)
 	if err == nil {
 		r.Fatalf("%s %v succeeded: %s", tool, a, res.Text)
 	}
 	contains(r, err.Error(), want...)
-	return err
 }
 
 func contains(t testing.TB, text string, want ...string) {
