@@ -91,6 +91,9 @@ func Run(ctx context.Context, cases []Case, o Options) (*Report, error) {
 	group.SetLimit(o.Jobs)
 	for i := 0; i < len(rulings) && running.Err() == nil; i++ {
 		group.Go(func() error {
+			if running.Err() != nil { // The run ended while this one waited for its turn.
+				return nil
+			}
 			r := o.Ask(running, cases[i/o.Repeat].request())
 			mu.Lock()
 			defer mu.Unlock()
