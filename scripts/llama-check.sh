@@ -29,7 +29,7 @@ work=$(mktemp -d)
 pid=
 finish() {
 	if [ -n "$pid" ]; then
-		kill "$pid" 2>/dev/null || true
+		kill -KILL "$pid" 2>/dev/null || true # A busy server can sit on SIGTERM for minutes.
 		wait "$pid" 2>/dev/null || true
 	fi
 	rm -rf "$work"
@@ -57,8 +57,8 @@ if [ -z "${LLAMA_MODEL:-}" ]; then
 		say "downloading the model to $model"
 		nice -n 19 "$cache/python/bin/python" "$here/llama-gguf.py" "$model"
 	fi
-	# Without AVX, 16-bit floats are several times slower than 32-bit ones.
-	options=(--cache-type-k f32 --cache-type-v f32 --flash-attn on)
+	# Without AVX, 16-bit floats are several times slower than 32-bit ones, and flash attention is too.
+	options=(--cache-type-k f32 --cache-type-v f32 --flash-attn off)
 	# The evaluation keeps the model's own template, which shows it no example.
 	[ "$mode" = eval ] || options+=(--chat-template-file "$here/llama-chat.jinja")
 fi

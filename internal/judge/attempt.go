@@ -17,8 +17,6 @@ const (
 	// has seen the command then, so this does not use up the recovery.
 	optionRefused = "option_refused"
 	maxAttempts   = 6
-	// leastWindow is the smallest count of tokens that could be a real window.
-	leastWindow = 1024
 )
 
 // A question is one command on its way to a model.
@@ -103,7 +101,7 @@ func readReply(reply *llm.Reply) Ruling {
 	switch {
 	case reply.Stop == llm.StopRefusal:
 		return failed(Refusal, "the judge's model refused to answer; rewrite the command, or give the judge another model under [tools.bash.judge]")
-	case reply.Warning != "" && reply.Usage.InputTokens >= leastWindow:
+	case reply.Warning != "" && reply.Usage.InputTokens >= wire.LeastWindow:
 		return failed(TooLarge, "the judge did not read all of the command: %s", reply.Warning)
 	case reply.Stop == llm.StopLength:
 		return failed(MalformedVerdict, "the judge's reply hit its output limit; %s", advice)

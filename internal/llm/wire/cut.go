@@ -7,6 +7,9 @@ import (
 	"belay/internal/llm"
 )
 
+// LeastWindow is the smallest count of tokens that could be a real context window.
+const LeastWindow = 1024
+
 // cutWarning notices a server that dropped part of the prompt: it counts far
 // fewer tokens than any tokenizer would make of the text. Code and prose take
 // three to five bytes a token.
@@ -16,10 +19,15 @@ func cutWarning(req *llm.Request, usage llm.Usage) string {
 	switch {
 	case tokens <= 0:
 		return ""
-	case tokens < 512: // No real window is this small, so the count may be a placeholder.
-		most = 32 << 10
+	case tokens < LeastWindow: // The count may be a placeholder.
+		most = 24 << 10
 	case atWindow(tokens):
+		// With this much against the server, count the schemas too, which some
+		// chat templates shorten.
 		most = tokens * 5
+		for _, tool := range req.Tools {
+			most -= len(tool.Schema)
+		}
 	default:
 		most = tokens * 8
 	}

@@ -143,6 +143,9 @@ func (c *Client) keyAdvice() string {
 func (c *Client) quote(text string) string {
 	const limit = 400
 	text = Scrub(text[:min(len(text), maxErrorBytes)], c.ep)
+	if len(c.ep.Key) >= 4 { // A word lost from an error costs less than a short key shown.
+		text = strings.ReplaceAll(text, c.ep.Key, mask)
+	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"

@@ -7,11 +7,14 @@ import (
 	"belay/internal/llm"
 )
 
+const mask = "[redacted]"
+
 // Scrub returns text without ep's credentials: the key, the values of its
 // headers, and the password and query of its address. Any eight bytes in a row
-// of the key go too, since servers echo keys shortened or partly masked.
+// of the key go too, since servers echo keys shortened or partly masked. A value
+// shorter than that is left, as it could be any word.
 func Scrub(text string, ep llm.Endpoint) string {
-	const run, mask = 8, "[redacted]"
+	const run = 8
 	key := strings.TrimSpace(ep.Key)
 	var out strings.Builder
 	hiddenTo := -1
@@ -28,12 +31,10 @@ func Scrub(text string, ep llm.Endpoint) string {
 	}
 	text = out.String()
 
-	secrets := []string{key}
+	var secrets []string
 	for _, value := range ep.Headers {
 		// Only the last word, as "Bearer" may be left out of an echo.
-		if word := value[strings.LastIndexByte(value, ' ')+1:]; len(word) >= run {
-			secrets = append(secrets, word)
-		}
+		secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
 	}
 	if u, err := url.Parse(ep.BaseURL); err == nil {
 		password, _ := u.User.Password()
@@ -43,7 +44,7 @@ func Scrub(text string, ep llm.Endpoint) string {
 		}
 	}
 	for _, secret := range secrets {
-		if len(secret) >= 4 {
+		if len(secret) >= run {
 			text = strings.ReplaceAll(text, secret, mask)
 		}
 	}
