@@ -103,10 +103,12 @@ func TestGitHubPush(t *testing.T) {
 	equal(t, "the remote branch", h.remoteHead("feature"), pushed)
 }
 
-func TestGitHubRemoteForms(t *testing.T) {
+func TestGitHubTransfers(t *testing.T) {
 	for name, configure := range map[string]func(*hub){
-		"a local path": func(h *hub) { h.Git("remote", "set-url", "origin", h.bare) },
-		"ssh":          func(h *hub) { h.Git("remote", "set-url", "origin", "git@127.0.0.1:o/r.git") },
+		"a local path":   func(h *hub) { h.Git("remote", "set-url", "origin", h.bare) },
+		"ssh":            func(h *hub) { h.Git("remote", "set-url", "origin", "git@127.0.0.1:o/r.git") },
+		"the basic tier": func(h *hub) { h.settings("[sandbox]\ntier = \"basic\"\n" + mayPush) },
+		"full access":    func(h *hub) { h.Setenv("BELAY_SANDBOX", "danger-full-access") },
 		"insteadOf": func(h *hub) {
 			h.Git("remote", "set-url", "origin", "https://github.test/o/r.git")
 			h.Git("config", "url."+h.bare+".insteadOf", "https://github.test/o/r.git")

@@ -79,6 +79,9 @@ func TestEverythingOverStdio(t *testing.T) {
 	testenv.Need(t, "mcp-server-everything")
 	d := newDesk(t)
 	d.Setenv("GIVEN", serverKey)
+	// The server's script asks for "node", and the model could have written these.
+	d.Write(map[string]string{"bin/node": "#!/bin/sh\nexit 1\n", "bin/mcp-server-everything": "#!/bin/sh\nexit 1\n"})
+	d.Setenv("PATH", d.Repo+"/bin:"+d.Getenv("PATH"))
 	d.Setenv("OTHER_API_KEY", "not-for-the-server-9Zx")
 	d.servers(object{"all": object{
 		"command": "mcp-server-everything", "startup_timeout_secs": 120,
@@ -86,7 +89,7 @@ func TestEverythingOverStdio(t *testing.T) {
 	}})
 	d.Play(
 		`call mcp__all__echo {"message":"héllo"}`, `and call mcp__all__get-sum {"a":2,"b":3}`, "expect Echo: héllo", "expect is 5",
-		`call mcp__all__get-structured-content {"location":"Chicago"}`, "match ^[^\n]*temperature[^\n]*$",
+		`call mcp__all__get-structured-content {"location":"Chicago"}`, "match ^.*temperature.*$",
 		`call mcp__all__get-tiny-image`, "expect image left out: image/png",
 		`call mcp__all__get-resource-links {"count":1}`, "expect [resource demo://",
 		`call mcp__all__get-sum {"a":"x"}`, "expect invalid arguments",

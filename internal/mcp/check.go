@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"os/exec"
 	"sync"
 	"time"
 
@@ -10,15 +9,6 @@ import (
 	"belay/internal/redact"
 	"belay/internal/sandbox"
 )
-
-// NewHost returns the host for a session's servers.
-func NewHost(cfg *config.Config, sb *sandbox.Sandbox) Host {
-	h := Host{Dir: cfg.Root, Home: cfg.Home, Sandbox: sb, Getenv: cfg.Getenv, LookPath: exec.LookPath}
-	if sb != nil {
-		h.Env, h.LookPath = sb.Policy().ReadOnly().Environ(), sb.Policy().LookPath
-	}
-	return h
-}
 
 // A Handshake is the outcome of starting one server.
 type Handshake struct {

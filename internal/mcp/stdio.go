@@ -9,8 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -29,52 +27,6 @@ const (
 	exitGrace = 300 * time.Millisecond
 	tailBytes = 2048
 )
-
-// A Host is where servers run.
-type Host struct {
-	// Dir is a server's working directory, and Home what "~" stands for.
-	Dir, Home string
-	// Env is the scrubbed environment, and LookPath finds a program by its bare name.
-	Env      []string
-	LookPath func(name string) (string, error)
-	// Sandbox runs the servers that ask for it.
-	Sandbox *sandbox.Sandbox
-	// Getenv gives the proxy settings for HTTP servers.
-	Getenv func(string) string
-}
-
-func (h Host) path(name string) string {
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		return filepath.Join(h.Home, rest)
-	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(h.Dir, name)
-}
-
-// program finds a server's command, on the PATH in its own env if it has one.
-func (h Host) program(s *Server) (string, error) {
-	if strings.Contains(s.Command, "/") {
-		return h.path(s.Command), nil
-	}
-	for _, dir := range filepath.SplitList(string(s.Env["PATH"])) {
-		// What came in by ${PATH} is left to LookPath, which knows what the model can write.
-		if !filepath.IsAbs(dir) || slices.Contains(filepath.SplitList(h.Getenv("PATH")), dir) {
-			continue
-		}
-		if path, err := exec.LookPath(filepath.Join(dir, s.Command)); err == nil {
-			return path, nil
-		}
-	}
-	path, err := h.LookPath(s.Command)
-	if err != nil && strings.Contains(s.Command, " ") {
-		return "", fmt.Errorf(`the program %q was not found; its arguments belong in "args"`, s.Command)
-	} else if err != nil {
-		return "", fmt.Errorf(`the program %q was not found on PATH; install it, or give its path in "command"`, s.Command)
-	}
-	return path, nil
-}
 
 // A process is a running stdio server.
 type process struct {
