@@ -142,10 +142,10 @@ func (e *Env) Commit(files map[string]string) {
 	e.Git("commit", "-q", "--allow-empty", "-m", "Add files")
 }
 
-// Git runs git in Dir and returns its output.
+// Git runs git in Dir, with the settings in Home, and returns its output.
 func (e *Env) Git(args ...string) string {
 	e.t.Helper()
-	return testenv.Git(e.t, e.Dir, args...)
+	return testenv.GitAs(e.t, e.Home, e.Dir, args...)
 }
 
 // Path resolves a name relative to Dir.

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -200,7 +199,7 @@ func (h *hub) git(w http.ResponseWriter, r *http.Request) {
 	}
 	git, _ := exec.LookPath("git")
 	backend := cgi.Handler{Path: git, Args: []string{"http-backend"}, Dir: h.Work, Stderr: io.Discard, Env: []string{
-		"GIT_PROJECT_ROOT=" + filepath.Join(h.Work, "hub"), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me", "GIT_CONFIG_GLOBAL=" + os.DevNull,
+		"GIT_PROJECT_ROOT=" + filepath.Join(h.Work, "hub"), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me",
 	}}
 	if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
 		h.mu.Lock()

@@ -193,7 +193,7 @@ func (s Site) Route(remote *url.URL) (*url.URL, error) {
 }
 
 func (k *courier) git(ctx context.Context, args ...string) (stdout, stderr string, err error) {
-	env := append([]string{"GIT_DIR=" + k.dir, "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}, k.env...)
+	env := append([]string{"GIT_DIR=" + k.dir, "GIT_CONFIG_NOSYSTEM=1"}, k.env...)
 	return k.checkout.git(ctx, k.sandbox, sandbox.Command{Env: env}, slices.Concat(k.args, args)...)
 }
 

@@ -98,7 +98,7 @@ func Init(dir string) error {
 		{"add", "-A"},
 		{"commit", "-q", "--allow-empty", "-m", "First commit"},
 	} {
-		if _, err := git(dir, args...); err != nil {
+		if _, err := git("", dir, args...); err != nil {
 			return err
 		}
 	}
@@ -109,21 +109,32 @@ func Init(dir string) error {
 // without the last newline. A failure ends the test.
 func Git(t testing.TB, dir string, args ...string) string {
 	t.Helper()
-	out, err := git(dir, args...)
+	return GitAs(t, "", dir, args...)
+}
+
+// GitAs is Git for a user whose throwaway home directory is home.
+func GitAs(t testing.TB, home, dir string, args ...string) string {
+	t.Helper()
+	out, err := git(home, dir, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return out
 }
 
-func git(dir string, args ...string) (string, error) {
+// git leaves HOME unset unless it is given one. Pointing GIT_CONFIG_GLOBAL at
+// /dev/null instead would let "git config --global", as root, replace the device.
+func git(home, dir string, args ...string) (string, error) {
 	cmd := exec.Command("git", args...)
 	cmd.Dir = dir
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "LC_ALL=C",
-		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com",
 		"GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
+	}
+	if home != "" {
+		cmd.Env = append(cmd.Env, "HOME="+home)
 	}
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
