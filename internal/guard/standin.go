@@ -86,7 +86,7 @@ func (b *planner) refreshIndex(repo, path string) {
 		i = len(b.next.Refresh)
 		b.next.Refresh = append(b.next.Refresh, []string{"-C", repo, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "add", "--refresh", "--"})
 	}
-	b.next.Refresh[i] = append(b.next.Refresh[i], ":(literal,attr:!filter)"+path[len(repo)+1:])
+	b.next.Refresh[i] = append(b.next.Refresh[i], ":(literal)"+path[len(repo)+1:])
 }
 
 func (g *Guard) warnVisible(paths []string) {
