@@ -1,0 +1,304 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"belay/internal/effect"
+	"belay/internal/event"
+	"belay/internal/hooks"
+	"belay/internal/ledger"
+	"belay/internal/llm"
+	"belay/internal/policy"
+	"belay/internal/rules"
+)
+
+// A Gate holds what decides calls for one session. Only Person may be nil.
+type Gate struct {
+	Session string
+	Hooks   *hooks.Runner
+	Rules   *rules.Set
+	Judge   Judge
+	Digest  Digest
+	Ledger  *ledger.Ledger
+	// Redact takes known secret values out of a result.
+	Redact func(ctx context.Context, text string) string
+	Emit   event.Sink
+
+	Person Person
+	// Auto answers ordinary asks with yes.
+	Auto            bool
+	Approvals       Approvals
+	ApprovalTimeout time.Duration
+
+	schemas sync.Map   // a schema's text to its *schema
+	asking  sync.Mutex // one question to the person at a time
+}
+
+// A passage is one call on its way through the gate.
+type passage struct {
+	*Batch
+	id       string
+	tool     Tool
+	args     json.RawMessage
+	action   Action
+	readOnly bool
+	class    effect.Class
+	why      string
+	lend     []string
+	before   string // guidance that goes in front of the result
+	after    string // what hooks add behind it
+}
+
+// Run takes one call through the gate. Whatever happens, the outcome is a
+// result for the model.
+func (b *Batch) Run(ctx context.Context, call llm.ToolCall) Result {
+	p := &passage{Batch: b, id: call.ID, tool: Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
+	permission, err := p.describe(ctx, call)
+	b.gate.Emit(p.event(event.ToolCall))
+	if err == nil {
+		err = p.decide(ctx, permission)
+	}
+	var res Result
+	if err == nil {
+		res, err = p.act(ctx)
+		return p.finish(ctx, res, err, true)
+	}
+	return p.finish(ctx, res, err, false)
+}
+
+// describe settles what the call is: the tool, the one value of its arguments
+// that every later step sees, and its effect. It returns the hooks' permission.
+func (p *passage) describe(ctx context.Context, call llm.ToolCall) (permission string, err error) {
+	if err := p.scope.Turn.spend(); err != nil {
+		return "", err
+	}
+	if err := p.parse(call); err != nil {
+		return "", err
+	}
+	out := p.hook(ctx, hooks.Input{Event: "PreToolUse"})
+	if out.Block || out.Stop || out.Permission == "deny" {
+		return "", &Refusal{event.StageHook, "A PreToolUse hook refused this call: " + cmp.Or(out.Reason, "it gave no reason") +
+			"\nDo it another way, or ask the user."}
+	}
+	if out.UpdatedInput != nil {
+		if p.args, err = p.gate.arguments(p.tool, string(out.UpdatedInput)); err != nil {
+			return "", &Refusal{event.StageHook, "A PreToolUse hook rewrote the arguments badly; tell the user. " + err.Error()}
+		}
+	}
+	p.after, p.why = out.Context, out.Reason
+	return out.Permission, p.plan()
+}
+
+func (p *passage) parse(call llm.ToolCall) (err error) {
+	tool, err := p.scope.find(call.Name)
+	if err != nil {
+		return err
+	}
+	p.tool = tool
+	p.args, err = p.gate.arguments(tool, call.Args)
+	return err
+}
+
+// plan asks the tool for the effect. The hard denials come from the policy,
+// through the tool; the mode's come from here.
+func (p *passage) plan() (err error) {
+	mode := p.scope.Mode()
+	p.readOnly = mode != Build
+	p.action, err = p.tool.Plan(Call{ID: p.id, Args: p.args, ReadOnly: p.readOnly})
+	if err == nil && p.readOnly && (len(p.action.Writes) > 0 || p.action.Remote != "") {
+		return &Refusal{event.StagePolicy, "This call would change something. " + mode.explain()}
+	}
+	return err
+}
+
+// decide applies the rules, the judge and the person, in that order.
+func (p *passage) decide(ctx context.Context, permission string) error {
+	d := p.gate.Rules.Decide(p.tool.Name, p.action.Effect)
+	if err := denied(d); err != nil {
+		return err
+	}
+	p.class = d.Class
+	switch {
+	case permission == "ask" && p.class == effect.Free:
+		p.class, p.why = effect.Ask, cmp.Or(p.why, "a PreToolUse hook asks")
+	case permission == "allow" && p.class == effect.Ask && d.Action != "ask":
+		p.class = effect.Free
+	default:
+		p.why = cmp.Or(d.Why, p.action.Why)
+	}
+	if d.Action == "allow" && d.Class == effect.Free {
+		p.lend = d.Lend
+	}
+	if p.action.Command != "" {
+		if err := p.judge(ctx); err != nil {
+			return err
+		}
+	}
+	if p.action.Remote != "" {
+		if earlier, ok := p.gate.Ledger.Unsettled(p.tool.Name, p.args); ok {
+			return p.repeat(ctx, earlier)
+		}
+	}
+	return p.approve(ctx, d.Lend)
+}
+
+func denied(d rules.Decision) error {
+	switch {
+	case d.Action != "deny":
+		return nil
+	case d.Hard:
+		return &Refusal{event.StagePolicy, d.Why}
+	}
+	return &Refusal{event.StageRule, "Refused: " + d.Why + "\nDo not try another spelling. Do without it, or ask the user to change the rule."}
+}
+
+// act runs the call between its checkpoints.
+func (p *passage) act(ctx context.Context) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	// A person may have switched to plan mode while the call waited.
+	if mode := p.scope.Mode(); mode != Build && !p.readOnly && p.action.Mutates() {
+		return Result{}, &Refusal{event.StagePolicy, "The mode changed before this call ran. " + mode.explain()}
+	}
+	if e, points := p.action.Effect, p.scope.Turn.Checkpoints; !p.readOnly && e.Mutates() {
+		paths := e.Writes
+		if e.Opaque || e.Command != "" {
+			paths = nil
+		}
+		if err := points.Before(ctx, paths); err != nil {
+			return Result{}, &Refusal{event.StageCheckpoint, "Nothing ran, because no checkpoint could be taken; tell the user. " + err.Error()}
+		}
+		defer points.After(paths)
+		if e.Command != "" || p.tool.Source != "" {
+			points.Untracked(p.tool.Name, e)
+		}
+	}
+	if p.action.Remote != "" {
+		return p.actRemotely(ctx)
+	}
+	return p.action.Run(ctx, p.permit())
+}
+
+func (p *passage) permit() Permit {
+	nested := p.scope.Within(p.id)
+	calls := 0
+	return Permit{
+		Lend: p.lend,
+		Output: func(text string) {
+			p.gate.Emit(event.Event{Type: event.ToolOutput, Parent: p.scope.Parent, CallID: p.id, Text: text})
+		},
+		Invoke: func(ctx context.Context, tool string, args json.RawMessage) Result {
+			calls++
+			b := p.gate.Batch(nested)
+			defer b.Close()
+			return b.Run(ctx, llm.ToolCall{ID: fmt.Sprintf("%s.%d", p.id, calls), Name: tool, Args: string(args)})
+		},
+		CheckHost: func(ctx context.Context, host string) error {
+			hop := *p
+			hop.action.Effect = effect.Effect{Summary: p.action.Summary + " leads to " + host, Host: host}
+			hop.args, _ = json.Marshal(map[string]string{"host": host})
+			d := p.gate.Rules.Decide(p.tool.Name, hop.action.Effect)
+			if err := denied(d); err != nil || host == p.action.Host {
+				return err
+			}
+			hop.class, hop.why = d.Class, d.Why
+			return hop.approve(ctx, nil)
+		},
+	}
+}
+
+// finish redacts the result, runs the post hooks and reports the call's end.
+func (p *passage) finish(ctx context.Context, res Result, err error, ran bool) Result {
+	if err != nil {
+		res = failure(ctx, err)
+	}
+	res.Text = p.gate.Redact(ctx, join(p.before, res.Text))
+	if res.Refused != "" {
+		p.scope.Turn.deny(event.Denial{
+			Tool: p.tool.Name, Summary: p.gate.Redact(ctx, p.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,
+		})
+	} else if p.args != nil && ctx.Err() == nil && (ran || p.action.Run == nil) {
+		in := hooks.Input{Event: "PostToolUse", ToolResponse: res.Text}
+		if res.Failed {
+			in.Event, in.Error = "PostToolUseFailure", res.Text
+		}
+		out := p.hook(ctx, in)
+		p.after = join(p.after, out.Context)
+		if out.Block {
+			p.after = join(p.after, out.Reason)
+		}
+	}
+	if p.after != "" {
+		res.Text = join(res.Text, "[From a hook] "+p.gate.Redact(ctx, p.after))
+	}
+	e := p.event(event.ToolResult)
+	e.Text, e.Diff, e.ExitCode = res.Text, res.Diff, res.ExitCode
+	e.Success, e.Reason = new(!res.Failed), string(res.Refused)
+	p.gate.Emit(e)
+	return res
+}
+
+func failure(ctx context.Context, err error) Result {
+	res := Result{Text: err.Error(), Failed: true}
+	if ctx.Err() != nil && !errors.Is(err, ledger.ErrUnknown) {
+		res.Text = "Interrupted by the user."
+	} else if r, ok := errors.AsType[*Refusal](err); ok {
+		res.Refused = r.Stage
+	} else if _, ok := errors.AsType[*policy.Denial](err); ok {
+		res.Refused = event.StagePolicy
+	}
+	return res
+}
+
+func (p *passage) hook(ctx context.Context, in hooks.Input) hooks.Outcome {
+	if !p.gate.Hooks.Has(in.Event, p.tool.Name) {
+		return hooks.Outcome{}
+	}
+	in.Tool, in.ToolUseID, in.ToolInput = p.tool.Name, p.id, p.args
+	if p.scope.Mode() == Plan {
+		in.Mode = "plan"
+	}
+	out := p.gate.Hooks.Run(ctx, in)
+	p.gate.Emit(event.Event{Type: event.Hook, Parent: p.scope.Parent, Name: in.Event, Tool: in.Tool, Success: new(!out.Block)})
+	if out.Stop {
+		p.scope.Turn.stop(fmt.Errorf("a %s hook ended the turn: %s", in.Event, cmp.Or(out.Reason, "it gave no reason")))
+	}
+	return out
+}
+
+func (p *passage) event(t event.Type) event.Event {
+	e := event.Event{
+		Type: t, Parent: p.scope.Parent, CallID: p.id, Tool: p.tool.Name, Input: p.args,
+		Source: cmp.Or(p.tool.Source, "builtin"), Server: p.tool.Server,
+		Summary: p.action.Summary, Name: p.action.Name,
+	}
+	// A call that was refused before it had an effect is shown by its arguments.
+	var named struct {
+		FilePath string `json:"file_path"`
+		Command  string `json:"command"`
+	}
+	if e.Summary == "" && json.Unmarshal(p.args, &named) == nil {
+		e.Summary, e.Path = cmp.Or(named.Command, named.FilePath), named.FilePath
+	}
+	for _, paths := range [][]string{p.action.Reads, p.action.Writes} {
+		if len(paths) > 0 {
+			e.Path = paths[0]
+		}
+	}
+	return e
+}
+
+// join puts b on a line after a. Either may be empty.
+func join(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "\n" + b
+}
