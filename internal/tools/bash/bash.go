@@ -1,0 +1,178 @@
+// Package bash gives the model a shell inside the sandbox: the Bash tool, and
+// the Job tool for commands that run in the background.
+package bash
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/internal/effect"
+	"belay/internal/gate"
+	"belay/internal/llm"
+	"belay/internal/policy"
+	"belay/internal/redact"
+	"belay/internal/sandbox"
+)
+
+const (
+	defaultTimeout = 2 * time.Minute
+	maxTimeout     = 24 * time.Hour
+	// maxCommand is just under what Linux takes as one argument.
+	maxCommand = 128<<10 - 1
+)
+
+// unattended keeps programs from waiting for a person who is not there.
+var unattended = []string{
+	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "TERM=dumb",
+	"GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true", "EDITOR=false", "VISUAL=false",
+	"GIT_TERMINAL_PROMPT=0", "DEBIAN_FRONTEND=noninteractive",
+}
+
+// A Shell runs one session's commands.
+type Shell struct {
+	Sandbox  *sandbox.Sandbox
+	Redactor *redact.Redactor
+
+	mu   sync.Mutex
+	jobs []*job
+}
+
+// Tools returns Bash and Job.
+func (s *Shell) Tools() []gate.Tool {
+	return []gate.Tool{{
+		ToolSpec: llm.ToolSpec{
+			Name:        "Bash",
+			Description: "Run a bash command in the sandbox. Each call starts afresh in the working directory, with no stdin. Prefer Read, Edit, Grep and Glob for files.",
+			Schema: json.RawMessage(`{"type":"object","properties":{"command":{"type":"string"},` +
+				`"reason":{"type":"string","description":"Why, if it looks risky"},` +
+				`"timeout":{"type":"number","description":"Seconds, default 120"},` +
+				`"background":{"type":"boolean","description":"Return at once with a Job id"}},"required":["command"]}`),
+		},
+		Plan: s.plan,
+	}, s.jobTool()}
+}
+
+func (s *Shell) plan(call gate.Call) (gate.Action, error) {
+	var args struct {
+		Command, Reason string
+		Timeout         float64
+		Background      bool
+	}
+	if err := json.Unmarshal(call.Args, &args); err != nil {
+		return gate.Action{}, err
+	}
+	switch {
+	case strings.TrimSpace(args.Command) == "":
+		return gate.Action{}, errors.New("the command is empty")
+	case strings.ContainsRune(args.Command, 0):
+		return gate.Action{}, errors.New("the command holds a NUL byte; write it as an escape for printf")
+	case len(args.Command) > maxCommand:
+		return gate.Action{}, fmt.Errorf("the command is longer than %d bytes; put long text in a file with Write", maxCommand)
+	}
+	e := effect.Effect{Summary: args.Command, Command: args.Command, Reason: args.Reason}
+	if s.Sandbox.Policy().Mode() == policy.FullAccess && !call.ReadOnly {
+		e.Class, e.Why = effect.Ask, "the sandbox is off"
+	}
+	return gate.Action{Effect: e, Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
+		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Timeout: seconds(args.Timeout)}
+		if args.Background {
+			return s.background(ctx, c)
+		}
+		c.Timeout, c.Live = cmp.Or(c.Timeout, defaultTimeout), permit.Output
+		return s.Run(ctx, c)
+	}}, nil
+}
+
+func seconds(n float64) time.Duration {
+	return time.Duration(min(max(n, 0), maxTimeout.Seconds()) * float64(time.Second))
+}
+
+// A Command is a line for bash.
+type Command struct {
+	Text     string
+	ReadOnly bool
+	Lend     []string
+	Timeout  time.Duration // zero is none
+	Live     func(string)  // gets the output as it comes
+}
+
+// Run runs c and returns when the shell does. A timeout or the end of ctx ends
+// every process that c started; otherwise they live until the sandbox closes.
+func (s *Shell) Run(ctx context.Context, c Command) (gate.Result, error) {
+	j, err := s.start(ctx, c)
+	if err != nil {
+		return gate.Result{}, err
+	}
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+		j.stop("interrupted by the user")
+	}
+	return s.result(j)
+}
+
+func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
+	p := s.Sandbox.Policy()
+	bash, err := p.LookPath("bash")
+	if err != nil {
+		return nil, err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	process, err := s.Sandbox.Start(ctx, sandbox.Command{
+		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: unattended,
+		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend,
+	})
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	j := &job{command: c, process: process, output: newCapture(r, p, s.Redactor, c.Live), done: make(chan struct{})}
+	go j.watch()
+	return j, nil
+}
+
+// result describes a job that has ended.
+func (s *Shell) result(j *job) (gate.Result, error) {
+	if j.err != nil {
+		return gate.Result{}, fmt.Errorf("%s\nThe command was cut off: %w", j.output.take(), j.err)
+	}
+	output := j.output.take()
+	var notes []string
+	if why := j.stopped.Load(); why != nil {
+		notes = append(notes, *why+"; all its processes were ended")
+	} else if j.exit.Code != 0 {
+		notes = append(notes, fmt.Sprintf("exit code %d", j.exit.Code))
+	}
+	failed := len(notes) > 0
+	if failed {
+		if why := s.Sandbox.Explain(output); why != "" {
+			notes = append(notes, why)
+		}
+		if j.command.ReadOnly && s.Sandbox.Policy().Mode() != policy.ReadOnly && strings.Contains(output, "Read-only file system") {
+			notes = []string{notes[0], "commands are read-only in plan mode and in an explore subagent"}
+		}
+	}
+	notes = append(notes, j.exit.Notes...)
+	if len(j.command.Lend) > 0 {
+		notes = append(notes, "lent to this command alone: "+strings.Join(j.command.Lend, ", "))
+	}
+	text := output
+	for _, note := range notes {
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		text += "[" + note + "]"
+	}
+	return gate.Result{Text: cmp.Or(text, "[no output]"), Data: text, Failed: failed, ExitCode: &j.exit.Code}, nil
+}

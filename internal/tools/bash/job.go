@@ -1,0 +1,169 @@
+package bash
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"belay/internal/effect"
+	"belay/internal/gate"
+	"belay/internal/llm"
+	"belay/internal/sandbox"
+)
+
+// maxJobs bounds the background commands that run at once.
+const maxJobs = 8
+
+// A job is a started command, in the foreground or the background.
+type job struct {
+	command Command
+	process *sandbox.Process
+	output  *capture
+	stopped atomic.Pointer[string] // why belay ended it
+
+	done chan struct{} // closed once exit and err are set
+	exit sandbox.Exit
+	err  error
+}
+
+func (j *job) watch() {
+	if limit := j.command.Timeout; limit > 0 {
+		timer := time.AfterFunc(limit, func() {
+			j.stop(fmt.Sprintf("timed out after %v (set a longer timeout, or background)", limit))
+		})
+		defer timer.Stop()
+	}
+	j.exit, j.err = j.process.Wait()
+	j.output.finish()
+	close(j.done)
+}
+
+// stop ends the whole tree, and waits until the job is done.
+func (j *job) stop(why string) {
+	if j.running() {
+		j.stopped.CompareAndSwap(nil, &why)
+	}
+	j.process.Kill()
+	<-j.done
+}
+
+func (j *job) running() bool {
+	select {
+	case <-j.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// A JobInfo describes a background command.
+type JobInfo struct {
+	ID, Command string
+	Running     bool
+}
+
+// Jobs lists the session's background commands, oldest first.
+func (s *Shell) Jobs() []JobInfo {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var list []JobInfo
+	for i, j := range s.jobs {
+		list = append(list, JobInfo{ID: strconv.Itoa(i + 1), Command: j.command.Text, Running: j.running()})
+	}
+	return list
+}
+
+func (s *Shell) background(ctx context.Context, c Command) (gate.Result, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	running := 0
+	for _, j := range s.jobs {
+		if j.running() {
+			running++
+		}
+	}
+	if running >= maxJobs {
+		return gate.Result{}, fmt.Errorf("not started: %d background jobs are running, which is the limit; stop one with Job first", maxJobs)
+	}
+	j, err := s.start(ctx, c)
+	if err != nil {
+		return gate.Result{}, err
+	}
+	s.jobs = append(s.jobs, j)
+	return gate.Result{Text: fmt.Sprintf("Started job %d. Use Job with id %[1]d to read, wait for or stop it.", len(s.jobs))}, nil
+}
+
+func (s *Shell) jobTool() gate.Tool {
+	return gate.Tool{
+		ToolSpec: llm.ToolSpec{
+			Name:        "Job",
+			Description: "Read the new output of a background command, wait for it (up to 120 s), stop it, or list all.",
+			Schema: json.RawMessage(`{"type":"object","properties":{"action":{"type":"string","enum":["read","wait","stop","list"]},` +
+				`"id":{"type":"string"}},"required":["action"]}`),
+		},
+		Plan: s.planJob,
+	}
+}
+
+func (s *Shell) planJob(call gate.Call) (gate.Action, error) {
+	var args struct{ Action, ID string }
+	if err := json.Unmarshal(call.Args, &args); err != nil {
+		return gate.Action{}, err
+	}
+	// What a job changes while the model waits for it belongs to the turn.
+	e := effect.Effect{Summary: strings.TrimSpace(args.Action + " " + args.ID), Opaque: args.Action == "wait" || args.Action == "stop"}
+	return gate.Action{Effect: e, Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+		if args.Action == "list" {
+			return gate.Result{Text: s.listJobs()}, nil
+		}
+		j := s.job(args.ID)
+		if j == nil {
+			return gate.Result{}, fmt.Errorf("there is no job %q. %s", args.ID, s.listJobs())
+		}
+		switch args.Action {
+		case "stop":
+			j.stop("stopped")
+		case "wait":
+			select {
+			case <-j.done:
+			case <-ctx.Done():
+			case <-time.After(defaultTimeout):
+			}
+		}
+		if j.running() {
+			return gate.Result{Text: j.output.take() + "[still running]"}, nil
+		}
+		res, err := s.result(j)
+		if !res.Failed {
+			res.Text += "\n[ended with exit code 0]"
+		}
+		res.Failed = res.Failed && args.Action != "stop"
+		return res, err
+	}}, nil
+}
+
+func (s *Shell) job(id string) *job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n, err := strconv.Atoi(id); err == nil && n >= 1 && n <= len(s.jobs) {
+		return s.jobs[n-1]
+	}
+	return nil
+}
+
+func (s *Shell) listJobs() string {
+	var lines []string
+	for _, j := range s.Jobs() {
+		state := "ended"
+		if j.Running {
+			state = "running"
+		}
+		lines = append(lines, fmt.Sprintf("%s (%s): %.200s", j.ID, state, j.Command))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "No job has been started.")
+}
