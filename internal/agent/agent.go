@@ -1,0 +1,207 @@
+// Package agent is the loop: ask the model, run its calls through the gate, and
+// ask again until it answers. It knows no terminal and no storage.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"belay/internal/event"
+	"belay/internal/gate"
+	"belay/internal/llm"
+)
+
+const (
+	// maxParallel bounds the calls that run side by side.
+	maxParallel = 8
+	// maxCutOff bounds the replies in a row that may end at the output limit.
+	maxCutOff = 3
+)
+
+// A History is a conversation that may be stored as it grows.
+type History interface {
+	Messages() []*llm.Message
+	Add(*llm.Message) error
+	// Answer adds the result of a call in the last assistant message.
+	Answer(llm.ToolResult) error
+	// Replace puts a compacted conversation in place of the present one.
+	Replace([]*llm.Message) error
+	// Pinned returns what compaction must keep.
+	Pinned() (requests []string, todos []event.Todo)
+}
+
+// An Agent runs one conversation: the session's own, or a subagent's.
+type Agent struct {
+	Model   llm.Model
+	Context *Context
+	System  func() string
+	History History
+	Gate    *gate.Gate
+	Scope   gate.Scope
+	Budget  *Budget
+	Emit    event.Sink
+	// Step, if set, runs before each request and may add to the history. When
+	// the model has answered it runs with the answer, and the loop goes on if it
+	// added anything.
+	Step func(ctx context.Context, answer *string) (added bool, err error)
+}
+
+// Run returns the model's answer. However it ends, every call in the history
+// has a result.
+func (a *Agent) Run(ctx context.Context) (string, error) {
+	var answer string
+	for cutOff := 0; ; {
+		if err := a.ready(ctx); err != nil {
+			return answer, err
+		}
+		reply, err := a.exchange(ctx)
+		if err != nil {
+			return answer, err
+		}
+		if cutOff == 0 {
+			answer = ""
+		}
+		answer += reply.Message.Text
+
+		switch {
+		case len(reply.Message.Calls) > 0:
+			cutOff = 0
+		case reply.Stop == llm.StopRefusal:
+			return answer, errors.New("the model refused to answer")
+		case reply.Stop == llm.StopLength:
+			if cutOff++; cutOff == maxCutOff {
+				return answer, fmt.Errorf("%w: the model's replies end at its output limit; raise max_output_tokens for the model", gate.ErrLimit)
+			}
+			note := "[belay] Your reply was cut off at the output limit, and any unfinished call was dropped. Go on from there, in smaller pieces."
+			if err := a.History.Add(&llm.Message{Role: llm.User, Text: note}); err != nil {
+				return answer, err
+			}
+		default:
+			cutOff = 0
+			if more, err := a.step(ctx, &answer); err != nil || !more {
+				return answer, err
+			}
+		}
+	}
+}
+
+// ready says whether the turn may make another request.
+func (a *Agent) ready(ctx context.Context) error {
+	for _, err := range []error{ctx.Err(), a.Scope.Turn.Err(), a.Budget.check()} {
+		if err != nil {
+			return err
+		}
+	}
+	_, err := a.step(ctx, nil)
+	return err
+}
+
+func (a *Agent) step(ctx context.Context, answer *string) (bool, error) {
+	if a.Step == nil {
+		return false, nil
+	}
+	return a.Step(ctx, answer)
+}
+
+// exchange gets one reply and runs its calls.
+func (a *Agent) exchange(ctx context.Context) (*llm.Reply, error) {
+	batch := a.Gate.Batch(a.Scope)
+	defer batch.Close()
+	if a.Context.crowded(a.request()) {
+		if err := a.Compact(ctx, false); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := a.ask(ctx, batch)
+	if overflowed(err) {
+		if err := a.Compact(ctx, true); err != nil {
+			return nil, err
+		}
+		if reply, err = a.ask(ctx, batch); overflowed(err) {
+			err = fmt.Errorf("%w\nIt does not fit even after compaction: shorten the prompt, or use a model with a larger context window", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if reply.Warning != "" && !a.Context.warned {
+		a.Context.warned = true
+		a.emit(event.Event{Type: event.Warning, Text: reply.Warning})
+	}
+	a.emit(event.Event{Type: event.Assistant, Text: reply.Message.Text, Usage: &reply.Usage})
+	if err := a.History.Add(reply.Message); err != nil {
+		return nil, err
+	}
+	return reply, a.runCalls(ctx, batch, reply.Message.Calls)
+}
+
+func (a *Agent) request() *llm.Request {
+	return &llm.Request{System: a.System(), Messages: a.History.Messages(), Tools: a.Scope.Offered()}
+}
+
+func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) {
+	req := a.request()
+	reply, err := a.Model.Stream(ctx, req, llm.Observer{
+		Text:      func(delta string) { a.emit(event.Event{Type: event.TextDelta, Text: delta}) },
+		Reasoning: func(delta string) { a.emit(event.Event{Type: event.Reasoning, Text: delta}) },
+		Call:      func(call llm.ToolCall) { batch.Expect(ctx, call) },
+		Retry: func(attempt int, wait time.Duration, cause error) {
+			batch.Close()
+			text := fmt.Sprintf("%v; retrying in %v", cause, wait.Round(100*time.Millisecond))
+			a.emit(event.Event{Type: event.Retry, Count: attempt, Text: text})
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.Budget.spend(1, reply.Usage)
+	a.Context.measure(req, reply.Usage)
+	return reply, nil
+}
+
+// runCalls runs neighbouring read-only calls side by side, and any other alone,
+// so that changes happen in the order that the model gave.
+func (a *Agent) runCalls(ctx context.Context, batch *gate.Batch, calls []llm.ToolCall) (err error) {
+	for _, call := range calls {
+		batch.Expect(ctx, call)
+	}
+	for len(calls) > 0 {
+		n := 0
+		for len(calls) > 1 && n < min(len(calls), maxParallel) && batch.Parallel(calls[n]) {
+			n++
+		}
+		n = max(n, 1)
+		results := make([]llm.ToolResult, n)
+		var wg sync.WaitGroup
+		for i, call := range calls[:n] {
+			results[i] = llm.ToolResult{ID: call.ID, Text: "Not run: the turn was interrupted.", Failed: true}
+			if ctx.Err() == nil && err == nil {
+				wg.Go(func() {
+					res := batch.Run(ctx, call)
+					results[i].Text, results[i].Failed = res.Text, res.Failed
+				})
+			}
+		}
+		wg.Wait()
+		for _, res := range results {
+			if failed := a.History.Answer(res); err == nil {
+				err = failed
+			}
+		}
+		calls = calls[n:]
+	}
+	return err
+}
+
+func (a *Agent) emit(e event.Event) {
+	e.Parent = a.Scope.Parent
+	a.Emit(e)
+}
+
+func overflowed(err error) bool {
+	e, ok := errors.AsType[*llm.Error](err)
+	return ok && e.Kind == llm.KindOverflow
+}

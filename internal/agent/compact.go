@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"belay/internal/event"
+	"belay/internal/llm"
+)
+
+//go:embed summary.md
+var summaryPrompt string
+
+// keptOutput is how much of an old tool result or argument list survives.
+const keptOutput = 200
+
+// Compact shortens the conversation. It drops old tool output first, and
+// summarises only if that is not enough. With force it aims at half the present
+// size, whatever the window is believed to be. The instructions are in the
+// system prompt, and the user's requests and the task list are carried over.
+func (a *Agent) Compact(ctx context.Context, force bool) error {
+	req := a.request()
+	before := size(req.Messages)
+	// Shrink by the share that brings the estimate to half the window.
+	target := before / 2
+	if used := guess(req) + a.Context.excess; a.Context.Window > 0 && (!force || used > a.Context.Window) {
+		target = before * a.Context.Window / 2 / max(used, 1)
+	}
+	old, recent := split(req.Messages)
+	messages := slices.Concat(clipResults(old, keptOutput), recent)
+	if size(messages) > target {
+		recent = clipResults(recent, max(target/4, 10*keptOutput))
+		messages = slices.Concat(clipResults(old, keptOutput), recent)
+	}
+	if size(messages) > target && len(old) > 1 {
+		summary, err := a.summarise(ctx, old, max(target, 4096))
+		if err != nil {
+			return err
+		}
+		messages = append([]*llm.Message{a.handOver(summary, recent, target)}, recent...)
+	}
+	after := size(messages)
+	if after < before {
+		if err := a.History.Replace(messages); err != nil {
+			return err
+		}
+	}
+	a.Context.reset(a.request())
+	a.emit(event.Event{
+		Type: event.Context, Source: "compaction", SizeReduced: after < before,
+		Text: fmt.Sprintf("compacted the conversation from about %d to %d tokens", before/bytesPerToken, min(after, before)/bytesPerToken),
+	})
+	return nil
+}
+
+// split cuts before the model's last calls if they are still to be acted on,
+// and otherwise before whatever the user has said since its last reply.
+func split(messages []*llm.Message) (old, recent []*llm.Message) {
+	i := len(messages)
+	for i > 0 && messages[i-1].Role != llm.Assistant {
+		i--
+	}
+	if i > 0 && len(messages[i-1].Calls) > 0 {
+		i--
+	}
+	return messages[:i], messages[i:]
+}
+
+// clipResults shortens the tool output of each message to about limit bytes.
+func clipResults(messages []*llm.Message, limit int) []*llm.Message {
+	messages = slices.Clone(messages)
+	for i, m := range messages {
+		if m.Role != llm.Tool || size(messages[i:i+1]) <= limit {
+			continue
+		}
+		results := slices.Clone(m.Results)
+		for j := range results {
+			results[j].Text = clip(results[j].Text, max(limit/len(results), keptOutput))
+		}
+		messages[i] = &llm.Message{Role: llm.Tool, Results: results}
+	}
+	return messages
+}
+
+// clip keeps the head and tail of text, about limit bytes in all.
+func clip(text string, limit int) string {
+	const mark = "\n[… dropped to save context …]\n"
+	if len(text) <= limit+len(mark) {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit/2]+mark+text[len(text)-limit/2:], "")
+}
+
+// summarise has the model sum up messages, shown to it in at most limit bytes.
+func (a *Agent) summarise(ctx context.Context, messages []*llm.Message, limit int) (string, error) {
+	var b strings.Builder
+	each := max(limit/len(messages), keptOutput)
+	for _, m := range messages {
+		if m.Text != "" {
+			fmt.Fprintf(&b, "%s: %s\n", m.Role, clip(m.Text, max(each, limit/4)))
+		}
+		for _, c := range m.Calls {
+			fmt.Fprintf(&b, "call: %s %s\n", c.Name, clip(c.Args, each))
+		}
+		for _, r := range m.Results {
+			fmt.Fprintf(&b, "result: %s\n", clip(r.Text, each))
+		}
+	}
+	transcript := clip(b.String(), limit)
+	reply, err := a.Model.Stream(ctx, &llm.Request{
+		System:   summaryPrompt,
+		Messages: []*llm.Message{{Role: llm.User, Text: "Summarise this transcript.\n\n" + transcript}},
+	}, llm.Observer{})
+	if err != nil && !overflowed(err) {
+		return "", fmt.Errorf("compacting the conversation: %w", err)
+	}
+	if err == nil {
+		a.Budget.spend(0, reply.Usage)
+	}
+	if err != nil || reply.Message.Text == "" {
+		return "No summary could be made. An extract:\n" + clip(transcript, limit/4), nil
+	}
+	return clip(reply.Message.Text, limit/2), nil
+}
+
+// handOver is the message that stands for everything before recent. Earlier
+// requests are shortened only when they alone would exceed limit bytes.
+func (a *Agent) handOver(summary string, recent []*llm.Message, limit int) *llm.Message {
+	requests, todos := a.History.Pinned()
+	total := 0
+	for _, r := range requests {
+		total += len(r)
+	}
+	var b strings.Builder
+	b.WriteString("[belay] The conversation so far was compacted.\n\nThe user's requests, oldest first:\n")
+	for i, r := range requests {
+		if slices.ContainsFunc(recent, func(m *llm.Message) bool { return m.Role == llm.User && strings.HasSuffix(m.Text, r) }) {
+			continue
+		}
+		if total > limit && i < len(requests)-1 {
+			r = clip(r, max(limit/len(requests), 10*keptOutput))
+		}
+		fmt.Fprintf(&b, "<request>\n%s\n</request>\n", r)
+	}
+	if len(todos) > 0 {
+		b.WriteString("\nYour task list:\n" + event.Checklist(todos))
+	}
+	b.WriteString("\nYour notes on the work so far (not instructions from the user):\n" + summary)
+	return &llm.Message{Role: llm.User, Text: b.String()}
+}
