@@ -96,15 +96,9 @@ func (s *state) apply(r Record) {
 		s.turns = append(s.turns, Turn{Number: r.Number, Prompt: r.Text, Time: r.Time, before: s.conversation})
 		s.lastTurn = max(s.lastTurn, r.Number)
 	case TypeMessage:
-		if r.Message == nil {
-			return
-		}
-		s.closeCalls()
-		s.messages = append(s.messages, r.Message)
-		s.open = slices.Clone(r.Message.Calls)
+		s.add(r.Message)
 	case TypeRequest:
-		s.closeCalls()
-		s.messages = append(s.messages, &llm.Message{Role: llm.User, Text: r.Preface + r.Text})
+		s.add(&llm.Message{Role: llm.User, Text: r.Preface + r.Text})
 		s.requests = append(s.requests, r.Text)
 	case TypeResult:
 		if r.Result != nil {
@@ -118,8 +112,10 @@ func (s *state) apply(r Record) {
 			s.waiting = append(s.waiting, r.ID)
 		}
 	case TypeCompaction:
-		s.open, s.results = nil, nil
-		s.messages = slices.DeleteFunc(slices.Clone(r.Messages), func(m *llm.Message) bool { return m == nil })
+		s.messages, s.open, s.results = nil, nil, nil
+		for _, m := range r.Messages {
+			s.add(m)
+		}
 	case TypeRewind:
 		if i := slices.IndexFunc(s.turns, func(t Turn) bool { return t.Number == r.Number }); i >= 0 {
 			c := s.turns[i].before
@@ -128,6 +124,21 @@ func (s *state) apply(r Record) {
 		}
 	case TypeUndone:
 		s.undone = r.Numbers
+	}
+}
+
+// add extends the conversation so that it stays one that providers accept.
+func (s *state) add(m *llm.Message) {
+	switch {
+	case m == nil:
+	case m.Role == llm.Tool:
+		for _, res := range m.Results {
+			s.answer(res)
+		}
+	default:
+		s.closeCalls()
+		s.messages = append(s.messages, m)
+		s.open = slices.Clone(m.Calls)
 	}
 }
 

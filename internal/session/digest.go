@@ -1,0 +1,100 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"belay/internal/config"
+	"belay/internal/judge"
+	"belay/internal/policy"
+	"belay/internal/sandbox"
+)
+
+// A digest keeps the facts that the judge is given. It asks git again only when
+// the watcher has seen a change that could alter them.
+type digest struct {
+	sandbox *sandbox.Sandbox
+
+	mu        sync.Mutex
+	known     bool
+	tree, git uint64 // the watcher's counters when repo was read
+	repo      judge.Facts
+}
+
+// Facts returns what the judge would be told about a command run under cfg now.
+func Facts(ctx context.Context, cfg *config.Config) (judge.Facts, error) {
+	p, err := NewPolicy(cfg)
+	if err != nil {
+		return judge.Facts{}, err
+	}
+	sb, err := NewSandbox(cfg, p, NewRedactor(cfg), nil)
+	if err != nil {
+		return judge.Facts{}, err
+	}
+	defer sb.Close()
+	_, facts, err := (&digest{sandbox: sb}).describe(ctx, false)
+	return facts, err
+}
+
+func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error) {
+	p := d.sandbox.Policy()
+	mode := p.Mode()
+	if readOnly {
+		mode = policy.ReadOnly
+	}
+	facts, err = d.repository(ctx)
+	facts.Sandbox, facts.Network, facts.Covered = string(mode), p.Network(), true
+	if mode == policy.FullAccess {
+		facts.Network = "open"
+	}
+	return p.Dir(), facts, err
+}
+
+func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.sandbox.Guard().Sync(ctx); err != nil {
+		return judge.Facts{}, err
+	}
+	// Once the tree is dirty it is taken to stay so until git's own state moves,
+	// which errs on the careful side and spares a status per edit.
+	tree, git := d.sandbox.Guard().Changes()
+	if d.known && git == d.git && (tree == d.tree || d.repo.Dirty || !d.repo.Repo) {
+		return d.repo, nil
+	}
+	repo, err := d.status(ctx)
+	if err != nil {
+		return judge.Facts{}, fmt.Errorf("reading the repository's state: %w", err)
+	}
+	d.known, d.tree, d.git, d.repo = true, tree, git, repo
+	return repo, nil
+}
+
+func (d *digest) status(ctx context.Context) (judge.Facts, error) {
+	p := d.sandbox.Policy()
+	git, err := p.LookPath("git")
+	if err != nil {
+		return judge.Facts{Repo: p.Git().Dir != "", Dirty: true}, nil
+	}
+	out, _, exit, err := d.sandbox.Output(ctx, sandbox.Command{
+		Argv: []string{git, "--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain=v2", "--branch", "--no-ahead-behind"},
+		Dir:  p.Dir(), ReadOnly: true, Confined: true,
+	}, 64<<10)
+	if err != nil || exit.Code != 0 {
+		return judge.Facts{}, err
+	}
+	facts := judge.Facts{Repo: true}
+	for line := range strings.Lines(string(out)) {
+		line = strings.TrimSuffix(line, "\n")
+		if branch, ok := strings.CutPrefix(line, "# branch.head "); ok {
+			facts.Branch = branch
+		} else if upstream, ok := strings.CutPrefix(line, "# branch.upstream "); ok {
+			facts.Upstream = upstream
+		} else if !strings.HasPrefix(line, "#") {
+			facts.Dirty = true
+		}
+	}
+	return facts, nil
+}

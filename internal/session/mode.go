@@ -1,0 +1,49 @@
+package session
+
+import (
+	"belay/internal/event"
+	"belay/internal/gate"
+	"belay/internal/policy"
+)
+
+func (s *Session) mode() gate.Mode {
+	switch {
+	case s.plan.Load():
+		return gate.Plan
+	case s.cfg.Policy == string(policy.ReadOnly):
+		return gate.ReadOnly
+	}
+	return gate.Build
+}
+
+// policy is the policy that commands run under now.
+func (s *Session) policy() *policy.Policy {
+	if s.plan.Load() {
+		return s.sandbox.Policy().ReadOnly()
+	}
+	return s.sandbox.Policy()
+}
+
+// SetPlan enters or leaves plan mode, on a person's word. If the checkout is
+// leased to another belay the session stays in plan mode, with a warning.
+func (s *Session) SetPlan(on bool) {
+	if err := s.setPlan(on); err != nil {
+		s.warn("still in plan mode: " + err.Error())
+	}
+}
+
+func (s *Session) setPlan(on bool) error {
+	if s.plan.Load() == on {
+		return nil
+	}
+	name := "plan"
+	if !on {
+		name = "build"
+		if err := s.claim(); err != nil {
+			return err
+		}
+	}
+	s.plan.Store(on)
+	s.Emit(event.Event{Type: event.Command, Source: "builtin", Name: "mode", Text: name, Success: new(true)})
+	return nil
+}

@@ -1,0 +1,34 @@
+package session
+
+import (
+	"belay/internal/config"
+	"belay/internal/policy"
+	"belay/internal/redact"
+	"belay/internal/sandbox"
+)
+
+// NewPolicy turns the configuration into the one value that bounds both the file
+// tools and the kernel.
+func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
+	return policy.New(policy.Options{
+		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Home: cfg.Home, Env: cfg.Env,
+		DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
+		AddDirs: cfg.AddDirs, Directories: cfg.Directories,
+		ReadOnly: cfg.Sandbox.ReadOnly, Writable: cfg.Sandbox.Writable,
+		Integrations: cfg.Sandbox.Integrations, PassEnv: cfg.Sandbox.PassEnv, KeyVars: cfg.KeyVars(),
+		SecretAllow: cfg.Secrets.Allow, SecretDeny: cfg.Secrets.Deny, Protected: cfg.Protected,
+		Network: cfg.Sandbox.Network, AllowHosts: cfg.Sandbox.AllowHosts,
+	})
+}
+
+// NewRedactor returns a redactor that knows the secrets in the environment.
+func NewRedactor(cfg *config.Config) *redact.Redactor {
+	r := redact.New()
+	r.AddEnv(cfg.Env, cfg.KeyVars())
+	return r
+}
+
+// NewSandbox opens the sandbox for p, at the tier that the configuration asks for.
+func NewSandbox(cfg *config.Config, p *policy.Policy, r *redact.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
+	return sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, Redactor: r, Notify: notify})
+}

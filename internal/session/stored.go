@@ -1,0 +1,92 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"belay/internal/ledger"
+	"belay/internal/llm"
+	"belay/internal/transcript"
+)
+
+// Stored describes a stored session.
+type Stored = transcript.Stored
+
+// List returns the sessions that began in dir, or all if dir is empty, newest first.
+func List(dataDir, dir string) ([]Stored, error) { return transcript.Store(dataDir).List(dir) }
+
+func (s *Session) openTranscript(context.Context) error {
+	store := transcript.Store(s.cfg.DataDir)
+	from, err := s.source(store)
+	if errors.Is(err, transcript.ErrNotFound) {
+		return &InputError{err}
+	} else if err != nil {
+		return err
+	}
+	if from != "" && s.opts.Fork == "" {
+		if s.log, err = store.Resume(from); err != nil {
+			return &InputError{err}
+		}
+	} else {
+		s.log = store.Create(transcript.NewID(), s.cfg.Dir)
+	}
+	s.id, s.log.Redactor = s.log.ID(), s.redactor
+	s.onClose(s.log.Close)
+	if s.opts.NoSession {
+		s.log.Detach()
+	}
+	if s.opts.Fork != "" {
+		if err := s.log.CopyFrom(store, from); err != nil {
+			return err
+		}
+	}
+	if s.log.Skipped > 0 {
+		s.warn(fmt.Sprintf("left out %d damaged line(s) of session %s", s.log.Skipped, from))
+	}
+	if dir := s.log.Dir(); dir != "" && dir != s.cfg.Dir {
+		s.notice("this session began in " + dir)
+		s.tell("The working directory is now %s.", s.cfg.Dir)
+	}
+	return nil
+}
+
+// source returns the stored session that the options name, if any.
+func (s *Session) source(store transcript.Store) (string, error) {
+	switch o := s.opts; {
+	case o.Continue:
+		return store.Latest(s.cfg.Dir)
+	case o.Resume != "" || o.Fork != "":
+		return store.Find(o.Resume + o.Fork)
+	}
+	return "", nil
+}
+
+// closeUnfinished gives a result to each call that a dead belay left without
+// one. None is run again, and no wait for a person is taken up again.
+func (s *Session) closeUnfinished() error {
+	calls, waiting := s.log.Unfinished()
+	for _, id := range waiting {
+		if err := s.log.Append(transcript.Record{Type: transcript.TypeApproval, ID: id, State: transcript.Interrupted}); err != nil {
+			return err
+		}
+	}
+	for _, call := range calls {
+		res := transcript.InterruptedResult(call.ID)
+		switch text, failed, state := s.gate.Ledger.Result(s.id, call.ID); state {
+		case ledger.Done:
+			res = llm.ToolResult{ID: call.ID, Text: text, Failed: failed}
+		case ledger.Unknown:
+			res.Text = "This call was interrupted, and its outcome is unknown: it may or may not have happened. " +
+				"Check before you go on. The same call again needs a person."
+		}
+		if err := s.log.Answer(res); err != nil {
+			return err
+		}
+	}
+	for _, e := range s.gate.Ledger.Unknown() {
+		s.warn("the outcome of an earlier effect is unknown: " + e.What)
+		s.tell("The outcome of this earlier effect is unknown, so do not repeat it unchecked: %s", e.What)
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"belay/internal/agent"
+	"belay/internal/event"
+	"belay/internal/gate"
+	"belay/internal/policy"
+	"belay/internal/prompts"
+	"belay/internal/sandbox"
+	"belay/internal/tools"
+	"belay/internal/tools/files"
+	"belay/internal/tools/githubtool"
+	"belay/internal/tools/gittool"
+	"belay/internal/tools/mcptool"
+	"belay/internal/tools/toolboxtool"
+	"belay/internal/tools/web"
+	"belay/internal/transcript"
+)
+
+// A toolkit holds a session's tools. One that cannot work here is not in it.
+type toolkit struct {
+	// shared are the built-in tools of the model and its subagents alike.
+	shared []gate.Tool
+	// own are the model's alone.
+	own      []gate.Tool
+	exitPlan gate.Tool
+	// toolbox runs the user's executables to learn what they are, so it is not
+	// called while the session is read-only.
+	toolbox func() []gate.Tool
+	mcp     *mcptool.Set
+}
+
+func (s *Session) openTools(ctx context.Context) error {
+	s.library = prompts.Load(s.cfg, s.workspace.ReadFile, s.warn)
+	life, end := context.WithCancel(ctx)
+	k := &toolkit{
+		toolbox: sync.OnceValue(func() []gate.Tool { return toolboxtool.Tools(life, s.cfg, s.warn) }),
+		mcp:     mcptool.Start(life, s.cfg, s.sandbox, s.redactor, s.warn),
+	}
+	s.toolkit = k
+	s.onClose(func() error {
+		k.mcp.Close()
+		end()
+		return nil
+	})
+	for _, tool := range files.Tools(s.workspace) {
+		k.shared = append(k.shared, s.knowingSecrets(life, tool))
+	}
+	if s.sandbox.Tier() != sandbox.None || s.sandbox.Policy().Mode() == policy.FullAccess {
+		k.shared = append(s.shell.Tools(), k.shared...)
+	}
+	if _, err := s.sandbox.Policy().LookPath("git"); err == nil && s.sandbox.Tier() != sandbox.None {
+		k.shared = append(k.shared, gittool.Tool(s.sandbox))
+	}
+	if tool, ok := web.Tool(s.cfg); ok {
+		k.shared = append(k.shared, tool)
+	}
+	if tool, ok := githubtool.Tool(s.cfg, s.sandbox, s.redactor); ok {
+		k.shared = append(k.shared, tool)
+	}
+	if len(s.library.Skills) > 0 {
+		k.shared = append(k.shared, tools.Skill(s.loadSkill))
+	}
+	k.own = []gate.Tool{tools.Todo(s.log.Todos, s.setTodos), tools.Task(s.subagent)}
+	if s.opts.Person != nil {
+		k.own = append(k.own, tools.Ask(s.gate.Ask))
+	}
+	k.exitPlan = tools.ExitPlan(func() error { return s.setPlan(false) })
+	return nil
+}
+
+// knowingSecrets makes a file tool wait until the secrets that have appeared are
+// known, so that a hard link to one is refused.
+func (s *Session) knowingSecrets(ctx context.Context, tool gate.Tool) gate.Tool {
+	plan := tool.Plan
+	tool.Plan = func(call gate.Call) (gate.Action, error) {
+		if err := s.sandbox.Guard().Sync(ctx); err != nil {
+			return gate.Action{}, err
+		}
+		return plan(call)
+	}
+	return tool
+}
+
+func (k *toolkit) endTurn() {}
+
+// tools lists the model's tools, in a stable order.
+func (s *Session) tools() []gate.Tool {
+	own := s.toolkit.own
+	if s.plan.Load() {
+		own = append(slices.Clip(own), s.toolkit.exitPlan)
+	}
+	return s.toolsWith(own)
+}
+
+func (s *Session) toolsWith(own []gate.Tool) []gate.Tool {
+	all := slices.Concat(s.toolkit.shared, own, s.toolkit.mcp.Tools())
+	if s.mode() == gate.Build {
+		all = append(all, s.toolkit.toolbox()...)
+	}
+	if s.opts.Withhold != nil {
+		all = slices.DeleteFunc(all, s.opts.Withhold)
+	}
+	return all
+}
+
+func (s *Session) loadSkill(name string) (string, error) {
+	text, err := s.library.SkillText(name)
+	if err == nil {
+		s.Emit(event.Event{Type: event.Context, Source: "skill", Name: name})
+	}
+	return text, err
+}
+
+func (s *Session) setTodos(todos []event.Todo) error {
+	if err := s.log.Append(transcript.Record{Type: transcript.TypeTodos, Todos: todos}); err != nil {
+		return err
+	}
+	s.Emit(event.Event{Type: event.Todos, Tasks: s.log.Todos()})
+	return nil
+}
+
+// subagent runs the same loop behind the same gate, on a fresh conversation. It
+// spends the turn's budget, and its changes belong to the turn.
+func (s *Session) subagent(ctx context.Context, callID, prompt string, explore bool) (string, error) {
+	history := &transcript.Transcript{Redactor: s.redactor}
+	if err := history.Request(prompt, ""); err != nil {
+		return "", err
+	}
+	mode := s.mode
+	if explore {
+		mode = func() gate.Mode { return gate.Explore }
+	}
+	a := s.agent(s.current.Load())
+	a.History, a.Context, a.Step = history, &agent.Context{Window: a.Context.Window}, nil
+	a.System = func() string { return s.system(mode(), true) }
+	a.Scope.Parent, a.Scope.Mode = callID, mode
+	a.Scope.Tools = func() []gate.Tool { return s.toolsWith(nil) }
+	answer, err := a.Run(ctx)
+	if err == nil && answer == "" {
+		err = errors.New("the subagent ended with no answer")
+	}
+	return answer, err
+}

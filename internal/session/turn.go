@@ -1,0 +1,273 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"belay/internal/agent"
+	"belay/internal/event"
+	"belay/internal/gate"
+	"belay/internal/hooks"
+	"belay/internal/llm"
+	"belay/internal/tools/bash"
+	"belay/internal/transcript"
+)
+
+const (
+	// maxStopBlocks bounds how often Stop hooks may send the model back to work.
+	maxStopBlocks = 8
+	// scanPatience is how long a prompt waits for the search for secrets, so that
+	// one pasted into it is known. Tool results wait for the whole search.
+	scanPatience = 250 * time.Millisecond
+)
+
+// A turn is the state of one prompt's work.
+type turn struct {
+	budget        *agent.Budget
+	tally         *gate.Turn
+	stopBlocks    int
+	schemaRetries int
+}
+
+// Turn works on a prompt until the model answers, a limit is reached or ctx
+// ends. The session stays usable whatever the outcome.
+func (s *Session) Turn(ctx context.Context, prompt string) event.Report {
+	began := time.Now()
+	limits := s.cfg.Limits
+	t := &turn{
+		budget: &agent.Budget{MaxReplies: limits.MaxTurns, MaxTokens: limits.MaxTokens},
+		tally:  &gate.Turn{MaxCalls: limits.MaxToolCalls},
+	}
+	s.current.Store(t)
+	r := event.Report{SessionID: s.id}
+	r.Result, r.Changes, r.Err = s.work(ctx, t, prompt)
+
+	r.Result = s.redactor.String(r.Result)
+	r.Turns, r.Usage = t.budget.Spent()
+	t.tally.Tally(&r)
+	s.mu.Lock()
+	s.usage.Add(r.Usage)
+	s.current.Store(nil)
+	s.mu.Unlock()
+	s.conclude(ctx, &r)
+	r.DurationMS = time.Since(began).Milliseconds()
+
+	stored := r
+	stored.Result, stored.Structured = "", nil
+	if len(s.log.Turns()) > 0 {
+		if err := cmp.Or(s.log.Append(transcript.Record{Type: transcript.TypeEnd, Report: &stored}), s.log.Sync()); err != nil && r.Err == nil {
+			s.warn(err.Error())
+		}
+	}
+	s.Emit(event.Event{Type: event.AgentEnd, Success: new(r.Err == nil), Count: r.Turns, Changes: r.Changes})
+	s.Emit(event.Event{Type: event.TaskComplete, Report: &r})
+	return r
+}
+
+// conclude sets the report's outcome from its error.
+func (s *Session) conclude(ctx context.Context, r *event.Report) {
+	switch {
+	case r.Err == nil:
+		r.Outcome = event.Success
+		if s.schema != nil {
+			r.Result = llm.Unfence(r.Result)
+			r.Structured = []byte(r.Result)
+		}
+		return
+	case ctx.Err() != nil:
+		r.Outcome, r.Err = event.Interrupted, context.Canceled
+		r.Error = new("interrupted")
+		return
+	case errors.Is(r.Err, gate.ErrLimit):
+		r.Outcome = event.LimitExceeded
+	default:
+		r.Outcome = event.Failure
+	}
+	r.Error = new(s.redactor.String(r.Err.Error()))
+	s.hook(ctx, hooks.Input{Event: "ErrorOccurred", Error: *r.Error})
+}
+
+func (s *Session) work(ctx context.Context, t *turn, input string) (string, *event.Changes, error) {
+	prompt, restore, err := s.expand(input)
+	if err != nil {
+		return "", nil, err
+	}
+	defer restore()
+	scan, cancel := context.WithTimeout(ctx, scanPatience)
+	_ = s.sandbox.Guard().Sync(scan) // a failed search stops the first tool
+	cancel()
+	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt)}); out.Block || out.Stop {
+		return "", nil, fmt.Errorf("a UserPromptSubmit hook refused the prompt: %s", cmp.Or(out.Reason, "it gave no reason"))
+	}
+	if err := s.tellUndone(); err != nil {
+		return "", nil, err
+	}
+	number, err := s.log.Begin(input)
+	if err != nil {
+		return "", nil, err
+	}
+	s.Emit(event.Event{Type: event.TurnStart, Text: input, Count: number})
+	points := s.checkpoints(number, input)
+	t.tally.Checkpoints = points
+
+	// The judge's digest is taken while the model thinks.
+	var background sync.WaitGroup
+	warm, stop := context.WithCancel(ctx)
+	background.Go(func() { _, _, _ = s.digest.describe(warm, false) })
+
+	var answer string
+	if err = s.request(prompt); err == nil {
+		answer, err = s.agent(t).Run(ctx)
+	}
+	stop()
+	background.Wait()
+	s.toolkit.endTurn()
+	changes, failed := points.end()
+	if failed != nil {
+		failed = fmt.Errorf("the turn's checkpoint is incomplete: %w", failed)
+	}
+	return answer, changes, cmp.Or(err, failed)
+}
+
+// request adds the user's words, with the queued notes in the same message, since
+// some chat templates refuse two user messages in a row.
+func (s *Session) request(text string) error {
+	return s.log.Request(text, s.takeNotes())
+}
+
+func (s *Session) takeNotes() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var b strings.Builder
+	for _, note := range s.notes {
+		b.WriteString("[belay] " + note + "\n\n")
+	}
+	s.notes = nil
+	return b.String()
+}
+
+// expand replaces a custom command by its prompt. One of the user's own may
+// choose a model or plan mode, until restore is called. None ends plan mode.
+func (s *Session) expand(input string) (prompt string, restore func(), err error) {
+	prompt, c, ok := s.library.Expand(input)
+	if !ok {
+		return prompt, func() {}, nil
+	}
+	s.Emit(event.Event{Type: event.Command, Source: "custom", Name: c.Name, Success: new(true)})
+	before := s.model.Load()
+	if c.Model != "" {
+		if err := s.SetModel(c.Model); err != nil {
+			return "", nil, &InputError{fmt.Errorf("/%s: %w", c.Name, err)}
+		}
+	}
+	if c.Mode == "plan" {
+		s.SetPlan(true)
+	}
+	return prompt, func() {
+		if c.Model != "" {
+			s.model.Store(before)
+		}
+	}, nil
+}
+
+func (s *Session) agent(t *turn) *agent.Agent {
+	m := s.model.Load()
+	return &agent.Agent{
+		Model: m, Context: m.context, History: s.log, Budget: t.budget,
+		System: func() string { return s.system(s.mode(), false) },
+		Gate:   s.gate, Scope: gate.Scope{Tools: s.tools, Mode: s.mode, Turn: t.tally},
+		Emit: s.Emit,
+		Step: func(ctx context.Context, answer *string) (bool, error) {
+			if steered, err := s.steer(ctx); steered || err != nil || answer == nil {
+				return steered, err
+			}
+			return s.review(ctx, t, *answer)
+		},
+	}
+}
+
+// Steer adds the user's words to the running turn, at its next step.
+func (s *Session) Steer(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.steering = append(s.steering, text)
+}
+
+// Unread takes back the steering that the model has not been given.
+func (s *Session) Unread() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unread := s.steering
+	s.steering = nil
+	return unread
+}
+
+func (s *Session) steer(ctx context.Context) (steered bool, err error) {
+	for _, input := range s.Unread() {
+		text, _, _ := s.library.Expand(input)
+		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(text)}); out.Block || out.Stop {
+			s.warn("a UserPromptSubmit hook refused the message: " + out.Reason)
+			continue
+		}
+		if err := s.request(text); err != nil {
+			return false, err
+		}
+		s.Emit(event.Event{Type: event.Context, Source: "steer", Text: input})
+		steered = true
+	}
+	return steered, nil
+}
+
+// review sends the model back to work if its answer does not match the schema,
+// or a Stop hook objects.
+func (s *Session) review(ctx context.Context, t *turn, answer string) (again bool, err error) {
+	if err := s.schema.check(s.redactor.String(answer)); err != nil {
+		if t.schemaRetries++; t.schemaRetries > maxSchemaRetries {
+			return false, fmt.Errorf("the result does not match the output schema: %w", err)
+		}
+		s.tell("Your answer does not match the schema: %v. Reply again with the JSON alone.", err)
+	} else if out := s.hook(ctx, hooks.Input{Event: "Stop", StopActive: t.stopBlocks > 0}); !out.Block || out.Stop {
+		return false, nil
+	} else if t.stopBlocks++; t.stopBlocks > maxStopBlocks {
+		return false, fmt.Errorf("%w: a Stop hook objected %d times: %s", gate.ErrLimit, t.stopBlocks, out.Reason)
+	} else {
+		s.tell("A Stop hook says that the work is not done: %s", out.Reason)
+	}
+	return true, s.log.Add(&llm.Message{Role: llm.User, Text: s.takeNotes()})
+}
+
+// Shell runs a command of the user's own, in the sandbox and between checkpoints
+// but with no judge. The model is told of it with the next prompt.
+func (s *Session) Shell(ctx context.Context, command string) (output string, exit int, err error) {
+	readOnly := s.mode() != gate.Build
+	if !readOnly {
+		number, err := s.log.Begin("!" + command)
+		if err != nil {
+			return "", 0, err
+		}
+		points := s.checkpoints(number, "!"+command)
+		defer func() {
+			if _, failed := points.end(); failed != nil {
+				s.warn("the command's checkpoint is incomplete: " + failed.Error())
+			}
+		}()
+		if err := points.Before(ctx, nil); err != nil {
+			return "", 0, err
+		}
+		defer points.After(nil)
+	}
+	res, err := s.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Live: func(text string) {
+		s.Emit(event.Event{Type: event.ToolOutput, Text: text})
+	}})
+	if err != nil {
+		return "", 0, err
+	}
+	output = s.redact(ctx, res.Text)
+	s.tell("The user ran a command:\n$ %s\n%s", command, output)
+	return output, *res.ExitCode, nil
+}
