@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"belay/internal/llm"
+	"belay/internal/session"
 )
 
 // The exit codes.
@@ -50,6 +51,9 @@ func (a *app) exit(err error) int {
 func exitCode(err error) int {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e.code
+	}
+	if _, ok := errors.AsType[*session.InputError](err); ok {
+		return exitBadInput
 	}
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted

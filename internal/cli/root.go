@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"belay/internal/termsafe"
 )
 
 // An app is one invocation of belay.
@@ -65,6 +67,7 @@ With no command, belay starts an interactive session in the current directory.`,
 	root.SetErr(a.stderr)
 	a.flags.register(root)
 	root.AddCommand(slices.Concat(
+		[]*cobra.Command{a.runCommand(), a.demoCommand(), a.sessionsCommand()},
 		a.execCommands(),
 		a.undoCommands(),
 		a.judgeCommands(),
@@ -94,5 +97,5 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // notify tells the user something on stderr.
 func (a *app) notify(text string) {
-	fmt.Fprintln(a.stderr, "belay:", text)
+	fmt.Fprintln(a.stderr, "belay:", termsafe.Text(text))
 }

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"belay/internal/config"
+	"belay/internal/event"
+	"belay/internal/headless"
+	"belay/internal/session"
+	"belay/internal/textfile"
+)
+
+const (
+	maxPrompt = 16 << 20
+	maxSchema = 1 << 20
+	// stdinPatience is how long a pipe beside a prompt may stay silent. Callers
+	// often leave one open and never write to it.
+	stdinPatience = 3 * time.Second
+)
+
+func (a *app) runCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "run PROMPT",
+		Short: "Run one turn with no interaction",
+		Long: `Run one turn with no interaction. The result goes to stdout, progress to stderr.
+A PROMPT of - is read from stdin; stdin that is piped beside a prompt is added to it.`,
+		Example: `  belay run "fix the failing test"
+  git diff | belay run --sandbox read-only "review this change"
+  belay run --output-format json --worktree "upgrade the linter"`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			return a.run(ctx, args)
+		},
+	}
+}
+
+func (a *app) printer() *headless.Printer {
+	return &headless.Printer{Format: a.flags.outputFormat, Stdout: a.stdout, Stderr: a.stderr, Color: colored(a.stderr)}
+}
+
+// colored reports whether w is a terminal on which colour is welcome.
+func colored(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// run makes one headless turn. Each of adapt may change the session's options.
+func (a *app) run(ctx context.Context, args []string, adapt ...func(*session.Options)) error {
+	out := a.printer()
+	report, err := a.turn(ctx, args, out, adapt)
+	if err != nil {
+		report = event.Report{Outcome: event.Failure, Error: new(err.Error()), Err: err}
+		if ctx.Err() != nil {
+			report.Outcome, report.Error, report.Err = event.Interrupted, new("interrupted"), ctx.Err()
+		}
+	}
+	if err := out.Finish(report); err != nil {
+		return fmt.Errorf("writing the result: %w", err)
+	}
+	if report.Err != nil {
+		return exitWith(exitCode(report.Err), errors.New(*report.Error))
+	}
+	return nil
+}
+
+func (a *app) turn(ctx context.Context, args []string, out *headless.Printer, adapt []func(*session.Options)) (report event.Report, err error) {
+	prompt, err := a.prompt(ctx, args)
+	if err != nil {
+		return report, badInput(err)
+	}
+	var schema []byte
+	if path := a.flags.outputSchema; path != "" {
+		text, err := textfile.Read(path, maxSchema)
+		if err == nil {
+			err = textfile.DecodeJSON(path, text, new(any))
+		}
+		if err != nil {
+			return report, badInput(fmt.Errorf("--output-schema: %w", err))
+		}
+		schema = []byte(text)
+	}
+	cfg, leave, err := a.enter(ctx)
+	if err != nil {
+		return report, err
+	}
+	defer func() { report.Worktree, report.Branch = leave() }()
+	opts := a.sessionOptions(cfg)
+	opts.Sink, opts.Schema = out.Event, schema
+	for _, f := range adapt {
+		f(&opts)
+	}
+	s, err := session.Open(ctx, opts)
+	if err != nil {
+		return report, err
+	}
+	report = s.Turn(ctx, prompt)
+	if err := s.Close(); err != nil {
+		a.notify(err.Error())
+	}
+	return report, nil
+}
+
+// prompt puts the arguments and stdin together.
+func (a *app) prompt(ctx context.Context, args []string) (string, error) {
+	prompt := strings.Join(args, " ")
+	info, err := a.stdin.Stat()
+	piped := err == nil && info.Mode()&fs.ModeCharDevice == 0
+	switch {
+	case prompt == "-" || len(args) == 0 && piped:
+		if prompt, err = a.readStdin(ctx); err != nil {
+			return "", err
+		}
+	case piped && strings.TrimSpace(prompt) != "":
+		if !readable(a.stdin, stdinPatience) {
+			a.notify(fmt.Sprintf("stdin was silent for %v and is left out; use </dev/null to skip the wait, or - to wait for it", stdinPatience))
+			break
+		}
+		text, err := a.readStdin(ctx)
+		if err != nil {
+			return "", err
+		}
+		if strings.TrimSpace(text) != "" {
+			prompt += "\n\n<stdin>\n" + strings.TrimRight(text, "\n") + "\n</stdin>"
+		}
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", errors.New(`the prompt is empty; give one, as in: belay run "fix the failing test"`)
+	}
+	return strings.TrimSpace(prompt), nil
+}
+
+func readable(f *os.File, patience time.Duration) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0 || err != nil
+		}
+	}
+}
+
+func (a *app) readStdin(ctx context.Context) (string, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(a.stdin, maxPrompt+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("reading stdin: %w", err)
+		}
+	}
+	if len(data) > maxPrompt {
+		return "", fmt.Errorf("stdin holds more than %d MiB; put it in a file, and name the file in the prompt", maxPrompt>>20)
+	}
+	// Logs and diffs are often not clean text, and are still worth reading.
+	if text, err := textfile.Decode(data); err == nil {
+		return text, nil
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\x00", "\uFFFD"), "\uFFFD"), nil
+}
+
+// sessionOptions turns the flags into a session's options. The face adds its own.
+func (a *app) sessionOptions(cfg *config.Config) session.Options {
+	f := a.flags
+	return session.Options{
+		Config: cfg, Continue: f.continueLast, Resume: f.resume, Fork: f.fork,
+		NoSession: f.noSession, Auto: f.auto, Plan: f.mode == "plan",
+	}
+}

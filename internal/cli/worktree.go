@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+
+	"belay/internal/checkpoint"
+	"belay/internal/config"
+	"belay/internal/session"
+	"belay/internal/worktree"
+)
+
+// enter returns the configuration to work under: this directory's, or with
+// --worktree that of a new worktree. Call leave when the session is closed. It
+// returns the worktree and its branch if they hold work, and removes them if not.
+func (a *app) enter(ctx context.Context) (cfg *config.Config, leave func() (dir, branch string), err error) {
+	if cfg, err = a.config(); err != nil || !a.flags.worktree {
+		return cfg, func() (string, string) { return "", "" }, err
+	}
+	p, err := session.NewPolicy(cfg)
+	if err != nil {
+		return nil, nil, badInput(err)
+	}
+	w, err := worktree.Create(ctx, p, "")
+	if err != nil {
+		if p.Git().Dir == "" {
+			err = badInput(err)
+		}
+		return nil, nil, err
+	}
+	dataDir := cfg.DataDir
+	leave = func() (string, string) {
+		notice, err := w.Finish()
+		if notice != "" {
+			a.notify(notice)
+		}
+		if err == nil && w.Removed() {
+			err = checkpoint.Forget(dataDir, w.Root)
+		}
+		if err != nil {
+			a.notify(err.Error())
+		}
+		if w.Removed() {
+			return "", ""
+		}
+		return w.Root, w.Branch
+	}
+	options := a.configOptions()
+	options.Dir, options.Checkout = w.Dir, cfg.Root
+	if cfg, err = config.Load(options); err != nil {
+		leave()
+		return nil, nil, badInput(err)
+	}
+	return cfg, leave, nil
+}

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Greets someone by name.
+echo "Helo, $1!"
