@@ -155,7 +155,7 @@ func TestFlagsAndEnvironment(t *testing.T) {
 
 func TestUnknownKeys(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n[sandbox]\nnetworks = 'off'":                "settings.toml:3: unknown key sandbox.networks is ignored; the nearest known key is network",
+		"\n[sandbox]\nnetworks = 'off'":               "settings.toml:3: unknown key sandbox.networks is ignored; the nearest known key is network",
 		"network = 'off'":                             "nearest known key is sandbox.network",
 		"[limits]\nlease = false":                     "lease, above the first table",
 		"[sandbx]\na = 1\nb = 2":                      "settings.toml:1: unknown key sandbx",

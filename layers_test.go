@@ -1,0 +1,58 @@
+package belay_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages under internal/, lowest first. A package may import
+// its own layer and those before it. A subpackage is in its parent's layer,
+// unless "parent/" is listed.
+var layers = [][]string{
+	{"llm", "effect", "event", "sse", "shell", "redact", "termsafe", "textfile"},
+	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "egress"},
+	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree"},
+	{"judge", "rules", "gate"},
+	{"tools", "agent", "session"},
+	{"headless", "tui", "learn", "demo"},
+	{"cli"},
+	{"testenv"},
+}
+
+func layer(pkg string) int {
+	top, _, nested := strings.Cut(pkg, "/")
+	in := func(name string) int {
+		return slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, name) })
+	}
+	if i := in(top + "/"); nested && i >= 0 {
+		return i
+	}
+	return in(top)
+}
+
+func TestLayers(t *testing.T) {
+	const prefix = "belay/internal/"
+	for _, goos := range []string{"linux", "darwin"} {
+		cmd := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/...")
+		cmd.Env = append(cmd.Environ(), "GOOS="+goos)
+		out, err := cmd.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(out)) {
+			fields := strings.Fields(line)
+			pkg := strings.TrimPrefix(fields[0], prefix)
+			if layer(pkg) < 0 {
+				t.Errorf("%s is in no layer: add it to this test and to docs/architecture.md", pkg)
+				continue
+			}
+			for _, path := range fields[1:] {
+				if dep, ok := strings.CutPrefix(path, prefix); ok && layer(dep) > layer(pkg) {
+					t.Errorf("%s imports %s, which is in a higher layer", pkg, dep)
+				}
+			}
+		}
+	}
+}
