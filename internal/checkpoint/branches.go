@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"crypto/sha256"
 	"slices"
 	"strings"
 )
@@ -106,8 +105,8 @@ func (b *branches) unpack(changes []change, packed change) []change {
 			continue
 		}
 		was := packed.Before
-		was.Size, was.Sum = int64(len(old)), sha256.Sum256(old)
-		loose := []blob{{was.Sum, old}}
+		loose := []blob{newBlob(old)}
+		was.Size, was.Sum = int64(len(old)), loose[0].sum
 		b.fresh = append(b.fresh, was.Sum)
 		if b.spend(batchSize(loose), func() error { return b.blobs.pack.add(loose) }) != nil {
 			was.Gap = noRoom

@@ -37,6 +37,8 @@ type blob struct {
 	data []byte
 }
 
+func newBlob(data []byte) blob { return blob{sha256.Sum256(data), data} }
+
 func openPack(path string) (*pack, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

@@ -170,15 +170,25 @@ func (v *view) carryOut(h *history, way recordType, wants []want, force bool) (O
 	if len(p.conflicts) > 0 && !force {
 		return Outcome{}, &ConflictError{h.number, way == recordRedo, h.Layout.showAll(p.conflicts)}
 	}
-	log, err := openLog(v.shelf, h)
+	size := measure(v.shelf.log(h.number))
+	log, err := v.announce(h, way, p.steps)
 	if err != nil {
-		return Outcome{}, explain(err)
+		return Outcome{}, fmt.Errorf("nothing was changed: %w", explain(err))
 	}
 	defer log.file.Close()
+	o, err := v.follow(log, v.newApplier(p.steps), p)
+	return o, cmp.Or(err, explain(v.charge(measure(v.shelf.log(h.number))-size)))
+}
+
+// announce makes the steps durable, with all that they will overwrite.
+func (v *view) announce(h *history, way recordType, steps []step) (*turnLog, error) {
+	log, err := openLog(v.shelf, h)
+	if err != nil {
+		return nil, err
+	}
 	turns, _ := v.shelf.list()
-	size := measure(v.shelf.log(h.number))
 	records := []record{{Type: recordPlan}}
-	for chunk := range slices.Chunk(p.steps, recordChanges) {
+	for chunk := range slices.Chunk(steps, recordChanges) {
 		records = append(records, record{Type: recordSteps, Steps: chunk})
 	}
 	records = append(records, record{Type: way, Latest: slices.Max(turns)})
@@ -188,10 +198,10 @@ func (v *view) carryOut(h *history, way recordType, wants []want, force bool) (O
 	}
 	if err != nil {
 		os.Remove(v.shelf.file("moving"))
-		return Outcome{}, fmt.Errorf("nothing was changed: %w", explain(err))
+		log.file.Close()
+		return nil, err
 	}
-	o, err := v.follow(log, v.newApplier(p.steps), p)
-	return o, cmp.Or(err, explain(v.charge(measure(v.shelf.log(h.number))-size)))
+	return log, nil
 }
 
 // follow runs the steps that the log has announced, and logs how that went.
