@@ -1,5 +1,138 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
+	"time"
 
-func (a *app) undoCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"belay/internal/checkpoint"
+	"belay/internal/config"
+	"belay/internal/lease"
+	"belay/internal/ledger"
+	"belay/internal/session"
+	"belay/internal/termsafe"
+	"belay/internal/workspace"
+)
+
+func (a *app) undoCommands() []*cobra.Command {
+	var force, all bool
+	undo := &cobra.Command{
+		Use:   "undo",
+		Short: "Take back what the last turn changed",
+		Long: `Take back what the last turn changed, through a tool or the shell: tracked or
+ignored, .git included. Run it again for the turn before. If you have changed one
+of the turn's files since, undo names it and changes nothing.`,
+		Args: cobra.NoArgs,
+		RunE: a.move(func(s *checkpoint.Store) (checkpoint.Outcome, error) {
+			if all {
+				return s.UndoAll(force)
+			}
+			return s.Undo(force)
+		}),
+	}
+	undo.Flags().BoolVar(&force, "force", false, "overwrite later changes to the turn's files; redo brings them back")
+	undo.Flags().BoolVar(&all, "all", false, "also take back what changed during the turn while no tool ran")
+
+	redo := &cobra.Command{
+		Use:   "redo",
+		Short: "Bring back what the last undo took back",
+		Args:  cobra.NoArgs,
+		RunE:  a.move(func(s *checkpoint.Store) (checkpoint.Outcome, error) { return s.Redo(force) }),
+	}
+	redo.Flags().BoolVar(&force, "force", false, "overwrite later changes to those files; undo brings them back")
+
+	return []*cobra.Command{undo, redo, {
+		Use:   "diff",
+		Short: "Show the changes that undo would take back",
+		Args:  cobra.NoArgs,
+		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
+			text, err := s.Diff()
+			if err != nil {
+				return err
+			}
+			if colored(a.stdout) {
+				text = paintDiff(text)
+			}
+			return a.page(s.Policy, text)
+		}),
+	}, {
+		Use:   "log",
+		Short: "List this workspace's turns, newest first",
+		Args:  cobra.NoArgs,
+		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
+			text, err := s.Log()
+			if err != nil {
+				return err
+			}
+			return a.page(s.Policy, text)
+		}),
+	}, {
+		Use:   "status",
+		Short: "Say what of the last turn can be taken back, and what cannot",
+		Args:  cobra.NoArgs,
+		RunE:  a.withCheckpoints(false, a.undoStatus),
+	}}
+}
+
+// withCheckpoints returns a command's body that runs f on this workspace's
+// checkpoints, under the lease if f changes files.
+func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.Store) error) func(*cobra.Command, []string) error {
+	return func(*cobra.Command, []string) error {
+		cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		p, err := session.NewPolicy(cfg)
+		if err != nil {
+			return badInput(err)
+		}
+		if changes && cfg.Lease {
+			held, err := lease.Acquire(cfg.DataDir, cfg.Root)
+			if err != nil {
+				return err
+			}
+			defer held.Release()
+		}
+		// A write that a kill cut off is settled first, or its half would pass for the turn's work.
+		notes, err := workspace.Open(p, workspace.Options{DataDir: cfg.DataDir}).Recover()
+		if err != nil {
+			return err
+		}
+		for _, note := range notes {
+			a.notify(termsafe.Line(note))
+		}
+		store, err := checkpoint.Open(checkpoint.Options{
+			DataDir: cfg.DataDir, Policy: p, MaxBytes: cfg.Limits.CheckpointBytes, Notify: a.notify, Redactor: session.NewRedactor(cfg),
+		})
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		return f(cfg, store)
+	}
+}
+
+func (a *app) move(f func(*checkpoint.Store) (checkpoint.Outcome, error)) func(*cobra.Command, []string) error {
+	return a.withCheckpoints(true, func(_ *config.Config, s *checkpoint.Store) error {
+		outcome, err := f(s)
+		if err == nil {
+			_, err = io.WriteString(a.stdout, outcome.String())
+		}
+		return err
+	})
+}
+
+func (a *app) undoStatus(cfg *config.Config, s *checkpoint.Store) error {
+	text, err := s.Status()
+	if err != nil {
+		return err
+	}
+	for _, e := range ledger.Open(cfg.DataDir, cfg.Root).Unknown() {
+		text += termsafe.Line(fmt.Sprintf("Outcome unknown, so check before repeating it: %s (%s, %s)",
+			e.What, e.Tool, e.Time.Local().Format(time.DateTime))) + "\n"
+	}
+	_, err = io.WriteString(a.stdout, text)
+	return err
+}
