@@ -202,6 +202,11 @@ func (a *applier) write(i int, s step, dir int, fill func(*os.File) error) error
 		}
 		err = unix.Fchmod(fd, mode)
 	}
+	// Other files get the present time, so that builds notice them. But git trusts
+	// an index entry that is older than the index, and must not trust more of them.
+	if at := unix.NsecToTimeval(s.To.Mtime); err == nil && a.layout.isIndex(string(s.Path)) {
+		_ = unix.Futimes(fd, []unix.Timeval{at, at}) // not every file system can
+	}
 	if err == nil && len(a.steps) < manyFiles {
 		err = file.Sync()
 	}

@@ -42,6 +42,13 @@ func (l layout) transient(path string) bool {
 		strings.Contains(dir+"/", "/objects/") && (strings.HasPrefix(base, "tmp_") || strings.HasPrefix(base, ".tmp-")))
 }
 
+// incidental reports whether path is a record that git keeps on the side, which a
+// person's `git switch -c` or an editor's fetch rewrites without touching any work.
+func (l layout) incidental(path string) bool {
+	dir, base := split(path)
+	return l.inGit(path) && (base == "FETCH_HEAD" || base == "ORIG_HEAD" || base == "HEAD" && strings.HasSuffix(dir, "/logs"))
+}
+
 // objectRepo returns the git directory in which path is a loose object, a pack,
 // an LFS object or a fan-out directory of objects, or "".
 func objectRepo(path string, k kind) string {

@@ -18,6 +18,23 @@ func TestAPersonsGitAfterTheTurn(t *testing.T) {
 	}
 }
 
+func TestAPersonSwitchedToANewBranch(t *testing.T) {
+	f := newFixture(t, project)
+	before := f.sh("git rev-parse main")
+	f.turn("git commit -qam turn")
+	f.sh("git switch -qc mine")
+	f.undo()
+	f.says(f.sh("git fsck --full; git rev-parse main; git reflog"), before, "moving from main to mine")
+}
+
+func TestARestoredIndexHidesNoEdit(t *testing.T) {
+	f := newFixture(t, `git init -q; git config core.trustctime false; echo one >a; touch -t 200001010000 a; git add a
+		echo two >a; touch -t 200001010000 a .git/index`)
+	f.turn("touch b; git add b")
+	f.undo()
+	f.says(f.sh("git status --porcelain"), "AM a")
+}
+
 func TestStagingIsAConflictButStatusIsNoChange(t *testing.T) {
 	f := newFixture(t, project)
 	if changes := f.turn("touch -t 200001010000 run.sh; git status; git hash-object -w notes.txt"); changes.Git || len(changes.Files) > 0 {

@@ -191,7 +191,7 @@ func (h *history) strays(steps []step) (sentences []string) {
 	}
 	paths := map[author][]string{}
 	for _, w := range h.wants(true) {
-		if who := by[name(w.path)]; w.expect.Kind != directory || w.target.Kind != absent {
+		if who := by[name(w.path)]; (w.expect.Kind != directory || w.target.Kind != absent) && !h.Layout.transient(w.path) {
 			paths[who] = append(paths[who], h.Layout.show(w.path))
 		}
 	}

@@ -133,7 +133,7 @@ func (p *planner) spareRepositories(wants []want) {
 
 // look finds the present state of every wanted path, trusting no file times.
 func (p *planner) look() error {
-	nodes := map[string]*node{}
+	nodes, listings, misspelled := map[string]*node{}, map[string][]string{}, map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
 		var st unix.Stat_t
 		now, err := p.cursor.stat(path, &st)
@@ -141,6 +141,16 @@ func (p *planner) look() error {
 			continue
 		}
 		n := &node{state: p.wants[path].expect}
+		// Where letter case is ignored, a name that was renamed to another case still answers.
+		if dir, base := split(path); n.Kind == absent && err == nil {
+			if _, ok := listings[dir]; !ok {
+				listings[dir], _ = p.cursor.list(dir)
+			}
+			if _, listed := slices.BinarySearch(listings[dir], base); misspelled[dir] || !listed && listings[dir] != nil {
+				misspelled[path] = true
+				continue
+			}
+		}
 		if err != nil {
 			now = state{Kind: special, Gap: unreadable}
 		} else if now.Kind == directory && n.Kind == directory {
@@ -181,9 +191,12 @@ func (p *planner) choose() {
 			p.lost = append(p.lost, want{path: w.path, expect: now, target: w.target})
 			continue
 		}
-		if p.steps = append(p.steps, s); s.Forced {
+		if p.steps = append(p.steps, s); s.Forced && !p.layout.incidental(w.path) {
 			p.conflicts = append(p.conflicts, w.path)
 		}
+	}
+	if len(p.conflicts) == 0 { // nobody is asked, so nothing of theirs may be overwritten
+		p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.Forced })
 	}
 }
 

@@ -77,7 +77,7 @@ func (v *view) scan(ctx context.Context, hints map[string]bool, walk bool) ([]ch
 		if seen.node != nil {
 			c.After, c.ctime = seen.node.state, seen.node.ctime
 		}
-		if !same(c.Before, c.After) {
+		if s.dirty = s.dirty || c.Before != c.After; !same(c.Before, c.After) {
 			changes = append(changes, c)
 		}
 	}
@@ -168,9 +168,10 @@ func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
 		s.noteSecretTarget(path)
 	}
 	s.noteGap(path, now)
-	if now.Kind == regular || !same(was, now) {
-		s.dirty = true
-		if !s.baseline {
+	if s.baseline && was.Gap != covered && n.ctime == st.Ctim.Nano() {
+		s.seen = append(s.seen, sighting{path, was, n}) // most likely the gap stays, and the tree's file with it
+	} else if now.Kind == regular || !same(was, now) {
+		if s.dirty = true; !s.baseline {
 			s.seen = append(s.seen, sighting{path, was, n})
 		}
 	}

@@ -89,7 +89,7 @@ func (v *view) makeRoom(n int64) (used int64, err error) {
 	}
 	shelves, unlock := v.idleShelves()
 	defer unlock()
-	for {
+	for last := -1; ; {
 		if err := sweepObjects(v.dir); err != nil {
 			return 0, err
 		}
@@ -100,9 +100,15 @@ func (v *view) makeRoom(n int64) (used int64, err error) {
 		for _, s := range shelves {
 			items = append(items, v.items(s)...)
 		}
-		if len(items) == 0 {
+		least := used
+		for _, it := range items {
+			least -= it.frees
+		}
+		// History is not given up for something that will not fit anyway.
+		if len(items) == 0 || len(items) == last || used <= v.MaxBytes && least+n > v.MaxBytes {
 			return used, nil
 		}
+		last = len(items)
 		slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(a.age, b.age) })
 		// Free a little more than is needed, so that this is not done per command.
 		need, touched := used+n-v.MaxBytes+v.MaxBytes/32, map[shelf]bool{}
@@ -204,6 +210,9 @@ func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
 	report := func(turn int, path string, droppable bool) {
 		if droppable && each != nil {
 			it := item{shelf: s, turn: turn, frees: fresh + measure(path)}
+			if turn == wholeShelf {
+				it.frees = fresh + measure(s.file("tree"))
+			}
 			if info, err := os.Stat(path); err == nil {
 				it.age = info.ModTime().UnixNano()
 			}

@@ -152,13 +152,19 @@ func (t *Turn) Before(ctx context.Context, paths []string) error {
 	if err := t.lockStarted(ctx); err != nil {
 		return err
 	}
+	if t.err != nil && !t.ended { // the cause may have been mended
+		t.start()
+		t.mu.Unlock()
+		if err := t.lockStarted(ctx); err != nil {
+			return err
+		}
+	}
 	defer t.mu.Unlock()
 	if t.ended {
 		return errEnded
 	}
-	if err := t.err; err != nil {
-		t.start() // the next tool may find the cause mended
-		return explain(err)
+	if t.err != nil {
+		return explain(t.err)
 	}
 	// What others changed is about to become a pre-image, so it must be durable.
 	changes, err := t.view.refresh(ctx)
@@ -300,7 +306,8 @@ func (t *Turn) End() (event.Changes, error) {
 func (t *Turn) lastLook() error {
 	t.stopPulse()
 	ctx, acting := context.Background(), t.acting()
-	if t.view.watcher != nil {
+	watched := t.view.watcher != nil
+	if watched {
 		changes, _ := t.view.refresh(ctx) // the walk tries again what failed
 		_ = t.record(changes, acting.covers)
 	}
@@ -308,7 +315,9 @@ func (t *Turn) lastLook() error {
 	changes, err := t.view.scan(ctx, maps.Clone(t.view.retry), true)
 	inTime := map[string]bool{}
 	for _, c := range changes {
-		inTime[string(c.Path)] = t.log.ranShell && slices.ContainsFunc(t.busy, func(p period) bool { return racy(c.ctime, p.from) && c.ctime <= p.to })
+		timely := slices.ContainsFunc(t.busy, func(p period) bool { return racy(c.ctime, p.from) && c.ctime <= p.to })
+		// Where letter case is ignored, only a listing shows that an old spelling is gone.
+		inTime[string(c.Path)] = t.log.ranShell && (timely || watched && c.After.Kind == absent)
 	}
 	_ = t.record(changes, func(path string) bool { return inTime[path] || acting.covers(path) }) // closeTurn reports it
 	return err
