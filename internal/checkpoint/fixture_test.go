@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"belay/internal/event"
 	"belay/internal/policy"
 	"belay/internal/testenv"
@@ -118,6 +120,7 @@ func kill(turn *Turn) {
 		turn.stopPulse()
 	}
 	turn.view.close()
+	_ = unix.Flock(int(turn.marker.Fd()), unix.LOCK_UN) // another test's fork may share the descriptor
 	turn.log.file.Close()
 	turn.marker.Close()
 }

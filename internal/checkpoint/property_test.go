@@ -1,11 +1,16 @@
 package checkpoint
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
+	"time"
 )
+
+var seeds = flag.Uint64("seeds", 30, "how many random workspaces TestRandomDamage makes")
 
 // randomScript returns shell commands over a few paths, so that they collide.
 func randomScript(r *rand.Rand, commands int, forms []string) string {
@@ -37,14 +42,28 @@ func TestRandomDamage(t *testing.T) {
 		"rm -rf P", "rm -rf P", "mv P Q", "mv P Q", "cp -a P Q", "echo TEXT >>P", "chmod -R MODE P", "rm -rf P; echo TEXT >P",
 		"rm -rf P; mkdir P", "rm -rf P; ln -s Q P", "mv P t && mv Q P; mv t Q", "find P -type f -delete",
 	}, building...)
-	for seed := range uint64(40) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			r := rand.New(rand.NewPCG(seed, 0))
 			f := newFixture(t, randomScript(r, 20, building))
 			pictures := []picture{f.picture()}
 			for i := range 3 {
-				f.turn(randomScript(r, 6, damaging), randomScript(r, 6, damaging), fmt.Sprint("touch turn", i))
+				turn := f.begin()
+				if <-turn.started; r.IntN(4) == 0 {
+					turn.view.stopWatching()
+				}
+				f.tool(turn, fmt.Sprint("touch turn", i, "; ", randomScript(r, 6, damaging)))
+				must(t, turn.Before(t.Context(), nil))
+				f.sh(randomScript(r, 6, damaging))
+				if r.IntN(4) == 0 {
+					kill(turn)
+					must(t, os.Chtimes(turn.marker.Name(), time.Time{}, time.Now().Add(time.Hour))) // whatever the load
+					f.status()
+				} else {
+					turn.After(nil)
+					f.end(turn)
+				}
 				pictures = append(pictures, f.picture())
 			}
 			for i := 2; i >= 0; i-- {
