@@ -160,11 +160,12 @@ func (s *scan) unchanged(path string, n *node, now state, st *unix.Stat_t) bool 
 // update gives n its new attributes, and queues a file to be read.
 func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
 	was := n.state
-	if now.Kind == regular {
+	switch now.Kind {
+	case regular:
 		now.Gap, now.Alias = s.fileGap(path, was, now)
 		s.jobs = append(s.jobs, job{path: path, node: n, linked: st.Nlink > 1,
 			found: !s.known || was.Gap == noRoom && was.identity() == now.identity()})
-	} else if now.Kind == symlink {
+	case symlink:
 		s.noteSecretTarget(path)
 	}
 	s.noteGap(path, now)
