@@ -32,7 +32,8 @@ type Command struct {
 	// whole tree ends with its first process. Any other command has no terminal.
 	Terminal bool
 
-	bare bool
+	bare   bool // it sees what is masked
+	silent bool // it leaves the notes for the next command
 }
 
 // An ExecError reports that the program was not found or cannot be run. Its Code

@@ -58,6 +58,9 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 		if l.machine.mounts() {
 			l.runner.adopt(plan, again)
 		}
+		if l.audited && len(plan.Refresh) > 0 && l.refreshed.Swap(plan.Version) != plan.Version {
+			l.refreshIndexes(ctx, plan.Refresh)
+		}
 	}
 	if len(c.Lend) > 0 {
 		for _, m := range plan.Masks {
@@ -77,6 +80,19 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 	return l.runner.Start(&v.spec, command, l.stdio())
 }
 
+// refreshIndexes lets git see the stand-ins of tracked secrets. Until it has,
+// "git reset --hard" tries to replace them, and fails.
+func (l *launch) refreshIndexes(ctx context.Context, runs [][]string) {
+	git, err := l.policy.LookPath("git")
+	if err != nil {
+		return
+	}
+	for _, args := range runs {
+		// A failure here costs the command nothing but that comfort.
+		_, _, _, _ = l.Output(ctx, Command{Argv: append([]string{git}, args...), Env: guard.GitEnv(), Confined: true, silent: true}, 0)
+	}
+}
+
 func (l *launch) finish(p *Process) {
 	p.exit.Code, p.err = p.process.Wait()
 	l.job.close()
@@ -90,10 +106,10 @@ func (l *launch) finish(p *Process) {
 			l.end()
 		}()
 	}
-	if l.audited {
+	if l.audited && !l.command.silent {
 		p.exit.Notes = l.guard.Audit()
 	}
-	if l.guarded {
+	if l.guarded && !l.command.silent {
 		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
 	}
 	close(p.done)

@@ -43,15 +43,16 @@ type Options struct {
 
 // A Sandbox runs one session's commands. It is safe for concurrent use.
 type Sandbox struct {
-	policy  *policy.Policy
-	guard   *guard.Guard
-	machine machine
-	temp    string
-	notify  func(string)
-	stop    context.CancelFunc
-	watched chan struct{} // closed when the goroutine that restores covers has ended
-	live    atomic.Int32  // confined commands that may have a process left
-	ending  sync.WaitGroup
+	policy    *policy.Policy
+	guard     *guard.Guard
+	machine   machine
+	temp      string
+	notify    func(string)
+	stop      context.CancelFunc
+	watched   chan struct{} // closed when the goroutine that restores covers has ended
+	live      atomic.Int32  // confined commands that may have a process left
+	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
+	ending    sync.WaitGroup
 
 	mu       sync.Mutex
 	closed   bool

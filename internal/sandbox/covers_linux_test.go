@@ -1,0 +1,150 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"belay/internal/testenv"
+)
+
+// save replaces a file as an editor does.
+func (f *fixture) save(name, text string) {
+	f.Helper()
+	testenv.Write(f, f.base, map[string]string{"saving": text})
+	if err := os.Rename(f.base+"/saving", f.repo+"/"+name); err != nil {
+		f.Fatal(err)
+	}
+}
+
+func TestPrivateTemp(t *testing.T) {
+	f := newFixture(t, Full).open()
+	name := strings.ReplaceAll(f.base, "/", "_")
+	f.works(bash(`echo a > /tmp/` + name + ` && echo b > /dev/shm/` + name))
+	f.works(bash(`grep a /tmp/` + name + ` && grep b /dev/shm/` + name + ` && test -z "$(ls -A /run | grep -v systemd)"`))
+	for _, path := range []string{"/tmp/" + name, "/dev/shm/" + name} {
+		if f.read(path) != "" || f.read(f.box.Policy().HostPath(path)) == "" {
+			t.Errorf("%s is not in the session's own directory", path)
+		}
+	}
+}
+
+func TestSecretThatAppearsLater(t *testing.T) {
+	f := newFixture(t, Full).open()
+	f.works(bash(`echo TOKEN=made > .env.test && grep TOKEN=made .env.test`))
+	testenv.Write(t, f.repo, map[string]string{"late/\xff/.env": "TOKEN=" + canary})
+	f.fails(bash(`grep -r TOKEN= late`))
+
+	if err := os.RemoveAll(f.repo + "/late"); err != nil {
+		t.Fatal(err)
+	}
+	f.works(bash(`mkdir late && rmdir late`))
+}
+
+func TestFileSavedUnderALiveCommand(t *testing.T) {
+	f := newFixture(t, Full).open()
+	p := f.start(bash(`echo a > ready; until [ -e go ]; do sleep 0.02; done
+		cat .env > seen; echo '[core] pager = evil' >> .git/config`))
+	f.await("ready")
+	f.save(".env", "TOKEN=second-"+canary)
+	f.save(".git/config", f.read(".git/config")+"[alias]\n\tst = status\n")
+
+	// No command starts here, so only the watcher can have brought the mounts back.
+	r, err := f.box.runner(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the mounts to be back", func() bool {
+		mounts := childMounts(r.PID())
+		return strings.Contains(mounts, f.repo+"/.env ") && strings.Contains(mounts, f.repo+"/.git/config ")
+	})
+	testenv.Write(t, f.repo, map[string]string{"go": ""})
+	if exit, err := p.Wait(); exit.Code != 0 || err != nil {
+		t.Fatalf("%+v, %v", exit, err)
+	}
+	if seen := f.read("seen"); seen == "" || strings.Contains(seen, canary) {
+		t.Errorf("the command read %q", seen)
+	}
+	if config := f.read(".git/config"); strings.Contains(config, "evil") || !strings.Contains(config, "st = status") {
+		t.Errorf("the config is now:\n%s", config)
+	}
+}
+
+// childMounts returns the mount tables of a process's children.
+func childMounts(parent int) (tables string) {
+	all, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range all {
+		if status, _ := os.ReadFile(dir + "/status"); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", parent)) {
+			mounts, _ := os.ReadFile(dir + "/mountinfo")
+			tables += string(mounts)
+		}
+	}
+	return tables
+}
+
+// A view that is built while a command shuffles directories must not mask a decoy.
+func TestSecretMovedWhileAViewIsBuilt(t *testing.T) {
+	f := newFixture(t, Full).open()
+	f.start(bash(`mkdir decoy; echo a > decoy/.env; echo a > ready
+		while :; do mv app spare; mv decoy app; mv spare decoy; sleep 0.01; done`))
+	f.await("ready")
+	ran := 0
+	for range 20 {
+		c := bash(`cat */.env; true`)
+		c.Lend = []string{"netrc"} // a new view each time
+		stdout, _, _, err := f.box.Output(t.Context(), c, 1<<16)
+		if strings.Contains(string(stdout), canary) {
+			t.Fatal("the secret was read")
+		} else if err == nil {
+			ran++
+		}
+	}
+	if ran == 0 {
+		t.Error("no command ran")
+	}
+}
+
+func TestControlFilesDoNotLast(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		f.open()
+		_, exit := f.output(bash(`git config core.fsmonitor ./evil; git config user.name Kept
+			echo evil > .git/hooks/pre-commit; echo '{}' > .mcp.json`))
+		config := f.read(".git/config")
+		if strings.Contains(config, "evil") || !strings.Contains(config, "Kept") || f.read(".git/hooks/pre-commit")+f.read(".mcp.json") != "" {
+			t.Errorf("a control file was changed; the config is:\n%s", config)
+		}
+		if notes := strings.Join(exit.Notes, "\n"); !strings.Contains(notes, "fsmonitor") || !strings.Contains(notes, ".mcp.json") {
+			t.Errorf("the notes are %q", notes)
+		}
+
+		c := bash(`git config user.name Plan`)
+		c.ReadOnly = true
+		f.fails(c)
+	})
+}
+
+func TestLend(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		testenv.Write(t, f.home, map[string]string{".aws/credentials": "key = " + canary})
+		socket := f.serve("unix", f.outside+"/agent", "signed")
+		f.policy.Env = append(f.policy.Env, "SSH_AUTH_SOCK="+socket, "AWS_SECRET_ACCESS_KEY="+canary)
+		f.open()
+		uses := []string{`$PROBE probe dial unix ` + socket, `cat ~/.aws/credentials`, `printenv AWS_SECRET_ACCESS_KEY`}
+		lent := bash(strings.Join(uses, " && ") + ` && echo $$ > pid && { sleep 1000 & until [ -e go ]; do sleep 0.02; done; }`)
+		lent.Lend = []string{"ssh-agent", "aws"}
+		p, ended := f.holding(lent)
+		other := "/proc/" + f.await("pid")
+
+		for _, script := range append(uses, "cat "+other+"/environ", "cat "+other+"/root$HOME/.aws/credentials",
+			"$PROBE probe dial unix "+other+"/root"+socket, "$PROBE probe trace "+filepath.Base(other)) {
+			f.fails(bash(script))
+		}
+		testenv.Write(t, f.repo, map[string]string{"go": ""})
+		if exit, err := p.Wait(); exit.Code != 0 || err != nil {
+			t.Fatalf("%+v, %v", exit, err)
+		}
+		testenv.Eventually(t, "the loan to end with its command", ended)
+	})
+}

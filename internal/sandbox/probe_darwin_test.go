@@ -1,0 +1,3 @@
+package sandbox
+
+func systemProbe(string, []string) error { return errNoSuchProbe }
