@@ -1,5 +1,194 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
 
-func (a *app) execCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"belay/internal/checkpoint"
+	"belay/internal/config"
+	"belay/internal/lease"
+	"belay/internal/policy"
+	"belay/internal/redact"
+	"belay/internal/sandbox"
+	"belay/internal/session"
+	"belay/internal/termsafe"
+	"belay/internal/workspace"
+)
+
+// exitExecFailed tells belay's own failure from the command's, as in env and timeout.
+const exitExecFailed = 125
+
+func (a *app) execCommands() []*cobra.Command {
+	var noCheckpoint bool
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -- COMMAND [ARG...]",
+		Short: "Run one command in the sandbox, with no model",
+		Long: `Run one command under the sandbox and the checkpoint that the model's commands
+get, so that "belay undo" takes it back. Input, the terminal, signals and the exit
+status pass through. Whatever the command leaves running ends with it.
+
+The status is 125 if belay itself fails, 126 if the command cannot be run and 127
+if it is not found.`,
+		Example: `  belay exec -- npm install
+  belay exec --network off -- make test
+  belay exec -- bash`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || args[0] == "" {
+				return errors.New("give a command to run, as in: belay exec -- make test")
+			}
+			if a.flags.worktree {
+				return errors.New("--worktree does not apply to exec: run it from a directory made by 'git worktree add'")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			code, err := a.exec(cmd.Context(), args, !noCheckpoint)
+			if failure, ok := errors.AsType[*sandbox.ExecError](err); ok {
+				return exitWith(failure.Code(), errors.New(termsafe.Text(err.Error())))
+			} else if err != nil {
+				return exitWith(exitExecFailed, err)
+			}
+			return exitWith(code, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&noCheckpoint, "no-checkpoint", false, "take no checkpoint and no lease: the command cannot be undone")
+	// What follows the command's name is the command's, with or without "--".
+	cmd.Flags().SetInterspersed(false)
+	return []*cobra.Command{cmd}
+}
+
+func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code int, err error) {
+	cfg, err := a.config()
+	if err != nil {
+		return 0, err
+	}
+	p, err := session.NewPolicy(cfg)
+	if err != nil {
+		return 0, err
+	}
+	notify := func(text string) { a.notify(termsafe.Text(text)) }
+	for _, warning := range p.Warnings() {
+		notify(warning)
+	}
+	redactor := session.NewRedactor(cfg)
+	box, err := session.NewSandbox(cfg, p, redactor, notify)
+	if err != nil {
+		return 0, err
+	}
+	closeBox := func() {
+		if err := box.Close(); err != nil {
+			notify(err.Error())
+		}
+	}
+	defer closeBox()
+
+	c := sandbox.Command{Argv: argv, Stdin: a.stdin, Terminal: true, ReadOnly: a.flags.mode == "plan"}
+	if reversible && !c.ReadOnly && p.Mode() != policy.ReadOnly {
+		endTurn, failure := beginExecTurn(ctx, cfg, box, redactor, argv, notify)
+		if failure != nil {
+			return 0, failure
+		}
+		defer func() {
+			// The last audit belongs to the turn.
+			closeBox()
+			err = errors.Join(err, endTurn())
+		}()
+	}
+	return runAttached(ctx, box, c, notify)
+}
+
+// beginExecTurn takes the lease and a checkpoint.
+func beginExecTurn(ctx context.Context, cfg *config.Config, box *sandbox.Sandbox, redactor *redact.Redactor, argv []string, notify func(string)) (end func() error, err error) {
+	var held *lease.Lease
+	if cfg.Lease {
+		if held, err = lease.Acquire(cfg.DataDir, cfg.Root); err != nil {
+			return nil, err
+		}
+	}
+	defer func() {
+		if err != nil {
+			held.Release()
+		}
+	}()
+	notes, err := workspace.Open(box.Policy(), workspace.Options{DataDir: cfg.DataDir}).Recover()
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range notes {
+		notify(note)
+	}
+	// The redactor learns the workspace's secrets from the guard's walk.
+	if err := box.Guard().Sync(ctx); err != nil {
+		return nil, err
+	}
+	store, err := checkpoint.Open(checkpoint.Options{
+		DataDir: cfg.DataDir, Policy: box.Policy(), MaxBytes: cfg.Limits.CheckpointBytes,
+		Notify: notify, Redactor: redactor, IsSecretFile: box.Guard().IsSecretFile,
+	})
+	if err != nil {
+		return nil, err
+	}
+	turn := store.Begin(checkpoint.Meta{Kind: "exec", Prompt: redactor.String(strings.Join(argv, " "))})
+	if err := turn.Before(ctx, nil); err != nil {
+		_ = store.Close() // it would report the same failure
+		return nil, err
+	}
+	if box.Policy().Mode() == policy.FullAccess {
+		turn.Caveat("The command ran with no sandbox: its effects beyond the workspace are not tracked.")
+	}
+	return func() error {
+		defer held.Release()
+		turn.After(nil)
+		_, err := turn.End()
+		return errors.Join(err, store.Close())
+	}, nil
+}
+
+// runAttached runs c on belay's own output and passes signals on to it.
+func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, notify func(string)) (int, error) {
+	// These stay caught until belay exits, so that a second Ctrl-C cannot cut the
+	// last audit or the checkpoint short.
+	signals := make(chan os.Signal, 8)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	explain := func(output string) {
+		for line := range strings.Lines(box.Explain(output)) {
+			notify(strings.TrimSuffix(line, "\n"))
+		}
+	}
+	errs, err := watchErrors(&c, os.Stdout, os.Stderr)
+	if err != nil {
+		return 0, err
+	}
+	process, err := box.Start(ctx, c)
+	if err != nil {
+		errs.finish()
+		if failure, ok := errors.AsType[*sandbox.ExecError](err); ok && strings.Contains(failure.Name, "/") {
+			explain(failure.Name + ": " + failure.Err.Error())
+		}
+		return 0, err
+	}
+	go func() {
+		for sig := range signals {
+			_ = process.Signal(sig) // it may have just ended
+		}
+	}()
+	exit, err := process.Wait()
+	output := errs.finish()
+	for _, note := range exit.Notes {
+		notify(note)
+	}
+	if exit.Code != 0 {
+		explain(output)
+	}
+	return exit.Code, err
+}
