@@ -148,3 +148,15 @@ func TestLend(t *testing.T) {
 		testenv.Eventually(t, "the loan to end with its command", ended)
 	})
 }
+
+func TestHardResetWithAChangedSecret(t *testing.T) {
+	f := newFixture(t, Full)
+	testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=committed\n"})
+	testenv.Git(t, f.repo, "add", ".env")
+	testenv.Git(t, f.repo, "commit", "-qm", "Add settings")
+	testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=" + canary})
+	f.open().works(bash(`echo a >> notes.txt && git reset -q --hard && grep committed .env`))
+	if f.read(".env") != "TOKEN="+canary || f.read("notes.txt") != "plain\n" {
+		t.Error("the reset must take back everything but the secret")
+	}
+}
