@@ -160,3 +160,19 @@ func TestHardResetWithAChangedSecret(t *testing.T) {
 		t.Error("the reset must take back everything but the secret")
 	}
 }
+
+func TestRootInAnotherUsersWorkspace(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		if os.Geteuid() != 0 || os.Chown(f.repo, 4242, 4242) != nil {
+			// An ordinary user's own workspace is the twin.
+			if f.open().works(bash("touch new")); f.told("belongs to user") != 0 {
+				t.Errorf("the notices are %q", f.notices)
+			}
+			return
+		}
+		if f.open().fails(bash("touch new")); f.told("belongs to user 4242") != 1 {
+			t.Errorf("the notices are %q", f.notices)
+		}
+		f.works(bash("touch app/new"))
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"belay/internal/guard"
 	"belay/internal/policy"
@@ -84,6 +85,8 @@ func Open(p *policy.Policy, o Options) (*Sandbox, error) {
 		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
 	}
 
+	s.warnForeignWorkspace()
+
 	mounts := s.machine.mounts()
 	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
 	s.guard = guard.Open(s.policy, guard.Options{
@@ -132,6 +135,18 @@ func (s *Sandbox) settleTier(o Options) error {
 		s.notify(m.lack.What + ". " + m.lack.Fix)
 	}
 	return nil
+}
+
+// warnForeignWorkspace explains what would otherwise be a baffling denial to root.
+func (s *Sandbox) warnForeignWorkspace() {
+	if os.Geteuid() != 0 || s.policy.Mode() != policy.WorkspaceWrite {
+		return
+	}
+	var st syscall.Stat_t
+	if syscall.Stat(s.policy.Dir(), &st) == nil && st.Uid != 0 && st.Mode&0o002 == 0 {
+		s.notify(fmt.Sprintf("the workspace belongs to user %d, and commands run as root without root's power over other users' files: "+
+			"run belay as that user, or make root the owner", st.Uid))
+	}
 }
 
 // Tier returns Full, Basic or None.

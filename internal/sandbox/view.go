@@ -99,6 +99,11 @@ func (s *Sandbox) compile(r rights, lend []string) (*view, error) {
 		if grants, err = p.Carved(); err != nil {
 			return nil, err
 		}
+		// Semaphores live here, and without mounts there is only the host's.
+		const shm = "/dev/shm"
+		if !slices.ContainsFunc([]string{p.Root(), p.Home(), p.DataDir(), s.temp}, func(dir string) bool { return policy.Within(dir, shm) }) {
+			grants = append(grants, policy.Grant{Path: shm, Write: true})
+		}
 	}
 	for _, g := range grants {
 		root.Grants = append(root.Grants, rootfs.Grant{Path: g.Path, Write: g.Write, Socket: g.Socket, List: g.List})

@@ -148,7 +148,7 @@ func allowRoot(rules *confine.Ruleset, spec rootfs.Spec) error {
 
 // allowHost grants the host's own paths, for the basic tier.
 func allowHost(rules *confine.Ruleset, spec rootfs.Spec) error {
-	errs := []error{allow(rules, "/proc", confine.Read), allow(rules, "/dev/shm", confine.Read|confine.Write)}
+	errs := []error{allow(rules, "/proc", confine.Read)}
 	for _, path := range append(rootfs.Devices(), "/dev/ptmx", "/dev/pts") {
 		errs = append(errs, allow(rules, path, confine.Device))
 	}
