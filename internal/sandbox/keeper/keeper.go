@@ -92,7 +92,7 @@ func keep(line int, family proctree.Family, path string, argv []string) int {
 	}()
 	go func() {
 		for {
-			if _, err := syscall.Read(line, make([]byte, 1)); err != syscall.EINTR { //nolint:errorlint // a bare errno
+			if _, err := syscall.Read(line, make([]byte, 1)); err != syscall.EINTR {
 				break
 			}
 		}
@@ -102,7 +102,7 @@ func keep(line int, family proctree.Family, path string, argv []string) int {
 
 	var status syscall.WaitStatus
 	for {
-		if _, err := syscall.Wait4(pid, &status, 0, nil); err != syscall.EINTR { //nolint:errorlint // a bare errno
+		if _, err := syscall.Wait4(pid, &status, 0, nil); err != syscall.EINTR {
 			break
 		}
 	}

@@ -148,7 +148,7 @@ func (l *line) send(message any, files ...int) error {
 	defer l.sending.Unlock()
 	for len(frame) > 0 {
 		n, err := unix.SendmsgN(l.fd, frame, rights, nil, 0)
-		if err == unix.EINTR { //nolint:errorlint // a bare errno
+		if err == unix.EINTR {
 			continue
 		} else if err != nil {
 			return err
@@ -177,7 +177,7 @@ func (l *line) receive(message any) (files []int, err error) {
 func (l *line) fill(buf, control []byte) (files []int, err error) {
 	for len(buf) > 0 {
 		n, controlLen, _, _, err := unix.Recvmsg(l.fd, buf, control, receiveFlags)
-		if err == unix.EINTR { //nolint:errorlint // a bare errno
+		if err == unix.EINTR {
 			continue
 		} else if err != nil {
 			return nil, err
