@@ -1,5 +1,75 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
 
-func (a *app) interactive(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"belay/internal/config"
+	"belay/internal/tui"
+)
+
+func (a *app) interactive(cmd *cobra.Command, args []string) error {
+	return a.converse(cmd.Context(), args)
+}
+
+// converse runs the interface. Each of adapt may change its options.
+func (a *app) converse(ctx context.Context, args []string, adapt ...func(*tui.Options)) error {
+	out, _ := a.stdout.(*os.File)
+	if out == nil || !term.IsTerminal(int(out.Fd())) || !term.IsTerminal(int(a.stdin.Fd())) {
+		return badInput(errors.New(`an interactive session needs a terminal; in a script or a pipe, use: belay run "PROMPT"`))
+	}
+	if a.flags.outputFormat != "" || a.flags.outputSchema != "" {
+		return badInput(errors.New("--output-format and --output-schema are for `belay run`"))
+	}
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	// The interface shows the settings' warnings itself, once trust is settled.
+	stderr := a.stderr
+	a.stderr = io.Discard
+	cfg, leave, err := a.enter(ctx)
+	a.stderr = stderr
+	if err != nil {
+		return err
+	}
+	defer leave()
+
+	o := tui.Options{
+		In: a.stdin, Out: out, Version: strings.Fields(version())[0], Prompt: strings.Join(args, " "),
+		Session: a.sessionOptions(cfg), Reload: func() (*config.Config, error) { return a.reload(cfg.Dir) },
+	}
+	for _, f := range adapt {
+		f(&o)
+	}
+	switch err := tui.Run(ctx, o); {
+	case errors.Is(err, context.Canceled):
+		return exitWith(exitInterrupted, nil)
+	case errors.Is(err, config.ErrNoModel):
+		return badInput(err)
+	default:
+		return err
+	}
+}
+
+// reload reads the configuration again for dir, which may be in a new worktree.
+func (a *app) reload(dir string) (*config.Config, error) {
+	options := a.configOptions()
+	origin, err := config.Locate(options)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	options.Dir, options.Checkout = dir, origin.Root
+	cfg, err := config.Load(options)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	return cfg, nil
+}

@@ -49,6 +49,8 @@ func NewDiff(text string, width int, named bool) Diff {
 			}
 			d.Lines = append(d.Lines, Bold.On(fileName(line[4:], source[i][4:])))
 			afterHunk = false
+		case line == `\ No newline at end of file`:
+			d.Lines = append(d.Lines, Grey.On("       (no newline at the end)"))
 		case parseHunk(line, &old, &next):
 			if afterHunk {
 				d.Lines = append(d.Lines, Grey.On("   ⋮"))

@@ -22,7 +22,7 @@ const (
 	Underline Style = "4"
 	Grey      Style = "38;5;244"
 	Red       Style = "38;5;167"
-	Green     Style = "38;5;28"
+	Green     Style = "38;5;64"
 	Amber     Style = "38;5;166"
 	Blue      Style = "38;5;32"
 	Purple    Style = "38;5;134"

@@ -1,0 +1,178 @@
+package tui
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/tui/paint"
+)
+
+const (
+	maxFiles   = 100_000 // that @ searches
+	maxMatches = 50
+)
+
+// A menu is a list with one item selected.
+type menu struct {
+	items    []item
+	selected int
+	word     string // before the cursor, which a completion replaces
+}
+
+type item struct {
+	text, about string
+	needsArgs   bool
+}
+
+// move takes the keys that change the selection.
+func (u *menu) move(key tea.KeyPressMsg) bool {
+	n := max(len(u.items), 1)
+	switch key.String() {
+	case "up", "ctrl+p":
+		u.selected = (u.selected + n - 1) % n
+	case "down", "ctrl+n":
+		u.selected = (u.selected + 1) % n
+	default:
+		return false
+	}
+	return true
+}
+
+// lines shows at most n items, around the selected one.
+func (u *menu) lines(n int) []string {
+	n = max(n, 1)
+	top := max(min(u.selected-n/2, len(u.items)-n), 0)
+	column := 0
+	for _, it := range u.items {
+		column = max(column, min(paint.Width(it.text), 24))
+	}
+	var lines []string
+	for i := top; i < min(top+n, len(u.items)); i++ {
+		line := "  " + paint.Plain.Line(u.items[i].text)
+		if i == u.selected {
+			line = paint.Bold.And(paint.Blue).Line("▸ " + u.items[i].text)
+		}
+		if about := u.items[i].about; about != "" {
+			line = paint.Pad(line, column+2) + "  " + paint.Grey.Line(about)
+		}
+		lines = append(lines, line)
+	}
+	if more := len(u.items) - top - n; len(u.items) > n {
+		lines = append(lines, paint.Grey.On("  … "+count(more, "more item")))
+		if more == 0 {
+			lines[len(lines)-1] = ""
+		}
+	}
+	return lines
+}
+
+// A fileList is the workspace's files. They are listed at the first @, and
+// again at the first after any work.
+type fileList struct {
+	names          []string
+	loading, stale bool
+}
+
+// complete offers what may finish the word before the cursor.
+func (m *model) complete() {
+	before := m.input.Before()
+	word := before[len(strings.TrimRightFunc(before, func(r rune) bool { return !unicode.IsSpace(r) })):]
+	m.menu = menu{word: word}
+	switch {
+	case m.form != nil:
+	case strings.HasPrefix(word, "/") && word == m.input.Text():
+		for _, it := range m.commandItems() {
+			if it.text == word {
+				m.menu.items = slices.Insert(m.menu.items, 0, it)
+			} else if strings.HasPrefix(it.text, word) {
+				m.menu.items = append(m.menu.items, it)
+			}
+		}
+	case strings.HasPrefix(word, "@"):
+		m.loadFiles()
+		for _, name := range matchFiles(m.files.names, word[1:]) {
+			m.menu.items = append(m.menu.items, item{text: "@" + name})
+		}
+	}
+}
+
+func (m *model) loadFiles() {
+	s := m.session
+	if s == nil || m.files.loading || !m.files.stale {
+		return
+	}
+	m.files.loading, m.files.stale = true, false
+	m.spawn(func() func() {
+		names := s.Files(m.ctx, maxFiles)
+		return func() {
+			m.files.names, m.files.loading = names, false
+			if strings.HasPrefix(m.menu.word, "@") {
+				m.complete()
+			}
+		}
+	})
+}
+
+func (m *model) menuKey(key tea.KeyPressMsg) bool {
+	if len(m.menu.items) == 0 {
+		return false
+	}
+	switch chosen, name := m.menu.items[m.menu.selected], key.String(); {
+	case name == "esc":
+		m.menu = menu{}
+		return m.work == nil
+	case name == "enter" && chosen.text == m.menu.word:
+		return false
+	case name == "enter" || name == "tab":
+		text := chosen.text
+		if strings.Contains(text, " ") {
+			text = `@"` + text[1:] + `"`
+		}
+		m.input.Replace(len(m.menu.word), text+" ")
+		m.menu = menu{}
+		// Enter goes on to run a command that needs nothing more.
+		return name == "tab" || text[0] == '@' || chosen.needsArgs
+	}
+	return m.menu.move(key)
+}
+
+// matchFiles returns the names that fit query best, the shortest first among equals.
+func matchFiles(names []string, query string) []string {
+	query = strings.ToLower(query)
+	var ranks [4][]string
+	for _, name := range names {
+		switch lower := strings.ToLower(name); {
+		case strings.HasPrefix(lower, query):
+			ranks[0] = append(ranks[0], name)
+		case strings.HasPrefix(path.Base(lower), query):
+			ranks[1] = append(ranks[1], name)
+		case strings.Contains(lower, query):
+			ranks[2] = append(ranks[2], name)
+		case isSubsequence(query, lower):
+			ranks[3] = append(ranks[3], name)
+		}
+	}
+	var best []string
+	for _, rank := range ranks {
+		if len(best) < maxMatches {
+			slices.SortFunc(rank, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+			best = append(best, rank[:min(len(rank), maxMatches-len(best))]...)
+		}
+	}
+	return best
+}
+
+func isSubsequence(query, text string) bool {
+	for _, r := range query {
+		var found bool
+		if _, text, found = strings.Cut(text, string(r)); !found {
+			return false
+		}
+	}
+	return true
+}

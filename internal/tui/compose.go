@@ -1,0 +1,115 @@
+package tui
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/textfile"
+	"belay/internal/tui/editor"
+)
+
+const (
+	maxMessage = 4 << 20 // bytes in a paste, or from the editor
+	// A paste over either of these is shown as a label.
+	shortPasteLines = 10
+	shortPasteBytes = 2000
+)
+
+// A paste is a long text, for which a label stands in the editor.
+type paste struct{ label, text string }
+
+func (m *model) paste(text string) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	switch {
+	case len(text) > maxMessage:
+		m.hint = fmt.Sprintf("That paste is over %d MiB; save it to a file and name the file.", maxMessage>>20)
+	case m.form != nil && m.form.paste(text):
+	case m.search != nil:
+		m.typing()
+		m.search.query.Insert(text)
+	default:
+		m.typing()
+		m.menu = menu{}
+		m.input.Insert(m.fold(text))
+	}
+}
+
+func (m *model) fold(text string) string {
+	lines := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1
+	if lines <= shortPasteLines && len(text) <= shortPasteBytes {
+		return text
+	}
+	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, count(lines, "line"))
+	m.pastes = append(m.pastes, paste{label, text})
+	return label
+}
+
+// unfold puts each paste in the place of its label.
+func (m *model) unfold(text string) string {
+	var pairs []string
+	for _, p := range m.pastes {
+		pairs = append(pairs, p.label, p.text)
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// openEditor hands the draft to $VISUAL or $EDITOR. The file lies in the data
+// directory, where no sandboxed command can change what the person writes.
+func (m *model) openEditor() {
+	path := filepath.Join(m.cfg.DataDir, "history", fmt.Sprintf("draft-%d.md", os.Getpid()))
+	if err := textfile.WriteAtomic(path, []byte(m.unfold(m.input.Text())), 0o600); err != nil {
+		m.fail(err)
+		return
+	}
+	program := cmp.Or(m.cfg.Getenv("VISUAL"), m.cfg.Getenv("EDITOR"), "vi")
+	cmd := exec.CommandContext(m.ctx, "/bin/sh", "-c", program+` "$1"`, "sh", path)
+	cmd.Dir, cmd.Env = filepath.Dir(path), m.cfg.HostEnv()
+	m.inEditor.Store(true)
+	m.run(tea.ExecProcess(cmd, func(err error) tea.Msg {
+		m.inEditor.Store(false)
+		text, readErr := textfile.Read(path, maxMessage)
+		if err = errors.Join(err, readErr); err == nil {
+			_ = os.Remove(path) // a stray draft does no harm
+		}
+		m.mail.post(func() {
+			if err != nil {
+				m.fail(fmt.Errorf("the editor %q failed (%w); check $EDITOR. What it saved is in %s", program, err, path))
+			} else if text = strings.TrimRight(text, "\n"); len(text) > 10*shortPasteBytes {
+				m.input.Set(m.fold(text))
+			} else {
+				m.input.Set(text)
+			}
+		})
+		return nil
+	}))
+}
+
+func (m *model) historyPath() string {
+	sum := sha256.Sum256([]byte(m.cfg.Root))
+	return filepath.Join(m.cfg.DataDir, "history", fmt.Sprintf("%x.jsonl", sum[:16]))
+}
+
+// remember adds a line to the history. It is stored only once there is a
+// session to redact it.
+func (m *model) remember(text string) {
+	m.history.Keep(text)
+	if s := m.session; s != nil && !m.opts.Session.NoSession {
+		path, text := m.historyPath(), m.unfold(text)
+		m.spawn(func() func() {
+			err := editor.Store(path, s.Redact(text))
+			return func() {
+				if err != nil {
+					m.hint = "The history was not stored: " + err.Error()
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,147 @@
+package tui
+
+import (
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/tui/editor"
+	"belay/internal/tui/paint"
+)
+
+const leaveHint = "Press ctrl+c again to leave."
+
+func (m *model) key(key tea.KeyPressMsg) {
+	// A line typed before the terminal was made raw ends in a line feed, which
+	// is also Ctrl-J. All such lines come before the terminal's first answer.
+	if key.String() == "ctrl+j" && m.answers == 0 {
+		key = tea.KeyPressMsg{Code: tea.KeyEnter}
+	}
+	hint := m.hint
+	m.hint = ""
+	switch {
+	case m.leaving:
+	case key.String() == "ctrl+z":
+		m.run(tea.Suspend)
+	case key.String() == "ctrl+l":
+		m.run(tea.Sequence(tea.Raw("\x1b[H\x1b[2J"), tea.ClearScreen))
+	case m.form != nil && m.form.key(key, m):
+	default:
+		m.typing()
+		switch {
+		case m.search != nil:
+			m.search.key(key, m)
+		case key.String() == "ctrl+c":
+			m.cancelKey(hint == leaveHint)
+		case !m.menuKey(key):
+			m.inputKey(key)
+		}
+	}
+}
+
+// cancelKey undoes the nearest thing: the work, else the draft, else belay.
+func (m *model) cancelKey(again bool) {
+	switch {
+	case again:
+		m.leave(nil)
+	case m.work != nil && !m.work.stopping:
+		m.interrupt()
+	case !m.input.Empty():
+		m.history.Keep(m.input.Text())
+		m.input.Set("")
+		m.menu = menu{}
+	default:
+		m.hint = leaveHint
+	}
+}
+
+func (m *model) inputKey(key tea.KeyPressMsg) {
+	m.menu = menu{}
+	switch name := key.String(); {
+	case name == "esc":
+		if m.work != nil {
+			m.interrupt()
+		}
+	case name == "ctrl+d" && m.input.Empty():
+		m.leave(nil)
+	case name == "enter" && strings.HasSuffix(m.input.Before(), `\`):
+		m.input.Replace(1, "\n")
+	case name == "enter":
+		m.send()
+	case name == "shift+enter" || name == "alt+enter" || name == "ctrl+j":
+		m.input.Insert("\n")
+	case name == "up" || name == "ctrl+p":
+		m.vertical(-1)
+	case name == "down" || name == "ctrl+n":
+		m.vertical(1)
+	case name == "shift+tab":
+		m.switchMode()
+	case name == "ctrl+o":
+		m.expandLatest()
+	case name == "ctrl+r" && m.form == nil:
+		m.search = &search{}
+	case name == "ctrl+g" && m.form == nil:
+		m.openEditor()
+	case name == "tab" || m.input.Key(key):
+		m.complete()
+	}
+}
+
+func (m *model) vertical(by int) {
+	if !m.input.MoveRow(by, m.width-2) {
+		if text, ok := m.history.Move(by, m.input.Text()); ok {
+			m.input.Set(text)
+		}
+	}
+}
+
+func (m *model) send() {
+	text := strings.TrimSpace(m.input.Text())
+	m.input.Set("")
+	if text == "" {
+		return
+	}
+	m.remember(text)
+	m.submit(text)
+	if m.work == nil || !m.work.isTurn {
+		m.lastKey = time.Time{} // a person who has sent a prompt has stopped typing
+	}
+}
+
+// A search looks back through the history as its query is typed.
+type search struct {
+	query editor.Editor
+	skip  int // matches passed over with Ctrl-R
+}
+
+func (s *search) key(key tea.KeyPressMsg, m *model) {
+	switch key.String() {
+	case "ctrl+r", "up":
+		if _, ok := m.history.Find(s.query.Text(), s.skip+1); ok {
+			s.skip++
+		}
+	case "ctrl+s", "down":
+		s.skip = max(s.skip-1, 0)
+	case "enter", "tab":
+		if text, ok := m.history.Find(s.query.Text(), s.skip); ok {
+			m.input.Set(text)
+		}
+		m.search = nil
+	case "esc", "ctrl+c", "ctrl+g":
+		m.search = nil
+	default:
+		s.query.Key(key)
+		s.skip = 0
+	}
+}
+
+func (s *search) draw(f *frame, m *model) {
+	f.field(paint.Blue.On("search history:"), &s.query, "", m.width, 1)
+	match := []string{paint.Grey.On("no match")}
+	if text, ok := m.history.Find(s.query.Text(), s.skip); ok {
+		match = elide(paint.Plain.Lines(text, m.width-2), 3, "")
+	}
+	f.add(paint.Indent("  ", match)...)
+	f.add(paint.Grey.On("  ctrl+r earlier · enter takes it · esc goes back"))
+}

@@ -1,0 +1,66 @@
+package tui
+
+import (
+	"sync"
+
+	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/event"
+)
+
+// A letter is an event of the session, or else a function to call.
+type letter struct {
+	event event.Event
+	call  func()
+}
+
+// A mailbox carries letters from any goroutine to the interface, in order. A
+// sender never waits, so a slow terminal cannot slow a turn, and the interface
+// may call the session without a deadlock.
+type mailbox struct {
+	mu      sync.Mutex
+	letters []letter
+	ring    chan struct{}
+}
+
+func newMailbox() *mailbox { return &mailbox{ring: make(chan struct{}, 1)} }
+
+func (b *mailbox) post(call func()) { b.add(letter{call: call}) }
+
+func (b *mailbox) add(l letter) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.merge(l.event) {
+		b.letters = append(b.letters, l)
+	}
+	select {
+	case b.ring <- struct{}{}:
+	default:
+	}
+}
+
+// merge adds live output to what is waiting for the same call. Only its end is
+// ever shown, so endless output takes bounded memory.
+func (b *mailbox) merge(e event.Event) bool {
+	for i := len(b.letters) - 1; i >= 0 && e.Type == event.ToolOutput; i-- {
+		waiting := &b.letters[i].event
+		if waiting.Type != event.ToolOutput {
+			break
+		}
+		if waiting.CallID == e.CallID && waiting.Parent == e.Parent {
+			waiting.Text = tail(waiting.Text+e.Text, liveBytes)
+			return true
+		}
+	}
+	return false
+}
+
+// next is the command that waits for letters, and takes all that there are.
+func (b *mailbox) next() tea.Msg {
+	<-b.ring
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	letters := b.letters
+	b.letters = nil
+	return letters
+}

@@ -1,0 +1,122 @@
+// Package tui is the interactive face of a session. It renders inline: what is
+// finished goes into the terminal's own scrollback and is forgotten, and only a
+// small frame below it is ever drawn again.
+//
+// All state belongs to Bubble Tea's goroutine. The session runs on others, and
+// reaches that state through one ordered mailbox.
+package tui
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"belay/internal/config"
+	"belay/internal/event"
+	"belay/internal/session"
+)
+
+// Options say what to run, and where.
+type Options struct {
+	// In and Out are the terminal.
+	In, Out *os.File
+	Version string
+	// Prompt, if not empty, is sent as soon as the session is open.
+	Prompt string
+
+	// Session describes the first session. Run sets its Person and Sink, and
+	// shows its Config's warnings.
+	Session session.Options
+	// Open opens that session, and those of /new and /resume. The default is session.Open.
+	Open func(context.Context, session.Options) (*session.Session, error)
+	// Reload reads the settings again, after the project has been trusted or a
+	// model set up. Without it, neither is offered.
+	Reload func() (*config.Config, error)
+
+	// The rest is optional, for a program that runs inside the interface.
+
+	// Observe sees every event in order. The session waits for it.
+	Observe event.Sink
+	// Commands are further slash commands.
+	Commands []Command
+	// Banner gives a line to show above the input, or "". It is called for each
+	// frame, so it must be quick, and safe beside Observe.
+	Banner func() string
+	// Notices are printed as they come, and draw the banner again.
+	Notices <-chan string
+	// Locked returns why a feature may not be used yet, or nil. A feature is the
+	// name of a built-in slash command, or FeatureShell or FeatureCustom.
+	// Shift-Tab counts as "mode".
+	Locked func(feature string) error
+}
+
+// The features that are not built-in slash commands.
+const (
+	FeatureShell  = "shell"    // !cmd
+	FeatureCustom = "commands" // custom commands
+)
+
+// A Command is a slash command that the caller adds.
+type Command struct {
+	Name, Description string
+	// Run returns Markdown to show. It is called between turns, and may block.
+	Run func(ctx context.Context, args string) (string, error)
+}
+
+// Run shows the interface until the person leaves, and then returns nil. When
+// ctx ends or SIGINT arrives it returns context.Canceled. However it ends, the
+// session is closed and the terminal is as it was.
+func Run(ctx context.Context, o Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	env := o.Session.Config.Env
+	profile := colorprofile.Detect(o.Out, env)
+	if o.Session.Config.Getenv("NO_COLOR") != "" { // Detect knows only values such as 1 and true
+		profile = min(profile, colorprofile.ASCII)
+	}
+	m := newModel(ctx, o, profile)
+
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	go m.listen(interrupts)
+
+	standDown := rescueTerminal(o.In, o.Out)
+	_, err := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithEnvironment(env),
+		tea.WithColorProfile(profile), tea.WithoutSignalHandler()).Run()
+	standDown()
+	signal.Stop(interrupts)
+
+	if ctx.Err() != nil {
+		err = nil // after a hang-up the terminal fails too, which is no news
+		m.err = context.Canceled
+	}
+	cancel()
+	m.workers.Wait()
+	return errors.Join(m.err, err, m.closeSession())
+}
+
+// listen passes on what reaches the interface from outside the terminal.
+func (m *model) listen(interrupts <-chan os.Signal) {
+	notices := m.opts.Notices
+	for {
+		select {
+		case <-m.ctx.Done():
+			m.mail.post(func() { m.leave(context.Canceled) })
+			return
+		case <-interrupts:
+			if !m.inEditor.Load() { // there, Ctrl-C is meant for the editor
+				m.mail.post(func() { m.leave(context.Canceled) })
+			}
+		case text, open := <-notices:
+			if !open {
+				notices = nil
+				continue
+			}
+			m.mail.post(func() { m.announce(text) })
+		}
+	}
+}

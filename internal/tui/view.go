@@ -1,0 +1,185 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/tui/editor"
+	"belay/internal/tui/paint"
+)
+
+// Work that ends sooner than this is never drawn, so that the frame does not flicker.
+const settleTime = 150 * time.Millisecond
+
+// A frame is the lines below the scrollback, and the cursor if there is one.
+type frame struct {
+	lines  []string
+	cursor *tea.Cursor
+}
+
+func (f *frame) add(lines ...string) { f.lines = append(f.lines, lines...) }
+
+// section adds lines, if there are any, after an empty one.
+func (f *frame) section(lines ...string) {
+	if len(lines) > 0 {
+		f.add("")
+		f.add(lines...)
+	}
+}
+
+// field adds a text field that has the cursor.
+func (f *frame) field(sign string, e *editor.Editor, placeholder string, width, height int) {
+	indent := paint.Width(sign) + 1
+	lines, x, y := e.View(width-indent, height)
+	if e.Empty() {
+		lines[0] = paint.Grey.On(placeholder)
+	}
+	f.cursor = tea.NewCursor(x+indent, len(f.lines)+y)
+	f.add(paint.Hang(sign+" ", strings.Repeat(" ", indent), lines)...)
+}
+
+// View implements tea.Model. No line is padded to the margin: a terminal that
+// is made narrower would wrap it, and leave a copy of the frame behind.
+func (m *model) View() tea.View {
+	if m.width == 0 || m.leaving {
+		return tea.View{}
+	}
+	var f frame
+	m.drawReply(&f)
+	if m.form != nil {
+		m.form.draw(&f, m)
+	} else {
+		m.drawWork(&f)
+		m.drawInput(&f)
+	}
+	cut := max(len(f.lines)-m.height, 0)
+	if f.cursor != nil {
+		cut = min(cut, f.cursor.Y)
+		f.cursor.Y -= cut
+	}
+	lines := f.lines[cut:min(cut+m.height, len(f.lines))]
+	for i, line := range lines {
+		lines[i] = paint.Clip(line, m.width)
+	}
+	return tea.View{Content: strings.Join(lines, "\n"), Cursor: f.cursor, ReportFocus: true}
+}
+
+func (m *model) drawReply(f *frame) {
+	if lines := m.reply.Pending(m.width); m.replying {
+		f.add(lines...)
+	} else {
+		f.section(lines...)
+	}
+}
+
+func (m *model) drawWork(f *frame) {
+	w := m.work
+	if w == nil || !w.isTurn && time.Since(w.started) < settleTime {
+		return
+	}
+	f.add(m.outputLines(w.output, m.height/3)...)
+	var calls []string
+	for _, c := range m.running {
+		if time.Since(c.started) >= settleTime {
+			calls = append(calls, m.heading(c, paint.Blue.On("•"), ""))
+			calls = append(calls, m.outputLines(c.output, max(m.height/4/len(m.running), 1))...)
+		}
+	}
+	if m.out.inList {
+		f.add(calls...)
+	} else {
+		f.section(calls...)
+	}
+
+	const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	took := time.Since(w.started)
+	label := w.label
+	if w.stopping {
+		label = "Stopping"
+	} else if m.thought != "" {
+		label = "Thinking"
+	}
+	spokes := []rune(spinner)
+	f.section(paint.Blue.On(string(spokes[int(took/beat)%len(spokes)])) + " " + label +
+		paint.Grey.On(" · "+took.Truncate(time.Second).String()+" · esc interrupts"))
+	if m.thought != "" {
+		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(m.thought, m.width-2), 2))...)
+	}
+	f.add(m.todoLines(max(m.height/4, 2))...)
+	for _, text := range last(slices.Concat(m.steers, m.queue), 3) {
+		f.add(paint.Grey.Line("  ↳ next: " + firstLine(text)))
+	}
+}
+
+func (m *model) drawInput(f *frame) {
+	f.add("")
+	if m.opts.Banner != nil {
+		if banner := m.opts.Banner(); banner != "" {
+			f.add(paint.Purple.Line(banner))
+		}
+	}
+	if m.search != nil {
+		m.search.draw(f, m)
+		return
+	}
+	placeholder := "Say what to do, or / for commands"
+	if m.work != nil && m.work.isTurn {
+		placeholder = "Type to steer"
+	}
+	f.field(promptSign(), &m.input, placeholder, m.width, m.height/2)
+	f.add("")
+	switch {
+	case len(m.menu.items) > 0:
+		f.add(m.menu.lines(min(6, m.height/3))...)
+	case m.hint != "":
+		f.add("  " + paint.Amber.Line(m.hint))
+	case m.session != nil:
+		f.add(m.statusLines()...)
+	default:
+		f.add("")
+	}
+}
+
+// statusLines wrap rather than lose a field: each may matter for safety.
+func (m *model) statusLines() []string {
+	info := m.info
+	mode, policy, used := paint.Grey.On("build"), paint.Grey, paint.Grey
+	if info.Plan {
+		mode = paint.Bold.And(paint.Purple).On("plan")
+	}
+	if info.Auto {
+		mode += paint.Amber.On(" auto")
+	}
+	if info.Policy == "danger-full-access" {
+		policy = paint.Bold.And(paint.Red)
+	}
+	percent := 100 * info.ContextUsed / max(info.ContextWindow, 1)
+	if percent >= 75 {
+		used = paint.Amber
+	}
+	lines := flow(m.width-2, paint.Grey.On(" · "),
+		paint.Grey.Line(info.Model), mode, policy.Line(info.Policy), used.On(fmt.Sprintf("context %d%%", percent)),
+		paint.Grey.On(fmt.Sprintf("tokens ↑%s ↓%s", amount(info.Usage.InputTokens), amount(info.Usage.OutputTokens))))
+	var warnings []string
+	for _, w := range info.Warnings {
+		warnings = append(warnings, paint.Amber.Line("! "+w))
+	}
+	return paint.Indent("  ", append(lines, flow(m.width-2, "  ", warnings...)...))
+}
+
+// flow joins parts into as few lines as fit width.
+func flow(width int, separator string, parts ...string) []string {
+	var lines []string
+	for _, part := range parts {
+		if n := len(lines) - 1; n >= 0 && paint.Width(lines[n]+separator+part) <= width {
+			lines[n] += separator + part
+		} else {
+			lines = append(lines, paint.Wrap(part, width)...)
+		}
+	}
+	return lines
+}
