@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -91,7 +90,7 @@ func TestTelemetryHoldsNoContent(t *testing.T) {
 func TestBrokenTelemetryIsReportedOnceAndStopsNothing(t *testing.T) {
 	j, _ := setUp(t, script.Chat, allow)
 	notices := 0
-	j.log.path, j.log.notify = filepath.Join(os.DevNull, "x"), func(string) { notices++ }
+	j.log.path, j.log.notify = t.TempDir(), func(string) { notices++ }
 	r := j.Ask(t.Context(), ls)
 	if j.Record(r); !r.Runs() || notices != 1 {
 		t.Errorf("got %+v with %d notices", r, notices)
