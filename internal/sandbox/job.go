@@ -72,7 +72,11 @@ func (j *job) follow(p *supervisor.Process) {
 	}
 	j.done = make(chan struct{})
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, unix.SIGTSTP, unix.SIGWINCH)
+	signal.Notify(signals, unix.SIGWINCH)
+	if !j.interactive {
+		// Ctrl-Z comes to belay's group for as long as that has the terminal.
+		signal.Notify(signals, unix.SIGTSTP)
+	}
 	go func() {
 		defer close(j.done)
 		defer signal.Stop(signals)
@@ -93,7 +97,7 @@ func (j *job) stopped(p *supervisor.Process, sig syscall.Signal) {
 	needsTerminal := sig == unix.SIGTTIN || sig == unix.SIGTTOU
 	if !needsTerminal || j.front() != syscall.Getpgrp() {
 		j.takeBack()
-		suspend()
+		j.suspend()
 	}
 	if (needsTerminal || j.interactive) && j.front() == syscall.Getpgrp() {
 		j.give(p.Group())
@@ -104,13 +108,16 @@ func (j *job) stopped(p *supervisor.Process, sig syscall.Signal) {
 
 // suspend stops belay's process group, as the terminal would have, and returns
 // once the shell has continued it.
-func suspend() {
+func (j *job) suspend() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
-	// belay catches SIGTSTP. This stops as well, and is as harmless where no shell
-	// could continue the group: there the kernel drops it.
-	_ = unix.Kill(0, unix.SIGTTIN)
+	sig := unix.SIGTSTP
+	if !j.interactive {
+		sig = unix.SIGTTIN // belay catches the other
+	}
+	// Unlike SIGSTOP, these are dropped where no shell could continue the group.
+	_ = unix.Kill(0, sig)
 	select {
 	case <-continued:
 	case <-time.After(time.Second):

@@ -81,7 +81,8 @@ func Open(p *policy.Policy, o Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
 	}
 	if err := s.settleTier(o); err != nil {
-		s.closeRunners()
+		_, closing := s.closeRunners()
+		closing.Wait()
 		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
 	}
 
@@ -90,7 +91,7 @@ func Open(p *policy.Policy, o Options) (*Sandbox, error) {
 	mounts := s.machine.mounts()
 	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
 	s.guard = guard.Open(s.policy, guard.Options{
-		StateDir: cmp.Or(o.StateDir, filepath.Join(s.temp, "guard")),
+		StateDir: cmp.Or(o.StateDir, s.temp),
 		Redactor: o.Redactor, Notify: o.Notify, Mounted: mounts, Git: s.bareGit,
 	})
 	var ctx context.Context
@@ -165,22 +166,26 @@ func (s *Sandbox) Explain(output string) string { return s.policy.Explain(output
 // Close ends every command, lets the guard audit what they did, and removes the
 // temporary files. It may be called more than once.
 func (s *Sandbox) Close() error {
-	if !s.closeRunners() {
+	first, closing := s.closeRunners()
+	if !first {
 		return nil
 	}
+	// The kernel takes the namespaces down meanwhile.
+	defer closing.Wait()
 	s.stop()
 	<-s.watched
 	s.ending.Wait()
 	return errors.Join(s.guard.Close(), supervisor.RemoveAll(s.temp))
 }
 
-func (s *Sandbox) closeRunners() (first bool) {
+// closeRunners refuses new commands and starts to end the supervisors.
+func (s *Sandbox) closeRunners() (first bool, closing *sync.WaitGroup) {
 	s.mu.Lock()
-	runners := s.runners
-	first, s.closed, s.runners = !s.closed, true, nil
-	s.mu.Unlock()
-	for _, r := range runners {
-		r.close()
+	defer s.mu.Unlock()
+	closing = new(sync.WaitGroup)
+	for _, r := range s.runners {
+		closing.Go(r.close)
 	}
-	return first
+	first, s.closed, s.runners = !s.closed, true, nil
+	return first, closing
 }

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"os/signal"
 	"strconv"
@@ -314,24 +313,4 @@ func (s *server) quit(orphaned bool) {
 	}
 	// os.Exit would first run a test binary's exit hooks.
 	syscall.Exit(0)
-}
-
-// RemoveAll is os.RemoveAll for a directory that commands wrote to, and in which
-// they may have left directories read-only.
-func RemoveAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
