@@ -139,7 +139,7 @@ func TestAnotherProcess(t *testing.T) {
 			twins("belay's terminal", `exec 5< X`, "/dev/tty", "/dev/zero"),
 			twins("vsock", `$PROBE probe socket X`, fmt.Sprint(unix.AF_VSOCK), fmt.Sprint(unix.AF_INET)),
 			twins("process list", `test -e /proc/X`, "$HOST_PID", "$$").inFull(),
-			twins("kernel settings", `exec 5>> X`, "/proc/sys/kernel/domainname", "/dev/null"),
+			twins("writing to /proc", `exec 5>> X`, "/proc/self/comm", "/dev/null"),
 		}
 		if f.box.Tier() == Full || f.box.machine.abi >= confine.ABIUnixSockets {
 			f.start(bash(`$PROBE probe serve unix "@$BASE/own" abstract & $PROBE probe serve unix own.sock named`))
