@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/supervisor"
 	"belay/internal/testenv"
 )
 
@@ -104,6 +107,27 @@ func TestSecretMovedWhileAViewIsBuilt(t *testing.T) {
 	if ran == 0 {
 		t.Error("no command ran")
 	}
+}
+
+// The same swap, placed exactly between the plan and the mounts.
+func TestStalePlanIsRefused(t *testing.T) {
+	f := newFixture(t, Full).open()
+	plan, planErr := f.box.guard.Plan(t.Context())
+	r, runnerErr := f.box.runner(true)
+	v, viewErr := f.box.viewFor(Command{})
+	if err := errors.Join(planErr, runnerErr, viewErr, os.Rename(f.repo+"/app", f.repo+"/moved")); err != nil {
+		t.Fatal(err)
+	}
+	r.adopt(plan, false)
+	for _, decoy := range []map[string]string{nil, {"app/.env": "decoy"}} {
+		testenv.Write(t, f.repo, decoy)
+		_, err := r.Start(&v.spec, supervisor.Command{Argv: []string{"true"}, Dir: f.repo}, [3]*os.File{})
+		if !errors.Is(err, rootfs.ErrMoved) {
+			t.Errorf("with the decoy %v: %v", decoy, err)
+		}
+	}
+	f.works(bash("grep plain moved/main.txt"))
+	f.fails(bash("grep TOKEN= moved/.env"))
 }
 
 func TestControlFilesDoNotLast(t *testing.T) {
