@@ -33,6 +33,9 @@ func (a *app) execCommands() []*cobra.Command {
 get, so that "belay undo" takes it back. Input, the terminal, signals and the exit
 status pass through. Whatever the command leaves running ends with it.
 
+A denial is explained when the command's error output is not a terminal, since only
+then does belay see it: add "2>&1 | cat".
+
 The status is 125 if belay itself fails, 126 if the command cannot be run and 127
 if it is not found.`,
 		Example: `  belay exec -- npm install

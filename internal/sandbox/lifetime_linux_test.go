@@ -161,3 +161,25 @@ func TestMissingKernelFeatures(t *testing.T) {
 		})
 	}
 }
+
+// Views that serve one command, or are outdated, must not pile up.
+func TestSupervisorKeepsNoThreads(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		r, err := f.open().box.runner(f.box.Tier() == Full)
+		if err != nil {
+			t.Fatal(err)
+		}
+		const rounds = 20
+		for i := range rounds {
+			f.save(".env", fmt.Sprint("TOKEN=", i))
+			c := bash("true")
+			f.works(c)
+			c.Lend = []string{"netrc"}
+			f.works(c)
+		}
+		testenv.Eventually(t, "the views' threads to end", func() bool {
+			threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", r.PID()))
+			return len(threads) > 0 && len(threads) < rounds
+		})
+	})
+}

@@ -25,13 +25,16 @@ func TestOrdinaryWork(t *testing.T) {
 			`t=$(mktemp) && echo a > "$t" && echo "$t" > kept`,
 			`grep -q a "$(cat kept)" && rm kept`,
 			`echo b >> notes.txt && git commit -qm b notes.txt && git switch -qc topic && git switch -q main`,
-			`git init -q --bare "$TMPDIR/far" && git remote add origin "$TMPDIR/far" && git push -qu origin main`,
 			`git clone -q . copy && rm -rf copy`,
-			`tar cf "$TMPDIR/a.tar" --owner=7 --group=7 notes.txt && tar xf "$TMPDIR/a.tar"`,
-			`id -un && ls / > /dev/null || test -n "$BASE"`,
+			`test "$(id -u)" = ` + fmt.Sprint(os.Getuid()),
 		} {
 			f.works(bash(script))
 		}
+		if runtime.GOOS != "linux" {
+			return // Seatbelt cannot redirect git's config, and its tar has other flags
+		}
+		f.works(bash(`tar cf "$TMPDIR/a.tar" --owner=7 --group=7 notes.txt && tar xf "$TMPDIR/a.tar"`))
+		f.works(bash(`git init -q --bare "$TMPDIR/far" && git remote add origin "$TMPDIR/far" && git push -qu origin main`))
 		if got := testenv.Git(t, f.repo, "config", "branch.main.remote"); got != "origin" {
 			t.Errorf("the upstream on the host is %q", got)
 		}
