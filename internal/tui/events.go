@@ -47,10 +47,10 @@ func (m *model) show(e event.Event) {
 }
 
 func (m *model) showContext(e event.Event) {
-	switch {
-	case e.Source == "compaction":
+	switch e.Source {
+	case "compaction":
 		m.note("Compacted the conversation.")
-	case e.Source == "steer":
+	case "steer":
 		m.echo(e.Text)
 		m.steers = m.steers[min(len(m.steers), 1):]
 	}

@@ -55,8 +55,12 @@ func TestViewWrapsAndFollowsTheCursor(t *testing.T) {
 	if lines, _, y := e.View(13, 2); len(lines) != 2 || !strings.Contains(lines[y], "日") {
 		t.Errorf("a short view = %q at row %d", lines, y)
 	}
-	if !e.MoveRow(-1, 13) || !e.MoveRow(-1, 13) || e.MoveRow(-1, 13) || e.Before() != "one t" {
-		t.Errorf("two rows up is %q", e)
+	rows := 0
+	for e.MoveRow(-1, 13) {
+		rows++
+	}
+	if rows != 2 || e.Before() != "one t" {
+		t.Errorf("the top is %d rows up, at %q", rows, e)
 	}
 }
 
