@@ -39,10 +39,11 @@ type lane struct {
 func TestKilledAnywhere(t *testing.T) {
 	var mu sync.Mutex
 	places, total := map[string]int{}, 0
-	t.Run("lanes", func(t *testing.T) {
-		for seed := range uint64(lanes) {
+	// The lanes mostly wait for the disk, so more of them run than there are cores.
+	var wg sync.WaitGroup
+	for seed := range uint64(lanes) {
+		wg.Go(func() {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-				t.Parallel()
 				l := newLane(t, seed)
 				l.hit = func(place string) {
 					mu.Lock()
@@ -53,8 +54,9 @@ func TestKilledAnywhere(t *testing.T) {
 				l.killRuns()
 				l.killUndos()
 			})
-		}
-	})
+		})
+	}
+	wg.Wait()
 	t.Logf("%d kills, by the last place written: %v", total, places)
 	for _, place := range []string{"run write", "run patch", "run shell", "run intents", "run checkpoints", "run sessions", "undo checkpoints", "undo patch"} {
 		if places[place] == 0 && !t.Failed() {

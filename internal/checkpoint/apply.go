@@ -43,7 +43,8 @@ func (v *view) newApplier(steps []step) *applier {
 // run takes the steps, which are sorted so that a directory precedes its content.
 func (a *applier) run() {
 	defer a.cursor.close()
-	a.each(a.openUp)
+	a.eachFound(a.openUp)
+	a.each(a.makeDirectory)
 	a.each(a.move)
 	a.each(a.stage)
 	if !slices.ContainsFunc(a.failed, func(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }) {
@@ -62,6 +63,15 @@ type action func(i int, s step, dir int, base string) error
 func (a *applier) each(act action) {
 	for i := range a.steps {
 		a.do(i, act)
+	}
+}
+
+// eachFound leaves out the paths that were absent, whose directories may be too.
+func (a *applier) eachFound(act action) {
+	for i, s := range a.steps {
+		if s.From.Kind != absent {
+			a.do(i, act)
+		}
 	}
 }
 
@@ -90,15 +100,22 @@ func kindAt(dir int, base string) state {
 	return stateOf(&st)
 }
 
-// openUp makes every directory that is needed exist and be writable.
+// openUp makes a directory writable, or removes a file that is to be absent. That
+// comes first because the turn may have filled the disk.
 func (a *applier) openUp(_ int, s step, dir int, base string) error {
-	now := kindAt(dir, base)
-	if s.From.Scrubbed {
+	switch now := kindAt(dir, base); {
+	case s.From.Scrubbed:
 		a.settings[s.Path], _ = a.cursor.read(string(s.Path), looseSize)
-	}
-	if now.Kind == directory && s.From.Gap == covered && now.Mode&0o700 != 0o700 && int(now.UID) == os.Geteuid() {
+	case now.Kind == directory && s.From.Gap == covered && now.Mode&0o700 != 0o700 && int(now.UID) == os.Geteuid():
 		return chmodat(dir, base, now.Mode|0o700)
+	case now.Kind == regular && s.To.Kind == absent && !a.sources[s.Path]:
+		return unix.Unlinkat(dir, base, 0)
 	}
+	return nil
+}
+
+func (a *applier) makeDirectory(_ int, s step, dir int, base string) error {
+	now := kindAt(dir, base)
 	if !s.To.listed() || now.Kind == directory {
 		return nil
 	}

@@ -41,18 +41,18 @@ func (b *branches) sortOut(changes []change) []change {
 		return changes
 	}
 	b.follow()
-	isShared := b.sharedFromMain()
-	if b.layout.linked() {
-		isShared = b.sharedFromLinked
-	}
+	dirs, refs := b.others()
 	for i, c := range changes {
 		rel, ok := strings.CutPrefix(string(c.Path), common+"/")
-		if !ok || !isShared(rel, c) {
-			continue
-		}
-		changes[i].By = byOthers
-		if rel == "packed-refs" {
-			changes = b.unpack(changes, c)
+		switch {
+		case !ok || b.layout.linked() && b.owns(rel, c):
+		// A removal may be the turn's doing, and reversing one overwrites nothing.
+		case c.After.Kind != absent && (withinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil):
+			changes[i].By = byOutsider
+		case b.layout.linked():
+			if changes[i].By = byShared; rel == "packed-refs" {
+				changes = b.unpack(changes, c)
+			}
 		}
 	}
 	return changes
@@ -63,28 +63,26 @@ func onTheWay(rel string, refs []string) bool {
 	return slices.ContainsFunc(refs, func(ref string) bool { return within(ref, rel) || within("logs/"+ref, rel) })
 }
 
-func (b *branches) sharedFromLinked(rel string, c change) bool {
-	return !within(string(c.Path), string(b.layout.GitDir)) && !onTheWay(rel, b.own) &&
-		objectRepo(string(c.Path), max(c.Before.Kind, c.After.Kind)) == ""
+// owns reports whether a change in the common directory is a linked worktree's own.
+func (b *branches) owns(rel string, c change) bool {
+	return within(string(c.Path), string(b.layout.GitDir)) || onTheWay(rel, b.own) ||
+		objectRepo(string(c.Path), max(c.Before.Kind, c.After.Kind)) != ""
 }
 
-// sharedFromMain returns the test for a main checkout, which owns everything but
-// what a worktree elsewhere is doing to its own state and branch.
-func (b *branches) sharedFromMain() func(string, change) bool {
+// others returns the git directories and the branches of the linked worktrees
+// that lie outside the turn's reach.
+func (b *branches) others() (dirs, refs []string) {
 	var c cursor
 	defer c.close()
 	common := string(b.layout.CommonDir)
 	names, _ := c.list(common + "/worktrees")
-	var dirs, refs []string
 	for _, base := range names {
 		dir := common + "/worktrees/" + base
 		if !withinAny(c.pointer(dir+"/gitdir", "", dir), b.layout.Scopes) {
 			dirs, refs = append(dirs, "worktrees/"+base), append(refs, c.head(dir))
 		}
 	}
-	return func(rel string, c change) bool {
-		return c.After.Kind != absent && (withinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil)
-	}
+	return dirs, refs
 }
 
 // unpack covers a branch that moved inside packed-refs, which a linked worktree

@@ -30,7 +30,8 @@ func cutUndo(f *fixture, calls int) (finished bool) {
 				return act(i, s, dir, base)
 			}
 		}
-		a.each(limit(a.openUp))
+		a.eachFound(limit(a.openUp))
+		a.each(limit(a.makeDirectory))
 		a.each(limit(a.move))
 		a.each(limit(a.stage))
 		a.backward(limit(a.remove))
@@ -59,7 +60,7 @@ func TestAnUndoCutOffAtAnyStepIsFinished(t *testing.T) {
 func TestFinishingAnUndoSparesLaterWork(t *testing.T) {
 	f := newFixture(t, "echo old | tee a b")
 	f.turn("echo new | tee a b")
-	cutUndo(f, 6)
+	cutUndo(f, 8)
 	f.sh("echo mine >b")
 	f.open()
 	f.sh(`grep old a; grep mine b; test "$(ls -A | wc -l)" -eq 2`)

@@ -1,9 +1,6 @@
 package checkpoint
 
-import (
-	"slices"
-	"testing"
-)
+import "testing"
 
 func TestAPersonsGitAfterTheTurn(t *testing.T) {
 	f := newFixture(t, project)
@@ -109,7 +106,13 @@ func TestLinkedWorktreesKeepToThemselves(t *testing.T) {
 	if got := f.sh("git log -1 --format=%s; cd ../linked; git log -1 --format=%s; git status -s"); got != "first\nlinked\n" || !changes.Git {
 		t.Errorf("after undo in the main checkout: %q", got)
 	}
-	if !slices.ContainsFunc(changes.Caveats, func(s string) bool { return s[:9] == "Git state" }) {
-		t.Errorf("caveats: %q", changes.Caveats)
-	}
+	f.redo()
+	f.outcome(f.open().UndoAll(false))
+	f.says(f.sh("git log -1 --format=%s other"), "linked")
+
+	linked := f.in("../linked")
+	linked.turn("git stash clear")
+	f.says(linked.status(), "Git state that other worktrees share changed")
+	linked.outcome(linked.open().UndoAll(false))
+	f.sh("git stash show")
 }

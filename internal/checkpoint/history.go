@@ -93,10 +93,11 @@ const (
 	byTool author = ""
 	// byUnknown is a person, or a process that outlived its command.
 	byUnknown author = "unknown"
-	// byOthers marks git state that other worktrees use too.
-	byOthers author = "shared"
-	// byPerson is whoever changed a file before the turn had run any command.
-	byPerson author = "person"
+	// byShared marks git state that other worktrees use too.
+	byShared author = "shared"
+	// byOutsider cannot be the turn: it had run no command yet, or the change is
+	// another worktree's own.
+	byOutsider author = "outsider"
 )
 
 // A history is everything that a turn's log says.

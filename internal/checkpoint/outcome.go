@@ -177,7 +177,7 @@ func (l layout) losses(lost []want) (sentences []string) {
 // strays names what changed during the turn, is not known to be its doing, and
 // is not among the steps.
 func (h *history) strays(steps []step) (sentences []string) {
-	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byOthers }) {
+	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byShared }) {
 		return nil
 	}
 	by := map[name]author{}
@@ -198,7 +198,7 @@ func (h *history) strays(steps []step) (sentences []string) {
 	if paths[byUnknown] != nil {
 		sentences = append(sentences, "Changed while no tool ran, by a person or a background process, and taken back only by `belay undo --all`: "+some(paths[byUnknown])+".")
 	}
-	if paths[byOthers] != nil {
+	if paths[byShared] != nil {
 		sentences = append(sentences, "Git state that other worktrees share changed too, and is taken back only by `belay undo --all`.")
 	}
 	return sentences

@@ -65,7 +65,8 @@ func (s *Store) recoverTurn(number int) error {
 	case err != nil:
 		return err
 	case h.ended:
-		return os.Remove(s.shelf.marker(number))
+		s.shelf.unmark(number)
+		return nil
 	}
 	marker, err := os.Stat(s.shelf.marker(number))
 	if err != nil {
@@ -84,6 +85,9 @@ func (s *Store) recoverTurn(number int) error {
 
 	// The stored tree is the turn's start, and the log brings it up to the kill.
 	v.turn, v.layout = number, h.Layout
+	if base := loadTree(s.shelf.base(number)); base != nil {
+		v.tree, v.known = base, true
+	}
 	for _, c := range h.changes {
 		v.tree.set(string(c.Path), c.After)
 	}

@@ -29,6 +29,7 @@ func shelfFor(store, root string) shelf {
 func (s shelf) file(base string) string    { return filepath.Join(string(s), base) }
 func (s shelf) log(turn int) string        { return s.file(strconv.Itoa(turn) + ".jsonl") }
 func (s shelf) marker(turn int) string     { return s.file(strconv.Itoa(turn) + ".open") }
+func (s shelf) base(turn int) string       { return s.file(strconv.Itoa(turn) + ".tree") }
 func (s shelf) lock() (*os.File, error)    { return lockFile(s.file("lock"), 0) }
 func (s shelf) tryLock() (*os.File, error) { return lockFile(s.file("lock"), unix.LOCK_NB) }
 
@@ -68,6 +69,11 @@ func (s shelf) busy(own int) bool {
 
 func (s shelf) drop(turn int) {
 	os.Remove(s.log(turn))
+	s.unmark(turn)
+}
+
+func (s shelf) unmark(turn int) {
+	os.Remove(s.base(turn))
 	os.Remove(s.marker(turn))
 }
 

@@ -230,7 +230,10 @@ func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
 	if !own || !v.baseline {
 		cmp.Or(loadTree(s.file("tree")), newTree()).each(func(n *node) { keep(n.state) })
 	}
-	turns, _ := s.list()
+	turns, open := s.list()
+	for _, n := range open {
+		cmp.Or(loadTree(s.base(n)), newTree()).each(func(n *node) { keep(n.state) })
+	}
 	last := s.file("tree")
 	if len(turns) > 0 {
 		last = s.log(turns[len(turns)-1])

@@ -143,6 +143,23 @@ func TestTwoTurnsInOneWorkspace(t *testing.T) {
 	f.sh("grep old a")
 }
 
+func TestAKillBesideAnotherTurn(t *testing.T) {
+	f := newFixture(t, "touch a b")
+	one := f.begin()
+	must(t, one.Before(t.Context(), nil))
+	f.sh("rm a")
+	two := f.begin()
+	must(t, two.Before(t.Context(), nil))
+	f.sh("rm b")
+	f.turn("true")
+	kill(one)
+	kill(two)
+	f.undo()
+	f.sh("test -e b; test ! -e a")
+	f.undo()
+	f.sh("test -e a")
+}
+
 func TestALargeSnapshotShowsProgress(t *testing.T) {
 	f := newFixture(t, "touch first")
 	f.turn("true")

@@ -233,7 +233,9 @@ func (t *Turn) record(changes []change, byTurn func(path string) bool) error {
 		}
 	}
 	changes = t.branches.sortOut(changes)
-	t.exposed = t.exposed || slices.ContainsFunc(changes, func(c change) bool { return c.By != byTool && c.By != byOthers })
+	t.exposed = t.exposed || slices.ContainsFunc(changes, func(c change) bool {
+		return c.By == byUnknown || c.By == byOutsider && !t.log.Layout.inGit(string(c.Path))
+	})
 	return t.log.add(changeRecords(changes)...)
 }
 
@@ -241,7 +243,7 @@ func (h *history) stranger() author {
 	if h.ranShell {
 		return byUnknown
 	}
-	return byPerson
+	return byOutsider
 }
 
 // Caveat adds a sentence on something that undo cannot take back. Repeats are dropped.
@@ -341,6 +343,6 @@ func (v *view) closeTurn(log *turnLog, records []record) error {
 		}
 	}
 	err := cmp.Or(v.save(), v.charge(measure(v.shelf.log(log.number))))
-	os.Remove(v.shelf.marker(log.number))
+	v.shelf.unmark(log.number)
 	return err
 }

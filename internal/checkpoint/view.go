@@ -107,11 +107,18 @@ func (v *view) snapshot(ctx context.Context) error {
 	return errors.Join(v.save(), ctx.Err())
 }
 
+// save writes the tree. Another open turn would be recovered from the shelf's
+// tree, so beside one a snapshot goes to a file of its own.
 func (v *view) save() error {
 	if !v.dirty {
 		return nil
 	}
 	path := v.shelf.file("tree")
+	if _, open := v.shelf.list(); len(open) > 1 {
+		if path = v.shelf.base(v.turn); !v.baseline {
+			return nil
+		}
+	}
 	if err := v.blobs.sync(); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (h *history) wants(all bool) []want {
 	for _, c := range h.changes {
 		i, again := at[c.Path]
 		switch {
-		case c.By == byPerson || c.By != byTool && !all:
+		case c.By == byOutsider || c.By != byTool && !all:
 		case again:
 			wants[i].mixed = wants[i].mixed || !same(wants[i].expect, c.Before)
 			wants[i].expect = c.After

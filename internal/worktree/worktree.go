@@ -112,14 +112,23 @@ func (w *Worktree) add(ctx context.Context, from string) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		// It is locked because another run's sandbox cannot see it, and would prune it.
-		// An interrupt would leave a branch behind, and this step is short.
-		if _, err := w.git.run(context.WithoutCancel(ctx), from, "worktree", "add", "--no-checkout", "--lock", "-b", w.Branch, w.Root, w.base); err != nil {
+		// An interrupt would leave a branch behind, and these steps are short.
+		ctx := context.WithoutCancel(ctx)
+		if _, err := w.git.run(ctx, from, "branch", w.Branch, w.base); err != nil {
 			return err
 		}
+		// It is locked because another run's sandbox cannot see it, and would prune
+		// it. Such a prune can still come just before the lock, hence the retries.
 		var err error
-		w.admin, err = w.git.run(context.WithoutCancel(ctx), w.Root, "rev-parse", "--absolute-git-dir")
-		return err
+		for range 5 {
+			if _, err = w.git.run(ctx, from, "worktree", "add", "--quiet", "--no-checkout", "--lock", w.Root, w.Branch); err == nil {
+				if w.admin, err = w.git.run(ctx, w.Root, "rev-parse", "--absolute-git-dir"); err == nil {
+					return nil
+				}
+			}
+			os.RemoveAll(w.Root)
+		}
+		return errors.Join(err, w.dropBranch())
 	})
 }
 
@@ -144,7 +153,7 @@ func (w *Worktree) fill(ctx context.Context) error {
 }
 
 // Finish removes the worktree and its branch if both are just as they were made.
-// Otherwise they stay, and the notice says where the work is.
+// Otherwise they stay, locked against pruning, and the notice says where the work is.
 func (w *Worktree) Finish() (notice string, err error) {
 	if w.removed {
 		return "", nil
@@ -153,8 +162,7 @@ func (w *Worktree) Finish() (notice string, err error) {
 	if tip == w.base && w.fresh.matches(w.Root, w.admin) {
 		return "", w.remove()
 	}
-	os.Remove(filepath.Join(w.admin, "locked"))
-	return fmt.Sprintf("the work is in the worktree %s, on the branch %s; `git worktree remove` drops it when you are done", w.Root, w.Branch), nil
+	return fmt.Sprintf("the work is in the worktree %s, on the branch %s; when you are done with it, run `git worktree unlock` and `git worktree remove` on it", w.Root, w.Branch), nil
 }
 
 // Removed reports whether Finish found no work and removed the worktree.
@@ -171,8 +179,13 @@ func (w *Worktree) remove() error {
 		if err := os.RemoveAll(w.admin); err != nil {
 			return err
 		}
-		_, err := w.git.run(context.Background(), w.common, "--git-dir=.", "-c", "core.packedRefsTimeout=10000",
-			"update-ref", "-d", "refs/heads/"+w.Branch, w.base)
-		return err
+		return w.dropBranch()
 	})
+}
+
+// dropBranch deletes the branch, unless it has moved.
+func (w *Worktree) dropBranch() error {
+	_, err := w.git.run(context.Background(), w.common, "--git-dir=.", "-c", "core.packedRefsTimeout=10000",
+		"update-ref", "-d", "refs/heads/"+w.Branch, w.base)
+	return err
 }

@@ -60,7 +60,7 @@ func TestKeptOnlyWithWork(t *testing.T) {
 			_, missing := os.Stat(w.Root)
 			listed := testenv.Git(t, repo, "worktree", "list") + testenv.Git(t, repo, "branch")
 			if err != nil || strings.Contains(notice, w.Root) != c.kept || (missing == nil) != c.kept || w.Removed() == c.kept ||
-				strings.Contains(listed, w.Branch) != c.kept || strings.Contains(listed, "locked") {
+				strings.Contains(listed, w.Branch) != c.kept || strings.Contains(listed, "locked") != c.kept {
 				t.Errorf("notice %q, error %v, stat %v, listed:\n%s", notice, err, missing, listed)
 			}
 			if got := testenv.Git(t, repo, "status", "--porcelain", "--ignored"); got != "" {
