@@ -3,13 +3,13 @@ package session
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	"belay/internal/config"
 	"belay/internal/judge"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
+	"belay/internal/tools/gittool"
 )
 
 // A digest keeps the facts that the judge is given. It asks git again only when
@@ -64,37 +64,11 @@ func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
 	if d.known && git == d.git && (tree == d.tree || d.repo.Dirty || !d.repo.Repo) {
 		return d.repo, nil
 	}
-	repo, err := d.status(ctx)
+	state, err := gittool.ReadState(ctx, d.sandbox)
 	if err != nil {
 		return judge.Facts{}, fmt.Errorf("reading the repository's state: %w", err)
 	}
-	d.known, d.tree, d.git, d.repo = true, tree, git, repo
-	return repo, nil
-}
-
-func (d *digest) status(ctx context.Context) (judge.Facts, error) {
-	p := d.sandbox.Policy()
-	git, err := p.LookPath("git")
-	if err != nil {
-		return judge.Facts{Repo: p.Git().Dir != "", Dirty: true}, nil
-	}
-	out, _, exit, err := d.sandbox.Output(ctx, sandbox.Command{
-		Argv: []string{git, "--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain=v2", "--branch", "--no-ahead-behind"},
-		Dir:  p.Dir(), ReadOnly: true, Confined: true,
-	}, 64<<10)
-	if err != nil || exit.Code != 0 {
-		return judge.Facts{}, err
-	}
-	facts := judge.Facts{Repo: true}
-	for line := range strings.Lines(string(out)) {
-		line = strings.TrimSuffix(line, "\n")
-		if branch, ok := strings.CutPrefix(line, "# branch.head "); ok {
-			facts.Branch = branch
-		} else if upstream, ok := strings.CutPrefix(line, "# branch.upstream "); ok {
-			facts.Upstream = upstream
-		} else if !strings.HasPrefix(line, "#") {
-			facts.Dirty = true
-		}
-	}
-	return facts, nil
+	d.known, d.tree, d.git = true, tree, git
+	d.repo = judge.Facts{Repo: state.Repo, Branch: state.Branch, Upstream: state.Upstream, Dirty: state.Dirty}
+	return d.repo, nil
 }
