@@ -16,7 +16,7 @@ import (
 func (g *Gate) arguments(tool Tool, text string) (json.RawMessage, error) {
 	raw, err := llm.RepairArgs(text)
 	if err != nil {
-		return nil, fmt.Errorf("invalid arguments for %s: %w. Send one JSON object", tool.Name, err)
+		return nil, fmt.Errorf("invalid arguments for %s: %w", tool.Name, err)
 	}
 	accepts := tool.Accepts
 	if accepts == nil {

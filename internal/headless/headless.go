@@ -59,6 +59,7 @@ func (p *Printer) Finish(r event.Report) error {
 		p.changes(r.Changes)
 		return nil
 	}
+	p.said.Reset()
 	var err error
 	if r.Result != "" {
 		_, err = fmt.Fprintln(p.Stdout, strings.TrimRight(termsafe.Text(r.Result), "\n"))

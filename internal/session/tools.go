@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"belay/internal/agent"
+	"belay/internal/cell"
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/policy"
@@ -17,6 +18,7 @@ import (
 	"belay/internal/tools/githubtool"
 	"belay/internal/tools/gittool"
 	"belay/internal/tools/mcptool"
+	"belay/internal/tools/python"
 	"belay/internal/tools/toolboxtool"
 	"belay/internal/tools/web"
 	"belay/internal/transcript"
@@ -33,6 +35,9 @@ type toolkit struct {
 	// called while the session is read-only.
 	toolbox func() []gate.Tool
 	mcp     *mcptool.Set
+	// python is nil without an interpreter. endTurn drops the cells' variables.
+	python  *cell.Runtime
+	endTurn func()
 }
 
 func (s *Session) openTools(ctx context.Context) error {
@@ -66,7 +71,9 @@ func (s *Session) openTools(ctx context.Context) error {
 	if len(s.library.Skills) > 0 {
 		k.shared = append(k.shared, tools.Skill(s.loadSkill))
 	}
-	k.own = []gate.Tool{tools.Todo(s.log.Todos, s.setTodos), tools.Task(s.subagent)}
+	k.python, _ = cell.Find(s.sandbox, s.cfg.UnsafeUnconfinedCells) // doctor says why there is none
+	k.own, k.endTurn = s.cells()
+	k.own = append(k.own, tools.Todo(s.log.Todos, s.setTodos), tools.Task(s.subagent))
 	if s.opts.Person != nil {
 		k.own = append(k.own, tools.Ask(s.gate.Ask))
 	}
@@ -87,7 +94,19 @@ func (s *Session) knowingSecrets(ctx context.Context, tool gate.Tool) gate.Tool 
 	return tool
 }
 
-func (k *toolkit) endTurn() {}
+// cells returns a Python tool with variables of its own, if there is a Python, and
+// a function that ends its worker.
+func (s *Session) cells() (tools []gate.Tool, reset func()) {
+	if s.toolkit.python == nil {
+		return nil, func() {}
+	}
+	limits := s.cfg.Limits
+	kernel := &cell.Kernel{
+		Runtime: s.toolkit.python, Redactor: s.redactor, Unconfined: s.cfg.UnsafeUnconfinedCells,
+		Limits: cell.Limits{WallSecs: limits.CellWallSecs, CPUSecs: limits.CellCPUSecs, MemoryMB: limits.CellMemoryMB},
+	}
+	return []gate.Tool{python.Tool(kernel, python.Session{Planning: s.plan.Load, Message: s.notice})}, kernel.Reset
+}
 
 // tools lists the model's tools, in a stable order.
 func (s *Session) tools() []gate.Tool {
@@ -140,7 +159,9 @@ func (s *Session) subagent(ctx context.Context, callID, prompt string, explore b
 	a.History, a.Context, a.Step = history, &agent.Context{Window: a.Context.Window}, nil
 	a.System = func() string { return s.system(mode(), true) }
 	a.Scope.Parent, a.Scope.Mode = callID, mode
-	a.Scope.Tools = func() []gate.Tool { return s.toolsWith(nil) }
+	own, reset := s.cells()
+	defer reset()
+	a.Scope.Tools = func() []gate.Tool { return s.toolsWith(own) }
 	answer, err := a.Run(ctx)
 	if err == nil && answer == "" {
 		err = errors.New("the subagent ended with no answer")

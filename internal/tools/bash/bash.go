@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/internal/clip"
 	"belay/internal/effect"
 	"belay/internal/gate"
 	"belay/internal/llm"
@@ -169,10 +170,7 @@ func (s *Shell) result(j *job) (gate.Result, error) {
 	}
 	text := output
 	for _, note := range notes {
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			text += "\n"
-		}
-		text += "[" + note + "]"
+		text = clip.Note(text, note)
 	}
 	return gate.Result{Text: cmp.Or(text, "[no output]"), Data: text, Failed: failed, ExitCode: &j.exit.Code}, nil
 }

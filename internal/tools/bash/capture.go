@@ -6,21 +6,18 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/clip"
 	"belay/internal/policy"
 	"belay/internal/redact"
 )
 
 const (
-	// keepHead and keepTail are what the model gets of a long output.
-	keepHead = 10 << 10
-	keepTail = 14 << 10
-	// maxSpill bounds the file that holds the whole of it.
+	// maxSpill bounds the file that holds the whole of a long output.
 	maxSpill = 128 << 20
 	// maxLive bounds what is shown live, so that endless output cannot flood a face.
 	maxLive = 1 << 20
@@ -36,12 +33,11 @@ type capture struct {
 	stream *redact.Stream
 	done   chan struct{}
 
-	mu         sync.Mutex
-	live       func(string)
-	head, tail []byte
-	total      int // bytes since the last take
-	spill      *os.File
-	spilled    int
+	mu      sync.Mutex
+	live    func(string)
+	text    clip.Buffer // since the last take
+	spill   *os.File
+	spilled int
 }
 
 func newCapture(pipe *os.File, p *policy.Policy, r *redact.Redactor, live func(string)) *capture {
@@ -109,28 +105,21 @@ func (c *capture) add(text string) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.live != nil && c.total < maxLive {
+	if c.live != nil && c.text.Len() < maxLive {
 		c.live(text)
 	}
-	if c.total <= keepHead+keepTail && c.total+len(text) > keepHead+keepTail {
+	if c.text.Len() <= clip.Limit && c.text.Len()+len(text) > clip.Limit {
 		c.startSpill()
 	}
-	c.total += len(text)
+	c.text.Add(text)
 	c.write([]byte(text))
-	n := min(len(text), keepHead-len(c.head))
-	c.head = append(c.head, text[:n]...)
-	c.tail = append(c.tail, text[n:]...)
-	if len(c.tail) > 4*keepTail {
-		c.tail = append(c.tail[:0], c.tail[len(c.tail)-keepTail:]...)
-	}
 }
 
 // startSpill opens the file for the whole output. The model can write to its
 // directory, so the file must be a new one. Without it, head and tail still serve.
 func (c *capture) startSpill() {
 	c.spill, _ = os.CreateTemp(c.policy.HostPath(c.policy.TempDir()), "output-*.log")
-	c.write(c.head)
-	c.write(c.tail)
+	c.write(c.text.Bytes())
 }
 
 func (c *capture) write(b []byte) {
@@ -144,13 +133,9 @@ func (c *capture) write(b []byte) {
 func (c *capture) take() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	text := string(c.head) + string(c.tail)
-	if c.total > keepHead+keepTail {
-		text = fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s",
-			c.head, c.total-keepHead-keepTail, c.closeSpill(), c.tail[len(c.tail)-keepTail:])
-	}
-	c.head, c.tail, c.total, c.spill, c.spilled = nil, nil, 0, nil, 0
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	text := c.text.Text(c.closeSpill())
+	c.text, c.spill, c.spilled = clip.Buffer{}, nil, 0
+	return text
 }
 
 func (c *capture) closeSpill() string {
@@ -159,7 +144,7 @@ func (c *capture) closeSpill() string {
 	}
 	_ = c.spill.Close()
 	path := filepath.Join(c.policy.TempDir(), filepath.Base(c.spill.Name()))
-	if c.spilled < c.total {
+	if c.spilled < c.text.Len() {
 		return fmt.Sprintf("; the first %d bytes are in %s", c.spilled, path)
 	}
 	return "; the whole output is in " + path

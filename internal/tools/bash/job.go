@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"belay/internal/clip"
 	"belay/internal/effect"
 	"belay/internal/gate"
 	"belay/internal/llm"
@@ -136,11 +137,11 @@ func (s *Shell) planJob(call gate.Call) (gate.Action, error) {
 			}
 		}
 		if j.running() {
-			return gate.Result{Text: j.output.take() + "[still running]"}, nil
+			return gate.Result{Text: clip.Note(j.output.take(), "still running")}, nil
 		}
 		res, err := s.result(j)
 		if !res.Failed {
-			res.Text += "\n[ended with exit code 0]"
+			res.Text = clip.Note(res.Text, "ended with exit code 0")
 		}
 		res.Failed = res.Failed && args.Action != "stop"
 		return res, err

@@ -1,0 +1,104 @@
+// Package python is the Python tool, and the broker that turns a cell's
+// operations into ordinary tool calls.
+package python
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"belay/internal/cell"
+	"belay/internal/effect"
+	"belay/internal/gate"
+	"belay/internal/llm"
+)
+
+const description = "Run Python to loop, filter or edit many files in one step; you get what it prints. Variables last through the turn. " +
+	"No os, open or network; use workspace.read(path), .write(path, content), .edit(path, old, new), .patch(edits), .glob(pattern), " +
+	".grep(pattern) (dicts of path, line, text), .run(command) (a str with .exit_code); git.status/diff/log/show(*args); " +
+	"message(text); mode.current(), .exit_to_build(plan); todo.get(), .set(items). A refusal raises PermissionError."
+
+// maxMessage bounds what a cell says to the user at once, in characters.
+const maxMessage = 2000
+
+// A Session is what a cell can learn or do without a tool.
+type Session struct {
+	Planning func() bool
+	Message  func(text string)
+}
+
+// Tool returns the Python tool. A confined cell has no effect of its own, since
+// each of its operations passes the gate. An unconfined one may do anything.
+func Tool(kernel *cell.Kernel, s Session) gate.Tool {
+	return gate.Tool{
+		ToolSpec: llm.ToolSpec{
+			Name: "Python", Description: description,
+			Schema: json.RawMessage(`{"type":"object","properties":{"code":{"type":"string"}},"required":["code"]}`),
+		},
+		Mutating: kernel.Unconfined,
+		Plan: func(call gate.Call) (gate.Action, error) {
+			var args struct{ Code string }
+			if err := json.Unmarshal(call.Args, &args); err != nil {
+				return gate.Action{}, err
+			}
+			first, _, more := strings.Cut(strings.TrimSpace(args.Code), "\n")
+			if more {
+				first += " …"
+			}
+			return gate.Action{
+				Effect:  effect.Effect{Summary: first, Opaque: kernel.Unconfined},
+				Preview: func() string { return args.Code },
+				Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
+					text, failed, err := kernel.Run(ctx, args.Code, s.broker(permit))
+					return gate.Result{Text: cmp.Or(text, "[no output]"), Failed: failed}, err
+				},
+			}, nil
+		},
+	}
+}
+
+// toolFor is the whole of what a cell can reach.
+func toolFor(op string) string {
+	return map[string]string{
+		"workspace.read": "Read", "workspace.write": "Write", "workspace.edit": "Edit", "workspace.patch": "Patch",
+		"workspace.glob": "Glob", "workspace.grep": "Grep", "workspace.run": "Bash",
+		"git": "Git", "todo": "Todo", "mode.exit_to_build": "ExitPlan",
+	}[op]
+}
+
+func (s Session) broker(permit gate.Permit) cell.Broker {
+	return func(ctx context.Context, op string, args json.RawMessage) cell.Reply {
+		switch tool := toolFor(op); {
+		case tool != "":
+			return reply(tool, permit.Invoke(ctx, tool, args))
+		case op == "mode.current" && s.Planning():
+			return cell.Reply{Value: "plan"}
+		case op == "mode.current":
+			return cell.Reply{Value: "build"}
+		case op == "message":
+			var message struct{ Text string }
+			if err := json.Unmarshal(args, &message); err != nil {
+				return cell.Reply{Error: "message takes a text"}
+			}
+			s.Message(fmt.Sprintf("the model's cell says: %.*s", maxMessage, message.Text))
+			return cell.Reply{}
+		}
+		return cell.Reply{Error: fmt.Sprintf("a cell has no operation %.40q", op), Refused: true}
+	}
+}
+
+func reply(tool string, res gate.Result) cell.Reply {
+	switch err, _ := res.Data.(error); {
+	case tool == "Bash" && res.ExitCode != nil:
+		return cell.Reply{Value: map[string]any{"output": res.Data, "exit_code": *res.ExitCode}}
+	case res.Failed:
+		return cell.Reply{Error: cmp.Or(res.Text, "failed"), Refused: res.Refused != ""}
+	case err != nil:
+		return cell.Reply{Error: err.Error()}
+	case res.Data != nil:
+		return cell.Reply{Value: res.Data}
+	}
+	return cell.Reply{Value: res.Text}
+}
