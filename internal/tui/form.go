@@ -77,17 +77,22 @@ func (m *model) interject(body []string, f *form) {
 	f.unbidden = true
 	f.typing = !m.input.Empty() || time.Since(m.lastKey) < 2*typingPause
 	f.since = time.Now()
-	// The answer to this query queues behind every key that was typed before the
-	// terminal drew the body, however slow the link is.
-	if !m.out.query {
-		m.out.query = true
-		m.queries++
-	}
+	m.query()
 	m.out.then(func() {
 		f.printed, f.seen, f.since = true, f.seen || m.answers == 0, time.Now()
 		m.after(typingPause, func() {})
 		m.after(answerWait, func() { f.seen = true })
 	})
+}
+
+// query asks the terminal for its cursor's position, after the lines now queued.
+// The answer comes behind every key that was typed before the terminal drew
+// them, however slow the link is. A terminal need not answer at all.
+func (m *model) query() {
+	if !m.out.query {
+		m.out.query = true
+		m.queries++
+	}
 }
 
 func (m *model) terminalAnswered() {

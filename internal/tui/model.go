@@ -70,11 +70,8 @@ func newModel(ctx context.Context, o Options, profile colorprofile.Profile) *mod
 	return &model{ctx: ctx, opts: o, cfg: o.Session.Config, mail: newMailbox(), out: scrollback{profile: profile}}
 }
 
-// Init implements tea.Model. It waits for no answer from the terminal.
-func (m *model) Init() tea.Cmd {
-	m.queries++
-	return tea.RequestCursorPosition
-}
+// Init implements tea.Model. The start waits for the terminal's size.
+func (m *model) Init() tea.Cmd { return nil }
 
 // Update implements tea.Model.
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {

@@ -26,7 +26,8 @@ func testModel(t testing.TB) *model {
 	cfg := &config.Config{ConfigDir: t.TempDir(), DataDir: t.TempDir()}
 	m := newModel(t.Context(), Options{Session: session.Options{Config: cfg}}, colorprofile.ANSI256)
 	m.width, m.height = 80, 24
-	m.Init()
+	m.query() // as at the start
+	m.drawn()
 	return m
 }
 

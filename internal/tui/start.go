@@ -19,6 +19,7 @@ func (m *model) start() {
 		dir = "~/" + rest
 	}
 	m.out.more(paint.Wrap(paint.Bold.On("belay")+paint.Grey.Line(" "+m.opts.Version+" · "+dir), m.width)...)
+	m.query()
 	if err := m.history.Load(m.historyPath()); err != nil {
 		m.warn("The history cannot be read: " + err.Error())
 	}
