@@ -1,0 +1,171 @@
+package learn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"belay/internal/config"
+	"belay/internal/learn/pack"
+	"belay/internal/policy"
+	"belay/internal/prompts"
+	"belay/internal/sandbox"
+	"belay/internal/textfile"
+)
+
+const maxCheckedFile = 4 << 20
+
+// errLater is the outcome of a check that starts a process, in a quick pass.
+var errLater = errors.New("it is checked when the turn ends")
+
+// A checker makes one pass over the open quests. Each check returns nil if it
+// passes, and otherwise what is lacking.
+type checker struct {
+	course   *Course
+	root     *Root
+	project  string
+	thorough bool
+
+	found map[search]int
+	// started holds the outcome of each check that started a process: none runs twice in a pass.
+	started map[pack.Check]error
+	cfg     *config.Config
+	sandbox *sandbox.Sandbox
+}
+
+func (ch *checker) close() {
+	if ch.sandbox != nil {
+		_ = ch.sandbox.Close() // the outcomes stand
+	}
+}
+
+// quest starts no process for a quest whose other checks do not pass.
+func (ch *checker) quest(ctx context.Context, q *pack.Quest) (err error) {
+	var costly []pack.Check
+	for _, check := range q.Checks {
+		switch c := check.(type) {
+		case *pack.FileExists:
+			err = ch.exists(c.Path)
+		case *pack.Document:
+			err = ch.document(c)
+		case *pack.Skill:
+			err = ch.skill(c)
+		case *pack.Command, *pack.Git, *pack.Handshake:
+			costly = append(costly, check)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := ch.events(q); err != nil {
+		return err
+	}
+	if _, question := ch.course.question(q); question != nil {
+		return errors.New("it waits for your answer")
+	}
+	for _, check := range costly {
+		if err := ch.start(ctx, check); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (ch *checker) expand(text string) string { return ch.root.expand(text, ch.project) }
+
+func (r *Root) expand(text, project string) string {
+	return strings.NewReplacer("{sandbox}", project, "{agent_dir}", r.path(agentDir)).Replace(text)
+}
+
+// locate turns a check's path into one that is free of links and lies under
+// base: the course's root, or the project.
+func (ch *checker) locate(written string) (base, path string, err error) {
+	if written == "~" || strings.HasPrefix(written, "~/") {
+		written = ch.root.path(homeDir) + written[1:]
+	}
+	if written = ch.expand(written); !filepath.IsAbs(written) {
+		written = filepath.Join(ch.project, written)
+	}
+	if path, err = resolve(written); err != nil {
+		return "", "", err
+	}
+	for _, base := range []string{ch.root.Dir, ch.project} {
+		if policy.Within(path, base) {
+			return base, path, nil
+		}
+	}
+	return "", "", fmt.Errorf("%s leads outside the course's root", written)
+}
+
+// open goes through a handle on the base, so that a link swapped in after
+// locate cannot lead out either.
+func (ch *checker) open(written string) (*os.File, error) {
+	base, path, err := ch.locate(written)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenRoot(base)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	f, err := dir.OpenFile("."+strings.TrimPrefix(path, base), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist yet", path)
+	}
+	return f, err
+}
+
+func (ch *checker) exists(written string) error {
+	f, err := ch.open(written)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func (ch *checker) read(written string) (string, error) {
+	f, err := ch.open(written)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxCheckedFile {
+		return "", fmt.Errorf("%s must be a regular file of at most %d MiB", ch.expand(written), maxCheckedFile>>20)
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxCheckedFile))
+	if err != nil {
+		return "", err
+	}
+	return textfile.Decode(data)
+}
+
+func (ch *checker) skill(c *pack.Skill) error {
+	written := c.Path
+	if !strings.HasSuffix(written, ".md") {
+		written += "/SKILL.md"
+	}
+	text, err := ch.read(written)
+	if err != nil {
+		return err
+	}
+	_, path, err := ch.locate(written)
+	if err != nil {
+		return err
+	}
+	if _, err := prompts.ParseSkill(path, text); err != nil {
+		return err
+	}
+	homes := []string{ch.root.path(agentDir + "/skills"), filepath.Join(ch.project, ".belay/skills")}
+	if c.Discovery && (filepath.Base(path) != "SKILL.md" || !slices.Contains(homes, filepath.Dir(filepath.Dir(path)))) {
+		return fmt.Errorf("belay would not find %s: a skill is %s/NAME/SKILL.md", path, homes[0])
+	}
+	return nil
+}

@@ -1,0 +1,238 @@
+// Package pack reads and validates course packs: a pack.yml and one Markdown
+// file per quest. A pack is data, and nothing here runs any of it.
+// docs/learn.md describes the format.
+package pack
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"belay/internal/textfile"
+)
+
+// Manifest is the name of the file that makes a directory a pack.
+const Manifest = "pack.yml"
+
+// A Pack is a valid pack.
+type Pack struct {
+	ID, Title, Description, Version string
+	// Adapters are the agents that it was written for, and Features what it
+	// needs to have been unlocked.
+	Adapters, Features []string
+	// Levels are in the order of play.
+	Levels []*Level
+	// Files are the files that it was read from, and no others.
+	Files Files
+	// Warnings name what is allowed but probably not meant.
+	Warnings []string
+}
+
+// A Level is finished when its required quests are.
+type Level struct {
+	Pack                   *Pack
+	ID, Title, Description string
+	Quests                 []*Quest
+	Unlocks                []string
+
+	order  int
+	listed []string
+}
+
+// A Quest is complete when all of its checks pass at once.
+type Quest struct {
+	Level            *Level
+	ID, Title, File  string
+	Body, Hint       string
+	XP               int
+	Required         bool
+	Prereqs, Unlocks []string
+	Checks           []Check
+}
+
+// Key names the quest among those of all packs.
+func (q *Quest) Key() string { return q.Level.Pack.ID + "/" + q.ID }
+
+// Key names the level among those of all packs.
+func (l *Level) Key() string { return l.Pack.ID + "/" + l.ID }
+
+// Quests lists the pack's quests in the order of play.
+func (p *Pack) Quests() (all []*Quest) {
+	for _, l := range p.Levels {
+		all = append(all, l.Quests...)
+	}
+	return all
+}
+
+// Parse validates a pack. Its error lists the faults, each with the pack, the
+// file and the field. name stands for the pack until its id is known.
+func Parse(name string, files Files) (*Pack, error) {
+	r := &report{pack: name}
+	p := &Pack{Files: Files{Manifest: files[Manifest]}}
+	if !p.readManifest(r) {
+		return nil, r.err()
+	}
+	quests, broken := map[string]*Quest{}, false
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		text := strings.TrimLeft(files[file], " \t\n")
+		if file == Manifest || !strings.HasPrefix(text, "---") {
+			continue // a README, or other notes
+		}
+		p.Files[file] = files[file]
+		switch q := p.readQuest(r, file, text); {
+		case q == nil:
+			broken = true
+		case quests[q.ID] != nil:
+			r.fault(file, "id", "duplicate quest id %q: %s has it too", q.ID, quests[q.ID].File)
+		default:
+			quests[q.ID] = q
+		}
+	}
+	if !broken {
+		p.arrange(r, quests)
+	}
+	if len(r.faults) == 0 {
+		findCycle(r, Set{p})
+	}
+	if len(r.faults) > 0 {
+		return nil, r.err()
+	}
+	p.Warnings = r.warnings
+	return p, nil
+}
+
+func (p *Pack) readManifest(r *report) bool {
+	f := r.document(Manifest, p.Files[Manifest], 0)
+	if f == nil {
+		return false
+	}
+	if p.ID = f.id("id"); p.ID != "" {
+		r.pack = p.ID
+	}
+	p.Title, p.Description, p.Version = f.need("title").text("title"), f.text("description"), f.text("version")
+	if p.Version == "" {
+		f.warn("version", "is missing")
+	}
+	if requires := f.child("requires"); requires != nil {
+		p.Adapters, p.Features = requires.words("adapters"), requires.words("features")
+		if len(p.Adapters) > 0 && !slices.Contains(p.Adapters, "belay") {
+			requires.warn("adapters", "the pack is for another adapter (%s), not belay; some checks may never pass", strings.Join(p.Adapters, ", "))
+		}
+		requires.done()
+	}
+	for i, l := range f.children("levels") {
+		level := &Level{
+			Pack: p, ID: l.id("id"), Title: l.need("title").text("title"), Description: l.text("description"),
+			order: l.whole("order", i, maxNumber), listed: l.words("quests"), Unlocks: l.words("unlocks"),
+		}
+		if level.ID != "" && p.level(level.ID) != nil {
+			l.fault("id", "duplicate level id %q", level.ID)
+		}
+		l.done()
+		p.Levels = append(p.Levels, level)
+	}
+	f.done()
+	return len(p.Levels) > 0
+}
+
+func (p *Pack) level(id string) *Level {
+	if i := slices.IndexFunc(p.Levels, func(l *Level) bool { return l.ID == id }); i >= 0 {
+		return p.Levels[i]
+	}
+	return nil
+}
+
+// readQuest returns nil if the quest cannot be placed.
+func (p *Pack) readQuest(r *report, file, text string) *Quest {
+	header, body := textfile.FrontMatter(text)
+	if strings.TrimSpace(header) == "" {
+		r.fault(file, "front matter", "is empty, or lacks its closing --- line")
+		return nil
+	}
+	f := r.document(file, header, 1)
+	if f == nil {
+		return nil
+	}
+	q := &Quest{
+		File: file, ID: f.id("id"), Title: f.need("title").text("title"), Hint: f.text("hint"),
+		Body: strings.TrimSpace(f.text("description") + "\n\n" + body),
+		XP:   f.need("xp").whole("xp", 0, maxNumber), Required: *cmp.Or(f.flag("required"), new(true)),
+		Prereqs: f.words("prereqs"), Unlocks: f.words("unlocks"),
+	}
+	if id := f.id("level"); id != "" {
+		if q.Level = p.level(id); q.Level == nil {
+			f.fault("level", "%s has no level %q", Manifest, id)
+		}
+	}
+	for _, c := range f.children("checks") {
+		q.Checks = append(q.Checks, readCheck(c))
+	}
+	f.done()
+	if q.ID == "" || q.Level == nil {
+		return nil
+	}
+	return q
+}
+
+// arrange puts the quests into their levels, and the levels in order.
+func (p *Pack) arrange(r *report, quests map[string]*Quest) {
+	for i, l := range p.Levels {
+		field := fmt.Sprintf("levels[%d].quests", i)
+		for _, id := range l.listed {
+			switch q := quests[id]; {
+			case q == nil:
+				r.fault(Manifest, field, "no Markdown file has front matter with the id %q", id)
+			case q.Level != l:
+				r.fault(Manifest, field, "lists %q, but %s gives its level as %q", id, q.File, q.Level.ID)
+			case slices.Contains(l.Quests, q):
+				r.fault(Manifest, field, "lists %q twice", id)
+			default:
+				l.Quests = append(l.Quests, q)
+			}
+		}
+	}
+	for _, q := range slices.SortedFunc(maps.Values(quests), func(a, b *Quest) int { return cmp.Compare(a.File, b.File) }) {
+		if l := q.Level; !slices.Contains(l.Quests, q) {
+			if len(l.listed) > 0 {
+				r.warn(q.File, "level", "%s does not list this quest under %q; it is played last there", Manifest, l.ID)
+			}
+			l.Quests = append(l.Quests, q)
+		}
+	}
+	if len(quests) == 0 && len(r.faults) == 0 {
+		r.fault(Manifest, "levels", "the pack has no quests; add a Markdown file with front matter for each")
+	}
+	slices.SortStableFunc(p.Levels, func(a, b *Level) int { return cmp.Compare(a.order, b.order) })
+}
+
+// A report collects what is wrong with one pack.
+type report struct {
+	pack             string
+	faults, warnings []string
+}
+
+func (r *report) line(file, field, format string, args []any) string {
+	return fmt.Sprintf("pack %s: %s: %s: %s", r.pack, file, field, fmt.Sprintf(format, args...))
+}
+
+func (r *report) fault(file, field, format string, args ...any) {
+	r.faults = append(r.faults, r.line(file, field, format, args))
+}
+
+func (r *report) warn(file, field, format string, args ...any) {
+	r.warnings = append(r.warnings, r.line(file, field, format, args))
+}
+
+func (r *report) err() error {
+	const shown = 20
+	if len(r.faults) == 0 {
+		return nil
+	}
+	if more := len(r.faults) - shown; more > 0 {
+		r.faults = append(r.faults[:shown], fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(r.faults, "\n"))
+}

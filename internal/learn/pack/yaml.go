@@ -1,0 +1,82 @@
+package pack
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
+)
+
+const (
+	maxTokens = 20000
+	maxValues = 100000
+	maxDepth  = 64
+)
+
+// DecodeYAML returns a document's value. It refuses one that is nested deeply,
+// or whose aliases expand without measure. offset is added to line numbers.
+func DecodeYAML(text string, offset int) (v any, err error) {
+	defer func() {
+		if recover() != nil { // the library panics on some malformed tags
+			v, err = nil, errors.New("it is not valid YAML")
+		}
+	}()
+	if err := measure(text); err != nil {
+		return nil, err
+	}
+	if err := yaml.Unmarshal([]byte(text), &v); err != nil {
+		if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
+			return nil, fmt.Errorf("line %d: %s", e.GetToken().Position.Line+offset, e.GetMessage())
+		}
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, errors.New(first)
+	}
+	if budget := maxValues; !within(v, 0, &budget) {
+		return nil, fmt.Errorf("it holds more than %d values or %d levels of nesting", maxValues, maxDepth)
+	}
+	return v, nil
+}
+
+// measure bounds the parser's work, which grows faster than its input.
+func measure(text string) error {
+	tokens, depth := lexer.Tokenize(text), 0
+	if len(tokens) > maxTokens {
+		return fmt.Errorf("it holds more than %d YAML tokens", maxTokens)
+	}
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			depth++
+		case token.SequenceEndType, token.MappingEndType:
+			depth--
+		}
+		if depth > maxDepth {
+			return fmt.Errorf("it has more than %d levels of nesting", maxDepth)
+		}
+	}
+	return nil
+}
+
+func within(v any, depth int, budget *int) bool {
+	if *budget--; *budget < 0 || depth > maxDepth {
+		return false
+	}
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			if !within(item, depth+1, budget) {
+				return false
+			}
+		}
+	case map[string]any:
+		for _, item := range v {
+			if !within(item, depth+1, budget) {
+				return false
+			}
+		}
+	}
+	return true
+}
