@@ -94,7 +94,7 @@ func (a *app) playCourse(cmd *cobra.Command, args []string) error {
 		default:
 		}
 	})
-	adapt := func(o *session.Options) { o.Config, o.Withhold = cfg, w.Withhold }
+	adapt := func(o *session.Options) { o.Config, o.Withhold, o.Withheld = cfg, w.Withhold, w.Withheld }
 	switch locked := w.Locked("mode"); {
 	case a.flags.mode == "plan" && locked != nil:
 		err = badInput(locked)

@@ -42,6 +42,8 @@ type Scope struct {
 	Turn  *Turn
 	// Parent is the call that this caller runs in, if any.
 	Parent string
+	// Withheld, if set, says why some tools are not offered, or returns "".
+	Withheld func() string
 }
 
 // Within returns the same authority for a caller that runs inside a call.
@@ -70,7 +72,11 @@ func (s Scope) find(name string) (Tool, error) {
 		for _, spec := range s.Offered() {
 			names = append(names, spec.Name)
 		}
-		return Tool{}, &Refusal{event.StageOffer, fmt.Sprintf("The tool %q is not offered. Use one of: %s.", name, strings.Join(names, ", "))}
+		message := fmt.Sprintf("The tool %q is not offered. Use one of: %s.", name, strings.Join(names, ", "))
+		if s.Withheld != nil {
+			message = join(message, s.Withheld())
+		}
+		return Tool{}, &Refusal{event.StageOffer, message}
 	}
 	if mode := s.Mode(); mode != Build && tools[i].Mutating {
 		return Tool{}, &Refusal{event.StageOffer, name + " is not offered. " + mode.explain()}

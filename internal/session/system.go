@@ -32,6 +32,9 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 	if !subagent && s.opts.Person == nil {
 		line("No one can answer questions in this run: decide for yourself.")
 	}
+	if why := s.withheld(); why != "" {
+		line("%s", why)
+	}
 	if len(s.library.Skills) > 0 {
 		line("\nSkills, to load with Skill when one fits:")
 		for _, skill := range s.library.Skills {
@@ -45,6 +48,13 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 		line("\nYour final answer must be one JSON value and nothing else, matching this schema:\n%s", s.opts.Schema)
 	}
 	return s.redactor.String(b.String())
+}
+
+func (s *Session) withheld() string {
+	if s.opts.Withheld == nil {
+		return ""
+	}
+	return s.opts.Withheld()
 }
 
 // limits tells the model what its sandbox allows.

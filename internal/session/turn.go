@@ -180,7 +180,7 @@ func (s *Session) agent(t *turn) *agent.Agent {
 	return &agent.Agent{
 		Model: m, Context: m.context, History: s.log, Budget: t.budget,
 		System: func() string { return s.system(s.mode(), false) },
-		Gate:   s.gate, Scope: gate.Scope{Tools: s.tools, Mode: s.mode, Turn: t.tally},
+		Gate:   s.gate, Scope: gate.Scope{Tools: s.tools, Mode: s.mode, Turn: t.tally, Withheld: s.opts.Withheld},
 		Emit: s.Emit,
 		Step: func(ctx context.Context, answer *string) (bool, error) {
 			if steered, err := s.steer(ctx); steered || err != nil || answer == nil {
