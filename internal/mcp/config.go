@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"belay/internal/config"
@@ -34,8 +36,8 @@ type Server struct {
 	URL                string
 	Headers            map[string]scalar
 	Sandbox, Disabled  bool
-	TimeoutSecs        int `json:"timeout_secs"`
-	StartupTimeoutSecs int `json:"startup_timeout_secs"`
+	TimeoutSecs        seconds `json:"timeout_secs"`
+	StartupTimeoutSecs seconds `json:"startup_timeout_secs"`
 
 	secrets map[string]string // by the variable that each came from
 }
@@ -53,6 +55,22 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 		return errors.New("each value in args, env and headers must be a string")
 	}
 	*s = scalar(data)
+	return nil
+}
+
+// seconds is a timeout, which people also write as 30.0 or "30".
+type seconds int
+
+func (s *seconds) UnmarshalJSON(data []byte) error {
+	const year = 365 * 24 * 3600
+	if string(data) == "null" {
+		return nil
+	}
+	n, err := strconv.ParseFloat(strings.Trim(string(data), `" `), 64)
+	if err != nil || n != math.Trunc(n) || n < 0 || n > year {
+		return errors.New("timeout_secs and startup_timeout_secs take a whole number of seconds, up to a year")
+	}
+	*s = seconds(n)
 	return nil
 }
 
@@ -112,7 +130,7 @@ func readServer(entry json.RawMessage, getenv func(string) string) (s Server, un
 	}
 	err := json.Unmarshal(entry, &s)
 	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		want := map[string]string{"slice": "a list", "map": "an object", "bool": "true or false", "int": "a whole number"}
+		want := map[string]string{"slice": "a list", "map": "an object", "bool": "true or false"}
 		err = fmt.Errorf("%q must be %s", strings.ToLower(kind.Field), cmp.Or(want[kind.Type.Kind().String()], "a string"))
 	}
 	if err == nil {
@@ -126,12 +144,9 @@ func readServer(entry json.RawMessage, getenv func(string) string) (s Server, un
 }
 
 func (s *Server) validate() error {
-	const year = 365 * 24 * 3600
 	switch s.Type = strings.ToLower(s.Type); {
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New(`give either "command" or "url"`)
-	case min(s.TimeoutSecs, s.StartupTimeoutSecs) < 0 || max(s.TimeoutSecs, s.StartupTimeoutSecs) > year:
-		return errors.New("a timeout must be a number of seconds between 0 and a year")
 	case s.Command != "" && s.Type != "" && s.Type != "stdio":
 		return fmt.Errorf(`"type" is %.40q, but a server with a "command" is "stdio"`, s.Type)
 	case s.Command != "":

@@ -23,13 +23,13 @@ func load(files ...string) ([]Server, []string) {
 func TestServers(t *testing.T) {
 	servers, warnings := load(
 		`{"mcpServers": {"a": {"command": "old"}, "b": {"command": "off"}}}`,
-		`{"mcpServers": {"b": {"disabled": true}, "a": {"command": "new", "sandboxed": true,
+		`{"mcpServers": {"b": {"disabled": true}, "a": {"command": "new", "sandboxed": true, "timeout_secs": 30.0, "startup_timeout_secs": "5",
 			"args": ["${DIR}", "-k=${KEY}", "${NO:-x}${NO:-}", "$KEY ${1+x} ${KEY", 80, true]}}}`)
 	if len(servers) != 1 || len(warnings) != 1 || !strings.Contains(warnings[0], "sandboxed") {
 		t.Fatalf("got %+v, %q", servers, warnings)
 	}
 	s := servers[0]
-	if s.Err != nil || s.Command != "new" || !slices.Equal(s.Args, []scalar{"/", "-k=s3cret/value", "x", "$KEY ${1+x} ${KEY", "80", "true"}) {
+	if s.Err != nil || s.Command != "new" || s.TimeoutSecs != 30 || s.StartupTimeoutSecs != 5 || !slices.Equal(s.Args, []scalar{"/", "-k=s3cret/value", "x", "$KEY ${1+x} ${KEY", "80", "true"}) {
 		t.Errorf("got %+v", s)
 	}
 	if !slices.Equal(s.Secrets(), []string{"s3cret/value"}) || s.hide("s3cret/value s3cret%2Fvalue") != "${KEY} ${KEY}" {
