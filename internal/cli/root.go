@@ -44,6 +44,9 @@ func Main(args []string) int {
 	return a.exit(err)
 }
 
+// Command returns the tree of commands, from which the manual pages are made.
+func Command() *cobra.Command { return (&app{stdout: os.Stdout, stderr: os.Stderr}).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belay [PROMPT]",
