@@ -155,9 +155,10 @@ func cmdSent(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, len(args) == 2, form)
 	s := stageOf(ts)
 	requests := s.requests()
-	if args[0] == "judge" {
+	switch args[0] {
+	case "judge":
 		requests = s.judgings()
-	} else if args[0] == "all" {
+	case "all":
 		requests = append(s.judgings(), requests...)
 	}
 	if len(requests) == 0 {

@@ -115,7 +115,7 @@ func (h *hub) comment(number int, author string, body any) object {
 func answer(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	io.WriteString(w, encode(body))
+	fmt.Fprint(w, encode(body))
 }
 
 func (h *hub) paged(w http.ResponseWriter, r *http.Request, items []object) {

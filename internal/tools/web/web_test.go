@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -34,7 +33,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := new(site)
 	mux := http.NewServeMux()
-	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html><h1>Hello</h1>") })
+	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html><h1>Hello</h1>") })
 	mux.HandleFunc("/to", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", r.URL.RawQuery)
 		w.WriteHeader(http.StatusFound)
@@ -57,7 +56,7 @@ func newSite(t *testing.T) *site {
 		}
 	})
 	mux.HandleFunc("/drip", func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, "a")
+		fmt.Fprint(w, "a")
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
