@@ -58,7 +58,7 @@ func TestKilledAnywhere(t *testing.T) {
 	}
 	wg.Wait()
 	t.Logf("%d kills, by the last place written: %v", total, places)
-	for _, place := range []string{"run write", "run patch", "run shell", "run intents", "run checkpoints", "run sessions", "undo checkpoints", "undo patch"} {
+	for _, place := range []string{"run write", "run patch", "run shell", "run intents", "run checkpoints", "run sessions", "undo patch", "undo shell"} {
 		if places[place] == 0 && !t.Failed() {
 			t.Errorf("no kill fell on %q", place)
 		}
