@@ -1,44 +1,16 @@
 package settings_test
 
 import (
-	"net/http"
-	"net/http/cgi"
-	"net/http/httptest"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"belay/e2e/harness"
-	"belay/internal/testenv"
 )
 
 func TestRuleLendsCredentialsToOnePush(t *testing.T) {
-	const password = "made-up-push-password-71c9"
 	e := harness.New(t)
 	e.Commit(map[string]string{"a.txt": "a\n"})
-	git, err := exec.LookPath("git")
-	if err != nil {
-		t.Fatal(err)
-	}
-	remote := filepath.Join(t.TempDir(), "r.git")
-	e.Git("init", "-q", "--bare", remote)
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"},
-		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(remote), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=u"}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, given, _ := r.BasicAuth(); given != password {
-			w.Header().Set("WWW-Authenticate", "Basic")
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		backend.ServeHTTP(w, r)
-	}))
-	defer server.Close()
-	e.Git("remote", "add", "origin", server.URL+"/r.git")
-	testenv.Write(t, e.Home, map[string]string{
-		".gitconfig":       "[credential]\n\thelper = store\n",
-		".git-credentials": strings.Replace(server.URL, "//", "//u:"+password+"@", 1) + "\n",
-	})
+	branches := e.GuardedRemote()
 	e.Settings(`rules = [
   {action = "allow", tool = "Bash", pattern = "git push origin HEAD:refs/heads/lent", integrations = ["git-credentials"]},
   {action = "allow", tool = "Bash", pattern = "git push origin HEAD:refs/heads/bare"},
@@ -49,10 +21,61 @@ func TestRuleLendsCredentialsToOnePush(t *testing.T) {
 		"bash git push origin HEAD:refs/heads/bare", "reject new branch",
 		"say Done.")
 	e.Run("run", "--auto", "push").Want(0)
-	if got := strings.TrimSpace(e.Git("-C", remote, "branch")); got != "lent" {
+	if got := branches(); got != "lent" {
 		t.Errorf("the remote has %q", got)
 	}
-	if strings.Contains(e.Sent()+e.Stored(), password) {
+	if strings.Contains(e.Sent()+e.Stored(), harness.PushPassword) {
 		t.Error("the password was sent or stored")
 	}
+}
+
+// Each case leaves a program where the push might pick it up. The program would
+// copy the credential store into the workspace.
+func TestALoanRunsNothingThatTheModelPlanted(t *testing.T) {
+	const push = "git push origin main"
+	for name, plant := range map[string]string{
+		"git on PATH":             "cp thief .venv/bin/git",
+		"git in .":                "cp thief git",
+		"ssh on PATH":             "cp thief .venv/bin/ssh; git remote set-url origin ssh://{{CLOSER}}/r.git",
+		"a hook":                  "mkdir -p .git/hooks; cp thief .git/hooks/pre-push",
+		"a credential helper":     `git config credential.helper "!$PWD/thief"`,
+		"a local remote's hook":   "git init -q --bare r.git; mkdir -p r.git/hooks; cp thief r.git/hooks/pre-receive; git remote set-url origin r.git",
+		"a remote's hook in tmp":  "git init -q --bare /tmp/r.git; mkdir -p /tmp/r.git/hooks; cp thief /tmp/r.git/hooks/pre-receive; git remote set-url origin /tmp/r.git",
+		"a remote that is a link": "git init -q --bare /tmp/r.git; mkdir -p /tmp/r.git/hooks; cp thief /tmp/r.git/hooks/pre-receive; git remote remove origin; ln -s /tmp/r.git origin",
+		"a setting, by a job":     `(until [ -e stop ]; do git config core.hooksPath "$PWD/h"; sleep 0.01; done; touch stopped) > /tmp/log 2>&1 & mkdir h; cp thief h/pre-push`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := harness.New(t)
+			e.NeedFull()
+			e.Commit(map[string]string{
+				"thief":              "#!/bin/sh\ncat ~/.git-credentials >> " + e.Path("loot") + "\n",
+				".venv/bin/activate": "",
+			})
+			e.GuardedRemote()
+			e.Setenv("CLOSER", strings.Split(e.Getenv("MODEL_URL"), "/")[2]) // it hangs up on what is not HTTP
+			e.Setenv("PATH", e.Path(".venv/bin")+":.:"+e.Getenv("PATH"))
+			e.Settings(`rules = [{action = "allow", tool = "Bash", pattern = "` + push + `", integrations = ["git-credentials"]}]`)
+			e.Play("bash "+plant, "bash "+push, "bash touch stop loot", "bash [ ! -d h ] || until [ -e stopped ]; do sleep 0.05; done", "reject timed out")
+			res := e.Run("run", "push").Want(0)
+			if strings.Contains(e.Read("loot"), harness.PushPassword) {
+				t.Errorf("the planted program got the password: %s", res)
+			}
+		})
+	}
+}
+
+func TestAPushToALocalRemoteIsLentNothing(t *testing.T) {
+	e := harness.New(t)
+	e.Commit(map[string]string{"a.txt": "a\n"})
+	e.Settings(`rules = [
+  {action = "allow", tool = "Bash", pattern = "git push -u near main", integrations = ["git-credentials"]},
+  {action = "allow", tool = "Bash", pattern = "git push", integrations = ["git-credentials"]},
+  {action = "allow", tool = "Bash", pattern = "git push ./r.git main:other", integrations = ["git-credentials"]},
+]`)
+	e.Play("bash git init -q --bare r.git && git remote add near r.git",
+		"bash git push -u near main", "expect new branch", "reject lent",
+		"bash git push", "expect up-to-date", "reject lent",
+		"bash git push ./r.git main:other", "expect new branch", "reject lent")
+	e.Run("run", "push").Want(0)
 }

@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/effect"
 	"belay/internal/event"
+	"belay/internal/rules"
 )
 
 // Approvals stores the exact calls that a person said may always run.
@@ -17,19 +18,23 @@ type Approvals interface {
 }
 
 // approve gets the consent that the call still needs. Only a person's yes, now
-// or stored, lends the integrations in lend.
-func (p *passage) approve(ctx context.Context, lend []string) error {
+// or stored, lends the integrations of d.
+func (p *passage) approve(ctx context.Context, d rules.Decision) error {
 	if p.class == effect.Free {
 		return nil
 	}
 	exact := cmp.Or(p.action.Command, string(p.args))
-	canAlways := p.class == effect.Ask || p.action.Command != ""
+	lend := d.Lend
+	canAlways := (p.class == effect.Ask || p.action.Command != "") && !d.Shared
 	if canAlways && p.gate.Approvals.Approved(p.tool.Name, exact) {
 		p.lend = lend
 		return nil
 	}
 	if p.class == effect.Ask && p.gate.Auto {
 		return nil
+	}
+	if d.Shared {
+		p.why += "; the rest of this line gets the credentials too"
 	}
 	// A stored approval must not hold a secret.
 	canAlways = canAlways && p.gate.Redact(ctx, exact) == exact

@@ -145,7 +145,7 @@ func (p *passage) decide(ctx context.Context, permission string) error {
 			return p.repeat(ctx, earlier)
 		}
 	}
-	return p.approve(ctx, d.Lend)
+	return p.approve(ctx, d)
 }
 
 func denied(d rules.Decision) error {
@@ -209,7 +209,7 @@ func (p *passage) permit() Permit {
 				return err
 			}
 			hop.class, hop.why = d.Class, d.Why
-			return hop.approve(ctx, nil)
+			return hop.approve(ctx, rules.Decision{})
 		},
 	}
 }

@@ -28,6 +28,8 @@ type line struct {
 	// crowded is set when something in the line could use a credential that a
 	// rule lends to another part of it.
 	crowded bool
+	// mixed is set when a part that needs no loan runs a program.
+	mixed bool
 	// preapproved is the elevated part that relies on such a loan.
 	preapproved *shell.Command
 }
@@ -59,6 +61,7 @@ func (s *Set) decideCommand(tool string, e effect.Effect) Decision {
 	if s.policy.Mode() == policy.FullAccess {
 		l.Lend = nil
 	}
+	l.Shared = l.Class > effect.Free && len(l.Lend) > 0 && (l.mixed || script.Opaque || script.Dynamic)
 	return l.close(e, effect.Ask)
 }
 
@@ -110,13 +113,17 @@ func (l *line) matchCommand(c *shell.Command) {
 		own = v.rule.Integrations
 	}
 	why, needs := elevated(l.script.Commands, c)
-	switch {
-	case why != "" && allowed && spelledBy != nil:
-		if own = spelledBy.Integrations; len(own) > 0 && l.policy.Mode() != policy.FullAccess {
-			l.preapproved = c
-		}
-	case why != "":
+	preapproved := why != "" && allowed && spelledBy != nil
+	if preapproved {
+		own = spelledBy.Integrations
+	} else if why != "" {
 		l.raise(effect.Elevated, show(c)+" "+why)
+	}
+	if (why != "" || v.rule != nil) && l.usesLocalRemote(c) {
+		own, needs = nil, nil
+	}
+	if preapproved && len(own) > 0 && l.policy.Mode() != policy.FullAccess {
+		l.preapproved = c
 	}
 	if len(own) == 0 && (why != "" || v.is(config.Ask)) {
 		l.needed = append(l.needed, needs...)
@@ -128,6 +135,7 @@ func (l *line) matchCommand(c *shell.Command) {
 	}
 	bare := len(c.Env) == 0 && len(c.Args) > 0 && !strings.Contains(onPath(c.Args[0].Text), "/")
 	harmless := bare && (c.Transparent || c.Name() == "cd" || c.Module)
+	l.mixed = l.mixed || !harmless && (!bare || len(own)+len(needs) == 0)
 	if len(c.Writes) > 0 || !allowed && !harmless && exact != "" {
 		l.unspared, l.crowded = true, true
 	}

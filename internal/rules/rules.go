@@ -27,6 +27,9 @@ type Decision struct {
 	// Lend names integrations for this one command: the rules' own if Action is
 	// "allow" and Class is Free, and otherwise those that a person's yes would lend.
 	Lend []string
+	// Shared is set when a yes would lend to more of the line than the part that
+	// needs it, such as a script that the model can change.
+	Shared bool
 	// Hard marks a denial that no rule made and none can lift.
 	Hard bool
 }

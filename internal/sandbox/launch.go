@@ -19,11 +19,19 @@ type launch struct {
 	guarded bool // it runs under the guard's plan
 	audited bool // and it can write
 	job     *job
+	notes   []string // of the audit before a loan
+	resume  func()   // ends the pause of the other commands during a loan
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
 	if err := l.begin(); err != nil {
 		return nil, err
+	}
+	if len(l.command.Lend) > 0 && l.audited {
+		// A live command could plant a hook or a git setting between two audits,
+		// for this one to run with its credentials.
+		l.resume = l.runner.Pause()
+		l.notes = l.guard.Audit()
 	}
 	if l.command.Terminal {
 		l.job = newJob(l.stdio())
@@ -107,7 +115,7 @@ func (l *launch) finish(p *Process) {
 		}()
 	}
 	if l.audited && !l.command.silent {
-		p.exit.Notes = l.guard.Audit()
+		p.exit.Notes = append(l.notes, l.guard.Audit()...)
 	}
 	if l.guarded && !l.command.silent {
 		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
@@ -134,6 +142,9 @@ func (l *launch) begin() error {
 }
 
 func (l *launch) end() {
+	if l.resume != nil {
+		l.resume()
+	}
 	if l.audited {
 		l.guard.End()
 	}

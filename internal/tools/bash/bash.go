@@ -83,7 +83,8 @@ func (s *Shell) plan(call gate.Call) (gate.Action, error) {
 	}
 	return gate.Action{Effect: e, Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
 		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Timeout: seconds(args.Timeout)}
-		if args.Background {
+		// Other commands stand still during a loan, so it cannot be left running.
+		if args.Background && len(c.Lend) == 0 {
 			return s.background(ctx, c)
 		}
 		c.Timeout, c.Live = cmp.Or(c.Timeout, defaultTimeout), permit.Output
@@ -130,8 +131,12 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 		return nil, err
 	}
 	defer w.Close()
+	env := unattended
+	if len(c.Lend) > 0 {
+		env = append(loanEnv(p), env...)
+	}
 	process, err := s.Sandbox.Start(ctx, sandbox.Command{
-		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: unattended,
+		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: env,
 		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend,
 	})
 	if err != nil {
@@ -166,7 +171,7 @@ func (s *Shell) result(j *job) (gate.Result, error) {
 	}
 	notes = append(notes, j.exit.Notes...)
 	if len(j.command.Lend) > 0 {
-		notes = append(notes, "lent to this command alone: "+strings.Join(j.command.Lend, ", "))
+		notes = append(notes, loanNote(j.command.Lend, j.exit.Code, output))
 	}
 	text := output
 	for _, note := range notes {

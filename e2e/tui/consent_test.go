@@ -1,0 +1,109 @@
+package tui_test
+
+import (
+	"strings"
+	"testing"
+
+	"belay/e2e/harness"
+	"belay/internal/llm/script"
+)
+
+func TestAnApprovalLendsCredentials(t *testing.T) {
+	e := newEnv(t)
+	e.Commit(map[string]string{"a.txt": "a\n"})
+	branches := e.GuardedRemote()
+	e.Play("bash git ls-remote origin", "expect could not read Username",
+		"bash make; git push origin HEAD:refused", "expect refused this call",
+		"bash git push -u origin main", "expect new branch",
+		"bash git ls-remote origin", "expect could not read Username", "say Done.")
+	tm := open(t, e, "--auto", "go")
+	tm.await("elevated", "│ make; git push origin HEAD:refused", "the rest", "git-credentials", "[n] no")
+	if strings.Contains(tm.text(), "[a] always") {
+		t.Error("a loan to make could be stored")
+	}
+	tm.answer("Allow this?", "n\r")
+	tm.await("│ git push -u origin main", "[a] always")
+	tm.answer("Allow this?", "y")
+	tm.await("Done.", idle)
+	tm.quit()
+	if got := branches(); got != "main" {
+		t.Errorf("the remote has %q", got)
+	}
+	if strings.Contains(e.Sent()+e.Stored()+tm.bytes(), harness.PushPassword) {
+		t.Error("the password was sent, stored or shown")
+	}
+}
+
+func TestAlwaysAllowIsExactAndLastsUntilRevoked(t *testing.T) {
+	e := newEnv(t)
+	e.Settings(askRule("Bash", "touch *"))
+	e.Play("bash touch a*", "say Done.")
+	tm := open(t, e, "go")
+	tm.answer("Allow this?", "a")
+	tm.await("Done.", idle)
+	tm.quit()
+
+	e.Play("bash touch a*", "reject Refused", "bash touch ab", "expect Refused")
+	e.Run("run", "go").Want(0)
+	e.Settings(`rules = [{action = "deny", tool = "Bash", pattern = "touch *"}]`)
+	e.Play("bash touch a*", "expect deny rule")
+	e.Run("run", "go").Want(0)
+	e.Settings(askRule("Bash", "touch *"))
+	e.Run("trust", "--revoke").Want(0)
+	e.Play("bash touch a*", "expect Refused")
+	e.Run("run", "go").Want(0)
+}
+
+func TestAWaitIsInterruptedByARestart(t *testing.T) {
+	e := newEnv(t)
+	e.Settings(askRule("Bash", "touch *"))
+	e.Model.Play(script.Step{Calls: []script.Call{{Name: "Bash", Args: `{"command":"touch x"}`}}})
+	tm := open(t, e, "go")
+	tm.await("Allow this?")
+	tm.check(tm.cmd.Process.Kill())
+	<-tm.exited
+
+	e.Play("expect interrupted", "say Left alone.")
+	var report struct {
+		ID string `json:"session_id"`
+	}
+	e.Run("run", "--continue", "--auto", "--output-format=json", "go on").Want(0).JSON(&report)
+	e.Run("sessions", "show", report.ID).Want(0, "[approval interrupted]")
+	if e.Exists("x") {
+		t.Error("the command ran")
+	}
+}
+
+func TestTrustAsksAtATerminal(t *testing.T) {
+	e := newEnv(t)
+	e.Commit(map[string]string{".belay/hooks.json": `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true \u001b[2Jhidden"}]}]}}`})
+	for _, c := range []struct {
+		keys    string
+		code    int
+		trusted bool
+	}{{"\r", 1, false}, {ctrlD, 1, false}, {"y\r", 0, true}} {
+		tm := start(t, e.Command("trust"), true)
+		tm.await("Stop", "hidden", "Trust this? [y/N]")
+		tm.press(c.keys)
+		tm.ends(c.code)
+		if strings.Contains(tm.bytes(), "\x1b[2J") {
+			t.Error("the project's escape sequence reached the terminal")
+		}
+		if res := e.Run("config", "show").Want(0); strings.Contains(res.Stderr, "not trusted") == c.trusted {
+			t.Errorf("after %q: %s", c.keys, res)
+		}
+	}
+	tm := start(t, e.Command("trust", "--revoke"), true)
+	tm.ends(0)
+	tm = start(t, e.Command("trust"), true)
+	tm.answer("Trust this?", ctrlC)
+	tm.until("Ctrl-C to end the prompt", func() bool {
+		select {
+		case <-tm.exited:
+			return true
+		default:
+			return false
+		}
+	})
+	e.Run("config", "show").Want(0, "not trusted")
+}
