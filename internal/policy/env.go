@@ -30,10 +30,11 @@ func (p *Policy) Environ() []string {
 	}
 	env = slices.DeleteFunc(env, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR", "XDG_RUNTIME_DIR"}, name) && !p.passes(name) &&
+		return slices.Contains([]string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR", "CHROME_CONFIG_HOME", "XDG_RUNTIME_DIR"}, name) && !p.passes(name) &&
 			(name != "XDG_RUNTIME_DIR" || !holdsAny(lookup(p.opts.Env, name), p.lent))
 	})
-	return append(env, "TMPDIR="+p.TempDir())
+	// Chromium does not start without a profile that it can write, and the user's own holds their cookies.
+	return append(env, "TMPDIR="+p.TempDir(), "CHROME_CONFIG_HOME="+p.TempDir())
 }
 
 // HeldBack returns the sorted names of the variables that commands do not get.

@@ -74,7 +74,7 @@ func TestEnviron(t *testing.T) {
 	m.Env = append([]string{"GIT_CONFIG_VALUE_0=Authorization: x", "LLM=0123456789abcdef", "COPY=0123456789abcdef", "GH_TOKEN=x", "DB=pg://u:pw@h", "SSH_AUTH_SOCK=/s", "TMPDIR=/x"}, kept...)
 	m.KeyVars, m.PassEnv = []string{"LLM"}, []string{"MY_*", "L*"}
 	p := m.policy().WithTemp(m.top, true)
-	if got, want := p.Environ(), slices.Concat([]string{"GIT_CONFIG_VALUE_0="}, kept, []string{"TMPDIR=/tmp"}); !slices.Equal(got, want) {
+	if got, want := p.Environ(), slices.Concat([]string{"GIT_CONFIG_VALUE_0="}, kept, []string{"TMPDIR=/tmp", "CHROME_CONFIG_HOME=/tmp"}); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 	if got := strings.Join(p.HeldBack(), " "); got != "COPY DB GH_TOKEN LLM SSH_AUTH_SOCK" {
