@@ -152,6 +152,12 @@ func TestToolchainsAreFoundAndOpenNothingElse(t *testing.T) {
 		"outside home/notes.txt home/.local/share/diary home/project/plans home/.ssh/work home/.cargo/registry/x", "own home/.local/share/belay/log")
 }
 
+func TestAMovedHomeDoesNotOpenTheRealOne(t *testing.T) {
+	m := newMachine(t, "real/.local/bin/tool", "real/.local/share/diary", "real/notes")
+	m.setenv("BELAY_OUTER_HOME=@real", "PATH=@real:@real/.local/bin")
+	m.want(m.policy(), "r real/.local/bin/tool", "outside real/.local/share/diary real/notes")
+}
+
 func TestLinksAndTemp(t *testing.T) {
 	m := newMachine(t, "session/tmp/x")
 	m.link("alias", "home/ws")

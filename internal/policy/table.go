@@ -116,9 +116,12 @@ const (
 	// Of any other, only these are granted: it may be somebody's project.
 	installationParts = `lib lib64 libexec include share versions`
 
-	// No automatic grant may be or contain one of these.
+	// No automatic grant may be or contain one of these. The last two lines are for when HOME has been moved,
+	// as the course moves it.
 	sharedDirs = `/tmp /var/tmp /run /var/run /home /Users /mnt /media /srv $TMPDIR $XDG_RUNTIME_DIR
-		$XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_CACHE_HOME ~/.config ~/.local/share ~/.cache ~/Library ~/Documents ~/Desktop ~/Downloads`
+		$XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_CACHE_HOME ~/.config ~/.local/share ~/.cache ~/Library ~/Documents ~/Desktop ~/Downloads
+		$ACCOUNT_HOME $ACCOUNT_HOME/.config $ACCOUNT_HOME/.local/share $ACCOUNT_HOME/.cache $ACCOUNT_HOME/Library
+		$BELAY_OUTER_HOME $BELAY_OUTER_HOME/.config $BELAY_OUTER_HOME/.local/share $BELAY_OUTER_HOME/.cache $BELAY_OUTER_HOME/Library`
 	// No automatic grant may touch one of these, and they are hidden inside a wider grant of the user's.
 	keyDirs = `~/.ssh $GNUPGHOME ~/.aws ~/.kube $CLOUDSDK_CONFIG $AZURE_CONFIG_DIR $GH_CONFIG_DIR ~/.password-store
 		$XDG_DATA_HOME/keyrings ~/Library/Keychains`
