@@ -69,8 +69,8 @@ type Guard struct {
 	commits  map[string]commit
 
 	plan     Plan
-	stale    bool              // plan must be made anew
-	mounted  map[string]fileID // what was at each path when a plan last covered it
+	stale    bool                // plan must be made anew
+	mounted  map[string]*covered // what was at each path when a plan last covered it
 	excludes string
 }
 
@@ -81,7 +81,7 @@ func Open(p *policy.Policy, o Options) *Guard {
 		ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1),
 		notified: map[string]bool{}, secrets: map[string]*secret{}, inodes: map[fileID]*inode{}, opaque: map[string]bool{},
 		repos: map[fileID]*repo{}, gitFiles: map[string]node{}, copies: map[string]*privateConfig{},
-		commits: map[string]commit{}, mounted: map[string]fileID{},
+		commits: map[string]commit{}, mounted: map[string]*covered{},
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.mu.Lock() // handed to run, so that nothing sees the state before the first walk
@@ -211,6 +211,9 @@ func (g *Guard) Close() error {
 	defer g.mu.Unlock()
 	for _, in := range g.inodes {
 		in.close()
+	}
+	for _, c := range g.mounted {
+		c.held.Close()
 	}
 	if w := g.watcher; w != nil {
 		g.watcher = nil

@@ -230,3 +230,29 @@ func BenchmarkCommand(b *testing.B) {
 		})
 	}
 }
+
+// A file system may give a new file the number of the one just deleted, and the mount is gone all the same.
+func TestVersionGrowsWhenACoveredFileIsMadeAgain(t *testing.T) {
+	for _, watching := range []bool{true, false} {
+		s := newSession(t, map[string]string{".mcp.json": "{}"})
+		s.person(`echo K=1 > .env`)
+		s.open(true)
+		scripts := []string{`git config a.b 1; git config a.b 2`, `rm .mcp.json; echo {} > .mcp.json`, `rm -r .git/hooks; mkdir .git/hooks`, `rm .env; echo K=1 > .env`}
+		s.mu.Lock()
+		if !watching {
+			s.loseWatcher(nil)
+		} else if s.watcher != nil {
+			scripts = append(scripts, `ln .env x; rm .env; mv x .env`)
+		}
+		s.mu.Unlock()
+		for _, script := range scripts {
+			before := s.planned().Version
+			s.mu.Lock() // so that the guard sees only the outcome
+			s.person(script)
+			s.mu.Unlock()
+			if s.planned().Version == before {
+				t.Errorf("watching=%v: %s went unnoticed", watching, script)
+			}
+		}
+	}
+}

@@ -62,20 +62,42 @@ func (g *Guard) Plan(ctx context.Context) (Plan, error) {
 func (g *Guard) checkHidden() {
 	for _, path := range g.p.Hidden() {
 		info, err := os.Lstat(path)
-		if id, was := g.mounted[path]; was != (err == nil) || was && id != idOf(info) {
+		if c, was := g.mounted[path]; was != (err == nil) || was && c.id != idOf(info) {
 			g.stale = true
 		}
 	}
 }
 
+// A covered is the file that a plan mounts something over.
+type covered struct {
+	id       fileID
+	held     *os.File // keeps a new file at the path from getting the same number
+	replaced bool     // the path was made anew, perhaps for the same inode, which ends its mount too
+	wanted   bool     // by the newest plan
+}
+
+func (g *Guard) hold(path string, id fileID) {
+	c := g.mounted[path]
+	if c == nil {
+		c = &covered{}
+		g.mounted[path] = c
+	}
+	if c.wanted = true; c.id != id {
+		c.held.Close()
+		c.id = id
+		c.held, _ = os.OpenFile(path, holdFlags|unix.O_NOFOLLOW, 0) // without it, the watcher still tells
+	}
+}
+
 // checkMounts fires Changed when another file has taken a mounted one's place.
 func (g *Guard) checkMounts() {
-	for path, id := range g.mounted {
+	for path, c := range g.mounted {
 		info, err := os.Lstat(path)
-		if err != nil || idOf(info) == id {
+		if err != nil || idOf(info) == c.id && !c.replaced {
 			continue
 		}
-		g.mounted[path], g.stale = idOf(info), true
+		g.hold(path, idOf(info))
+		c.replaced, g.stale = false, true
 		g.plan.Version++
 		select {
 		case g.changed <- struct{}{}:
@@ -90,8 +112,8 @@ type planner struct {
 }
 
 func (g *Guard) replan(ctx context.Context) error {
-	if g.live == 0 {
-		clear(g.mounted) // while a command lives, a path that is away for a moment must be known when it returns
+	for _, c := range g.mounted {
+		c.wanted = false
 	}
 	b := planner{Guard: g}
 	if err := b.protect(); err != nil {
@@ -116,6 +138,13 @@ func (g *Guard) replan(ctx context.Context) error {
 		b.next.Version++
 	}
 	g.plan = b.next
+	for path, c := range g.mounted {
+		// While a command lives, a path that is away for a moment must be known when it returns.
+		if !c.wanted && g.live == 0 {
+			c.held.Close()
+			delete(g.mounted, path)
+		}
+	}
 	return nil
 }
 
@@ -128,7 +157,7 @@ func (b *planner) cover(path string) os.FileInfo {
 	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err != nil || dir != filepath.Dir(path) {
 		return nil
 	}
-	b.mounted[path] = idOf(info)
+	b.hold(path, idOf(info))
 	return info
 }
 

@@ -91,6 +91,9 @@ func (g *Guard) rescan() {
 	g.gitChanges++
 	g.headMoved()
 	g.moved = true
+	for _, c := range g.mounted {
+		c.replaced = c.replaced || g.watcher != nil // events were lost
+	}
 	for _, c := range g.controls {
 		c.dirty = true
 	}
@@ -139,8 +142,11 @@ func (g *Guard) apply(events []watch.Event) bool {
 		}
 		g.count(e.Path)
 		g.touchRepos(e.Path)
-		_, mounted := g.mounted[e.Path]
-		g.moved = g.moved || mounted || e.Dir || g.secrets[e.Path] != nil
+		mounted := g.mounted[e.Path]
+		if mounted != nil && e.Created {
+			mounted.replaced = true
+		}
+		g.moved = g.moved || mounted != nil || e.Dir || g.secrets[e.Path] != nil
 		switch name := filepath.Base(e.Path); {
 		case e.Removed:
 		case e.Dir:

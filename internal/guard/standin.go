@@ -73,7 +73,7 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 		if err != nil {
 			return nil, err
 		}
-		b.mounted[path] = s.stamp.id
+		b.hold(path, s.stamp.id)
 		b.next.Masks = append(b.next.Masks, Mask{path, source, s.stamp.id.ino})
 	}
 	b.warnVisible(visible)
