@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/internal/cell"
 	"belay/internal/config"
 	"belay/internal/mcp"
 	"belay/internal/policy"
@@ -114,6 +115,7 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	}
 	defer sb.Close()
 	d.checkSandbox(ctx, sb)
+	d.checkPython(ctx, cfg, sb)
 	for _, h := range mcp.Check(ctx, cfg, sb) {
 		if d.MCP = append(d.MCP, h); !h.OK {
 			d.lacks("the MCP server "+h.Server+" did not answer: "+h.Error, "Correct or remove its entry in mcp.json or .mcp.json.")
@@ -188,11 +190,22 @@ func (d *diagnosis) checkPrograms(p *policy.Policy) {
 	for _, program := range []struct{ name, lost string }{
 		{"bash", "the Bash tool cannot run"},
 		{"git", "the Git tool and --worktree cannot run"},
-		{"python3", "the Python tool is not offered"},
 	} {
 		path, err := p.LookPath(program.name)
 		d.found(program.name, path, err, program.lost, "Install "+program.name+" in a directory on PATH, outside the workspace.")
 	}
+}
+
+func (d *diagnosis) checkPython(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox) {
+	var detail string
+	runtime, err := cell.Find(sb, cfg.UnsafeUnconfinedCells)
+	if err == nil {
+		var in *cell.Interpreter
+		if in, err = runtime.Resolve(ctx); err == nil {
+			detail = in.Release() + " at " + in.Executable
+		}
+	}
+	d.found("python", detail, err, "Python cells cannot run", "Install a current python3 in a directory on PATH, outside the workspace.")
 }
 
 // checkSandbox finds the secrets, and runs a command to see that the sandbox holds together.
