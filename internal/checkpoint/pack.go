@@ -27,6 +27,7 @@ type pack struct {
 	file     *os.File
 	index    map[sum]extent
 	end      int64
+	durable  int64 // as the header has it
 	unsynced bool
 }
 
@@ -56,7 +57,7 @@ func (p *pack) catchUp() {
 	if err != nil || info.Size() <= p.end || !p.readAt(head, 0) || string(head[:len(packMagic)]) != packMagic {
 		return
 	}
-	durable := int64(binary.BigEndian.Uint64(head[len(packMagic):]))
+	p.durable = int64(binary.BigEndian.Uint64(head[len(packMagic):]))
 	for p.readAt(head[:4], p.end) {
 		count := int(binary.BigEndian.Uint32(head))
 		if count == 0 || count > batchFiles {
@@ -74,7 +75,7 @@ func (p *pack) catchUp() {
 				return
 			}
 			// A power cut can leave the right length over the wrong bytes.
-			if end > durable {
+			if end > p.durable {
 				if _, err := p.load(sums[i], extents[i]); err != nil {
 					return
 				}
@@ -108,8 +109,8 @@ func (p *pack) add(blobs []blob) error {
 	p.catchUp() // with lease = false, another belay may have appended
 	if info, err := p.file.Stat(); err != nil {
 		return err
-	} else if info.Size() != p.end {
-		if err := errors.Join(p.file.Truncate(p.end), p.markDurable(packStart)); err != nil {
+	} else if info.Size() != p.end || p.end == packStart {
+		if err := errors.Join(p.file.Truncate(p.end), p.markDurable(min(p.durable, p.end))); err != nil {
 			return err
 		}
 	}
@@ -142,6 +143,7 @@ func batchSize(blobs []blob) int64 {
 }
 
 func (p *pack) markDurable(length int64) error {
+	p.durable = length
 	_, err := p.file.WriteAt(binary.BigEndian.AppendUint64([]byte(packMagic), uint64(length)), 0)
 	return err
 }
