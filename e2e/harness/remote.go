@@ -39,5 +39,7 @@ func (e *Env) GuardedRemote() (branches func() string) {
 		".gitconfig":       gitConfig + "[credential]\n\thelper = store\n",
 		".git-credentials": strings.Replace(server.URL, "//", "//u:"+PushPassword+"@", 1) + "\n",
 	})
-	return func() string { return strings.Join(strings.Fields(e.Git("-C", remote, "branch", "--format=%(refname:short)")), " ") }
+	return func() string {
+		return strings.Join(strings.Fields(e.Git("-C", remote, "branch", "--format=%(refname:short)")), " ")
+	}
 }

@@ -33,7 +33,7 @@ func (p *passage) approve(ctx context.Context, d rules.Decision) error {
 	if p.class == effect.Ask && p.gate.Auto {
 		return nil
 	}
-	if d.Shared {
+	if d.Shared && p.gate.Person != nil {
 		p.why += "; the rest of this line gets the credentials too"
 	}
 	// A stored approval must not hold a secret.
@@ -117,7 +117,7 @@ func said(note string) string {
 }
 
 func (p *passage) nobodyToAsk() string {
-	fix := "The user can pass --auto, or add an allow rule."
+	fix := "The user can pass --auto, or approve it in an interactive session."
 	switch {
 	case p.tool.Name == "ExitPlan":
 		fix = "Give the plan as your answer."
@@ -125,6 +125,8 @@ func (p *passage) nobodyToAsk() string {
 		fix = "The user can run it, approve it in an interactive session, or spell it out in an allow rule in the user settings."
 	case p.class == effect.Elevated:
 		fix = "The user can approve it in an interactive session."
+	case p.why == p.action.Why: // an allow rule lifts only the tool's own prompt
+		fix = "The user can pass --auto, or add an allow rule."
 	}
 	return fmt.Sprintf("Refused: this needs a person's approval (%s), and this run is headless. %s",
 		strings.TrimRight(p.why, "."), fix)

@@ -103,7 +103,7 @@ func Clip(output []byte, limit int) string {
 
 // Env returns the environment for a program, with extra added. It has no
 // provider key, and its PATH has no directory where the model could plant a
-// program: relative ones, and those in the project or a writable grant.
+// program: relative ones, and those in the project, a writable grant or a cache.
 func Env(cfg *config.Config, extra ...string) []string {
 	return slices.Concat(cfg.HostEnv(), []string{
 		"PATH=" + strings.Join(searchPath(cfg), string(filepath.ListSeparator)),
@@ -113,23 +113,36 @@ func Env(cfg *config.Config, extra ...string) []string {
 }
 
 func searchPath(cfg *config.Config) []string {
-	writable := slices.Concat([]string{cfg.Root}, cfg.Directories, cfg.Sandbox.Writable)
-	dirs := slices.DeleteFunc(filepath.SplitList(cfg.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || slices.ContainsFunc(writable, func(grant string) bool {
-			return policy.Within(filepath.Clean(dir), grant) || policy.Within(resolved(dir), resolved(grant))
-		})
+	// The whole checkout counts: another session may have worked at its root.
+	p, err := policy.New(policy.Options{
+		Mode: policy.WorkspaceWrite, Dir: cfg.Dir, Home: cfg.Home, Env: cfg.Env, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
+		Directories: cfg.Directories, Writable: cfg.Sandbox.Writable,
 	})
-	if len(dirs) == 0 {
-		return []string{"/usr/bin", "/bin"} // an empty PATH means the working directory
+	if err != nil {
+		return SafeDirs("", nil)
 	}
-	return dirs
+	return SafeDirs(cfg.Getenv("PATH"), func(dir string) bool { return p.Writable(dir) || policy.Within(dir, p.Root()) })
 }
 
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+// SafeDirs returns the entries of path, a value of PATH, that exist and have no
+// writable directory on the way to them. If there is none, it returns the
+// system's, since an empty PATH means the working directory.
+func SafeDirs(path string, writable func(dir string) bool) []string {
+	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
+		if !filepath.IsAbs(dir) {
+			return true
+		}
+		for ; dir != "/"; dir = filepath.Dir(dir) {
+			if real, err := filepath.EvalSymlinks(dir); err != nil || writable(real) {
+				return true
+			}
+		}
+		return false
+	})
+	if len(dirs) == 0 {
+		return []string{"/usr/bin", "/bin"}
 	}
-	return filepath.Clean(path)
+	return dirs
 }
 
 // Shell returns the path of bash, or of sh where there is none.

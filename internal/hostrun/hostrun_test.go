@@ -64,12 +64,16 @@ func TestNothingOutlivesTheRun(t *testing.T) {
 }
 
 func TestEnv(t *testing.T) {
-	root, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
-	if err := os.Symlink(root, link); err != nil {
+	root, home, out, link := t.TempDir(), t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "link")
+	venv, poetry := root+"/.venv/bin", home+"/.cache/pypoetry/virtualenvs/x/bin"
+	if err := errors.Join(os.Symlink(root, link), os.MkdirAll(venv, 0o755), os.MkdirAll(poetry, 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	cfg := &config.Config{Root: root, Env: []string{"OPENAI_API_KEY=k", "PATH=.::" + root + "/.venv/bin:" + link + ":/out/bin:/usr/bin"}}
-	cfg.Sandbox.Writable = []string{"/out"}
+	cfg := &config.Config{Dir: root, Root: root, Home: home, DataDir: home + "/data", ConfigDir: home + "/config", Env: []string{
+		"OPENAI_API_KEY=k", "POETRY_CACHE_DIR=" + home + "/.cache/pypoetry",
+		"PATH=" + strings.Join([]string{".", "", venv, poetry, link, out, "/usr/bin"}, ":"),
+	}}
+	cfg.Sandbox.Writable = []string{out}
 	got := &config.Config{Env: hostrun.Env(cfg)}
 	if got.Getenv("PATH") != "/usr/bin" || got.Getenv("CLAUDE_PROJECT_DIR") != root || slices.Contains(got.Env, "OPENAI_API_KEY=k") {
 		t.Errorf("got %q", got.Env)

@@ -133,7 +133,12 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 	defer w.Close()
 	env := unattended
 	if len(c.Lend) > 0 {
-		env = append(loanEnv(p), env...)
+		lent, err := p.Lend(c.Lend)
+		if err != nil {
+			_ = r.Close()
+			return nil, err
+		}
+		env = append(loanEnv(lent), env...)
 	}
 	process, err := s.Sandbox.Start(ctx, sandbox.Command{
 		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: env,

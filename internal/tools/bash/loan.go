@@ -2,9 +2,9 @@ package bash
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"belay/internal/hostrun"
 	"belay/internal/policy"
 )
 
@@ -20,28 +20,10 @@ func loanEnv(p *policy.Policy) []string {
 			gitSettings = value
 		}
 	}
-	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !outOfReach(p, dir) })
-	if len(dirs) == 0 {
-		dirs = []string{"/usr/bin", "/bin"} // an empty PATH means the working directory
-	}
 	return []string{
-		"PATH=" + strings.Join(dirs, string(filepath.ListSeparator)),
+		"PATH=" + strings.Join(hostrun.SafeDirs(path, p.Writable), string(filepath.ListSeparator)),
 		"GIT_CONFIG_PARAMETERS=" + strings.TrimSpace(gitSettings+" 'protocol.file.allow=never'"),
 	}
-}
-
-// outOfReach reports whether dir exists, and no command can write it or any
-// directory on the way to it.
-func outOfReach(p *policy.Policy, dir string) bool {
-	if !filepath.IsAbs(dir) {
-		return false
-	}
-	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if real, err := filepath.EvalSymlinks(dir); err != nil || p.Writable(real) {
-			return false
-		}
-	}
-	return true
 }
 
 // loanNote says what was lent, and explains a failure that loanEnv may have caused.
