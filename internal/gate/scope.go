@@ -42,8 +42,8 @@ type Scope struct {
 	Turn  *Turn
 	// Parent is the call that this caller runs in, if any.
 	Parent string
-	// Withheld, if set, says why some tools are not offered, or returns "".
-	Withheld func() string
+	// Withheld, if set, says why a tool is not offered, or returns "".
+	Withheld func(tool string) string
 }
 
 // Within returns the same authority for a caller that runs inside a call.
@@ -74,7 +74,7 @@ func (s Scope) find(name string) (Tool, error) {
 		}
 		message := fmt.Sprintf("The tool %q is not offered. Use one of: %s.", name, strings.Join(names, ", "))
 		if s.Withheld != nil {
-			message = join(message, s.Withheld())
+			message = join(message, s.Withheld(name))
 		}
 		return Tool{}, &Refusal{event.StageOffer, message}
 	}

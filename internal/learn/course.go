@@ -149,7 +149,7 @@ func (c *Course) Advance(ctx context.Context, thorough bool) (news []string) {
 			if c.record(progress.Record{Kind: progress.KindQuest, Key: q.Key(), XP: q.XP, Unlocks: q.Unlocks}) != nil {
 				return news
 			}
-			news, again = append(news, fmt.Sprintf("Quest complete: %s. +%d XP, %d in all.%s", q.Title, q.XP, c.State.XP, fresh)), true
+			news, again = append(news, fmt.Sprintf("Quest complete: %s (+%d XP, %d in all).%s", q.Title, q.XP, c.State.XP, fresh)), true
 		}
 		if finished := c.finishLevels(); len(finished) > 0 {
 			news, again = append(news, finished...), true

@@ -39,7 +39,7 @@ func (ch *checker) document(c *pack.Document) error {
 		holds = len(values) == 0
 	}
 	if !holds {
-		return fmt.Errorf("in %s, %s does not pass the test %q", path, c.Query, c.Assert)
+		return fmt.Errorf("%s does not hold what the quest expects at %s", path, c.Path)
 	}
 	return nil
 }

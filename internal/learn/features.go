@@ -69,7 +69,7 @@ type Lock struct {
 }
 
 func (l *Lock) Error() string {
-	return fmt.Sprintf("locked in the course: %s. It opens with %s; `belay learn unlock` skips ahead", l.about, l.opener)
+	return fmt.Sprintf("the course keeps %s locked until %s; `belay learn unlock` skips ahead", l.about, l.opener)
 }
 
 // Locks lists what is still locked. While the whole course is paused nothing is,

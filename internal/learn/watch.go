@@ -7,12 +7,16 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/learn/progress"
 	"belay/internal/redact"
 )
+
+// lookEvery is how soon a Watch notices what the learner does in another terminal.
+const lookEvery = 2 * time.Second
 
 // A Watch follows a belay's sessions. Events only join a queue; one goroutine of
 // its own logs them and checks the quests. It is safe for concurrent use.
@@ -52,8 +56,9 @@ func (r *Root) Watch(ctx context.Context, redactor *redact.Redactor, tell func(s
 			case <-ctx.Done():
 				return
 			case <-w.wake:
-				w.catchUp(ctx, false)
+			case <-time.After(lookEvery):
 			}
+			w.catchUp(ctx, false)
 		}
 	}()
 	return w
@@ -115,8 +120,8 @@ func (w *Watch) drain() (news []string, idle bool) {
 		case e.Type == event.SessionStart, e.Type == event.AgentEnd, e.Type == event.Command && (e.Name == "undo" || e.Name == "redo" || e.Name == "rewind"):
 			idle = !kept.Headless
 		case e.Type == event.ToolResult && e.Reason == string(event.StageOffer):
-			if err := w.lock(featureOfTool(e.Tool)); err != nil {
-				news = append(news, fmt.Sprintf("The model asked for %s, which is %v.", e.Tool, err))
+			if err := w.lock(featureOfTool(e.Tool)); err != nil && kept.Headless { // the interface shows the refusal itself
+				news = append(news, fmt.Sprintf("%s was refused: %v.", e.Tool, err))
 			}
 		}
 	}
@@ -156,8 +161,15 @@ func (w *Watch) Locked(command string) error { return w.lock(featureOfCommand(co
 // Withhold reports whether a tool is still locked.
 func (w *Watch) Withhold(tool gate.Tool) bool { return w.lock(featureOfTool(tool.Name)) != nil }
 
-// Withheld tells the model which tools are locked and what opens them, or returns "".
-func (w *Watch) Withheld() string {
+// Withheld tells the model which quest opens a tool, or for "" each locked tool.
+// It returns "" if there is no lock.
+func (w *Watch) Withheld(tool string) string {
+	if tool != "" {
+		if err := w.lock(featureOfTool(tool)); err != nil {
+			return fmt.Sprintf("Tell the user: %v.", err)
+		}
+		return ""
+	}
 	var parts []string
 	for _, l := range w.view.Load().locks {
 		if tools := featureNamed(l.Feature).tools; tools != "" {

@@ -47,9 +47,9 @@ type Options struct {
 	// Withhold, if set, is asked about each tool; one for which it returns true
 	// is not offered.
 	Withhold func(gate.Tool) bool
-	// Withheld, if set, says why, or returns "". The model reads it in its
-	// instructions, and when it calls a tool that is not offered.
-	Withheld func() string
+	// Withheld, if set, says why a tool is, or returns "". The model reads it when
+	// it calls that tool, and in its instructions what it says for no name.
+	Withheld func(tool string) string
 }
 
 // An InputError is a fault in what the user gave: flags, settings or files.

@@ -54,7 +54,7 @@ func (s *Session) withheld() string {
 	if s.opts.Withheld == nil {
 		return ""
 	}
-	return s.opts.Withheld()
+	return s.opts.Withheld("")
 }
 
 // limits tells the model what its sandbox allows.

@@ -41,6 +41,7 @@ type FileExists struct {
 type Document struct {
 	check
 	Format, File string // "json", "yaml" or "toml"
+	Path         string // Query as it was written
 	Query        *jsonpath.Path
 	// Assert is "exists", "missing", "non_empty", "equals" or "contains" (Value),
 	// or "matches" (Regex).
@@ -164,6 +165,7 @@ func readDocument(f *fields, format string) *Document {
 	d := &Document{Format: format, File: f.need("file").path("file")}
 	if query := f.need("path").text("path"); query != "" {
 		var err error
+		d.Path = query
 		if d.Query, err = jsonpath.Parse(query); err != nil {
 			// RFC 9535 has no $.a-b, which older dialects have and people write.
 			bracketed := regexp.MustCompile(`\.(\w+(?:-\w+)+)`).ReplaceAllString(query, `['$1']`)
