@@ -198,7 +198,7 @@ func (f *form) filter() {
 
 func (f *form) draw(to *frame, m *model) {
 	if f.unbidden && !f.printed {
-		to.add("", "") // never a question without its subject
+		to.section(paint.Grey.On("…")) // never a question without its subject
 		return
 	}
 	to.section(m.marked(paint.Bold.And(paint.Amber).On("?"), paint.Bold, f.question)...)

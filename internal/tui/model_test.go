@@ -187,7 +187,7 @@ func TestTheFrameFitsAnyTerminal(t *testing.T) {
 			m.width, m.height = size[0], size[1]
 			view := m.View()
 			lines := strings.Split(view.Content, "\n")
-			if len(lines) > m.height || view.Cursor.Y < 0 || view.Cursor.Y >= len(lines) || view.Cursor.X >= m.width {
+			if len(lines) > max(m.height-1, 1) || view.Cursor.Y < 0 || view.Cursor.Y >= len(lines) || view.Cursor.X >= m.width {
 				t.Errorf("%v: %d lines, cursor at %v", size, len(lines), view.Cursor.Position)
 			}
 			for _, line := range lines {

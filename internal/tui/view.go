@@ -56,12 +56,20 @@ func (m *model) View() tea.View {
 		m.drawWork(&f)
 		m.drawInput(&f)
 	}
-	cut := max(len(f.lines)-m.height, 0)
+	// The renderer does not scroll to make room for empty rows at the end, and
+	// then prints over the rows above as if it had.
+	for n := len(f.lines); n > 1 && f.lines[n-1] == ""; n-- {
+		f.lines = f.lines[:n-1]
+	}
+	// The frame stays off the top row: tmux copies a screen that is erased from
+	// there into the scrollback.
+	height := max(m.height-1, 1)
+	cut := max(len(f.lines)-height, 0)
 	if f.cursor != nil {
 		cut = min(cut, f.cursor.Y)
 		f.cursor.Y -= cut
 	}
-	lines := f.lines[cut:min(cut+m.height, len(f.lines))]
+	lines := f.lines[cut:min(cut+height, len(f.lines))]
 	for i, line := range lines {
 		lines[i] = paint.Clip(line, m.width)
 	}
@@ -140,7 +148,7 @@ func (m *model) drawInput(f *frame) {
 	case m.session != nil:
 		f.add(m.statusLines()...)
 	default:
-		f.add("")
+		f.add(paint.Grey.On("  …"))
 	}
 }
 

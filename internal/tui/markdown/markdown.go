@@ -169,7 +169,9 @@ func (r renderer) inline(parent ast.Node, style paint.Style) string {
 		case *ast.CodeSpan:
 			b.WriteString(r.inline(n, style.And(paint.Teal)))
 		case *ast.Emphasis:
-			if n.Level == 1 {
+			if written, ok := r.unquotedCode(n); ok {
+				b.WriteString(style.Line(written))
+			} else if n.Level == 1 {
 				b.WriteString(r.inline(n, style.And(paint.Italic)))
 			} else {
 				b.WriteString(r.inline(n, style.And(paint.Bold)))
@@ -185,4 +187,24 @@ func (r renderer) inline(parent ast.Node, style paint.Style) string {
 		}
 	}
 	return b.String()
+}
+
+// unquotedCode returns n as it was written if its marks are more likely code,
+// as in 2*3*4 or __init__.py, which would read as something else without them.
+func (r renderer) unquotedCode(n *ast.Emphasis) (string, bool) {
+	inner, ok := n.FirstChild().(*ast.Text)
+	if !ok || n.ChildCount() != 1 {
+		return "", false
+	}
+	start, stop := inner.Segment.Start-n.Level, inner.Segment.Stop+n.Level
+	if start < 0 || stop > len(r.source) {
+		return "", false
+	}
+	inWord := func(i int) bool {
+		const operand = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+		return i >= 0 && i < len(r.source) && strings.IndexByte(operand, r.source[i]) >= 0
+	}
+	written := string(r.source[start:stop])
+	dunder := strings.HasPrefix(written, "__") && strings.Trim(written, "_abcdefghijklmnopqrstuvwxyz") == ""
+	return written, dunder || inWord(start-1) && inWord(stop)
 }

@@ -19,6 +19,7 @@ var cases = []struct{ name, source, want string }{
 	{"all numbered one", "1. a\n1. b", "1. a\n2. b"},
 	{"code is not wrapped", "Run:\n````go\n\tif aVeryLongCondition && another {\n\n- x\n```\n````\nDone.",
 		"Run:\n\n      if aVeryLongCondition && another {\n\n  - x\n  ```\n\nDone."},
+	{"code with no quotes", "2*3*4, __init__.py, __Bold__", "2*3*4, __init__.py, Bold"},
 	{"open fence", "```\na", "  a"},
 	{"quote", "> a\n>\n> b", "│ a\n│\n│ b"},
 	{"links", "[a](http://b) <http://c>\n\n[d]: http://e", "a (http://b) http://c\n\n[d]: http://e"},

@@ -1,0 +1,32 @@
+package tui_test
+
+import (
+	"testing"
+)
+
+// A shell's prompt is usually on the last row, so the frame has to scroll into view.
+func TestAStartOnTheLastRowOverwritesNothing(t *testing.T) {
+	for name, files := range map[string]map[string]string{
+		idle:         {"a.txt": ""},
+		"Trust them": {".belay/hooks.json": `{"version":1,"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true"}]}]}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newEnv(t)
+			e.Commit(files)
+			cmd := e.Command()
+			cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-c", `seq 101 130; exec "$0"`, cmd.Path}
+			tm := start(t, cmd, false)
+			tm.await("127\n128\n129\n130\nbelay ", name)
+			tm.quit()
+		})
+	}
+}
+
+func TestAnEmptyAnswerIsNamed(t *testing.T) {
+	e := newEnv(t)
+	e.Play(`say " "`)
+	tm := open(t, e)
+	tm.send("hello")
+	tm.await("answer was empty", idle)
+	tm.quit()
+}
