@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"belay/e2e/harness"
+	"belay/internal/testenv"
 )
 
 // BenchmarkRename counts what a rename across 30 files costs in requests and
@@ -40,5 +41,26 @@ func BenchmarkRename(b *testing.B) {
 				b.ReportMetric(float64(r.Usage.OutputTokens), "output-tokens")
 			}
 		})
+	}
+}
+
+func TestACellWritesBackTheBytesThatItRead(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	files := map[string]string{
+		"bom.txt": "\ufeffold\r\n", "latin1.txt": "caf\xe9 old\n", "utf16.txt": "\xff\xfeo\x00l\x00d\x00\n\x00", "stray.txt": "é é \xff old\n",
+	}
+	e := harness.New(t)
+	e.Commit(files)
+	e.Play(`call Python {"code":"for p in workspace.glob('*.txt'):\n  try: workspace.write(p, workspace.read(p).replace('d', 'x'))\n  except OSError as e: print(e)"}`,
+		"expect stray.txt is unchanged")
+	e.Run("run", "go").Want(0)
+	for name, want := range files {
+		if name != "stray.txt" {
+			want = strings.ReplaceAll(want, "d", "x")
+		}
+		if got := e.Read(name); got != want {
+			t.Errorf("%s = %q, want %q", name, got, want)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"belay/internal/gate"
 	"belay/internal/redact"
@@ -72,7 +73,9 @@ func (t *toolset) revise(d *draft, e edit) (err error) {
 	case e.Content != nil && len(*e.Content) > maxEditBytes:
 		return fmt.Errorf("the content is over the limit of %s", size(maxEditBytes))
 	case e.Content != nil:
-		d.Data, d.Delete, d.rewritten = []byte(*e.Content), false, true
+		if err := t.rewrite(d, *e.Content); err != nil {
+			return fmt.Errorf("%s is unchanged: %w", d.name, err)
+		}
 	default:
 		if err := t.replaceIn(d, e); err != nil {
 			return fmt.Errorf("%s is unchanged: %w", d.name, err)
@@ -81,6 +84,25 @@ func (t *toolset) revise(d *draft, e edit) (err error) {
 	if t.losesSecret(was, d.Data) {
 		return fmt.Errorf("%s is unchanged: the new text has the placeholder "+redact.Mark+" where the file has a real value that is hidden from you; use Edit, and leave that value out of both strings", d.name)
 	}
+	return nil
+}
+
+// rewrite replaces all of d. Read does not show how a file stores its text, so a
+// file that was read is stored the same way again, if content can be.
+func (t *toolset) rewrite(d *draft, content string) error {
+	data := []byte(content)
+	if was, enc, err := decode(d.Data); err == nil && t.seen.has(d.Path.Real()) {
+		if !utf8.ValidString(was) && strings.Count(content, "\uFFFD") > strings.Count(was, "\uFFFD") {
+			return errors.New("it has bytes that are not UTF-8, and the new text has U+FFFD in their place; use Edit, which keeps them")
+		}
+		if enc.bom != "" {
+			content = strings.TrimPrefix(content, "\uFEFF")
+		}
+		if stored, err := enc.encode(content); err == nil {
+			data = stored
+		}
+	}
+	d.Data, d.Delete, d.rewritten = data, false, true
 	return nil
 }
 
@@ -155,9 +177,11 @@ func (d *draft) report() string {
 		return fmt.Sprintf("Edited %s (%s).", d.name, count(d.replacements, "replacement"))
 	}
 	note := ""
-	if text, enc, err := decode(d.Before.Data); err == nil && enc.charset != charsetUTF8 {
-		note = fmt.Sprintf(" It was %s and is now UTF-8.", enc.charset)
-	} else if strings.Contains(text, "\r\n") && !bytes.Contains(d.Data, []byte("\r\n")) {
+	was, before, err := decode(d.Before.Data)
+	now, after, _ := decode(d.Data)
+	if err == nil && before.charset != charsetUTF8 && after.charset == charsetUTF8 {
+		note = fmt.Sprintf(" It was %s and is now UTF-8.", before.charset)
+	} else if strings.Contains(was, "\r\n") && !strings.Contains(now, "\r\n") {
 		note = " Its line ends were CRLF and are now LF."
 	}
 	return fmt.Sprintf("Replaced %s (%s).%s", d.name, size(int64(len(d.Data))), note)

@@ -42,6 +42,14 @@ func (s *seenFiles) wrote(path string, data []byte, deleted bool) {
 	}
 }
 
+// has reports whether path has been read.
+func (s *seenFiles) has(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, ok := s.stamps[path]
+	return ok
+}
+
 // stale reports whether path has been read and no longer holds what it did.
 func (s *seenFiles) stale(path string, data []byte) bool {
 	s.mu.Lock()
