@@ -7,6 +7,7 @@ the kernel holds it, and belay checks every frame that it sends.
 from __future__ import annotations
 
 import builtins
+import errno
 import io
 import json
 import os
@@ -55,7 +56,10 @@ class Channel:
             self.send(type="call", op=op, args={k: v for k, v in args.items() if v is not None})
             reply = self.receive()
         if "error" in reply:
-            raise (PermissionError if reply.get("refused") else OSError)(reply["error"])
+            if reply.get("refused"):
+                raise PermissionError(reply["error"])
+            missing = reply["error"].endswith(os.strerror(errno.ENOENT).lower())
+            raise (FileNotFoundError if missing else OSError)(reply["error"])
         return reply.get("value")
 
 
@@ -161,6 +165,9 @@ def show_error(error: BaseException, sources: dict[str, str]) -> None:
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if frame.filename != "<string>"]
     print("".join(report.format()), end="")
+    # Only the kernel's errors name a file. The broker's have their own advice.
+    if isinstance(error, OSError) and error.filename is not None:
+        print("[a cell cannot open files itself; use workspace.read, .write and .glob]")
 
 
 def has_memory() -> bool:
@@ -177,7 +184,7 @@ def serve() -> None:
     os.environ.clear()
     scope: dict[str, object] = {
         "__name__": "__main__",
-        "__builtins__": {**vars(builtins), "__import__": limited_import},
+        "__builtins__": {**vars(builtins), "__import__": limited_import, "exit": sys.exit, "quit": sys.exit},
     }
     scope.update(interface(channel))
     sources: dict[str, str] = {}
