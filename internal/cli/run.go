@@ -7,7 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,7 +62,14 @@ func colored(w io.Writer) bool {
 
 // run makes one headless turn. Each of adapt may change the session's options.
 func (a *app) run(ctx context.Context, args []string, adapt ...func(*session.Options)) error {
+	// A reader that leaves, as head does, interrupts the turn. Left to SIGPIPE, belay
+	// would die with its checkpoint open and its worktree and scratch space in place.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	out := a.printer()
+	out.Unheard = cancel
 	report, err := a.turn(ctx, args, out, adapt)
 	if err != nil {
 		report = event.Report{Outcome: event.Failure, Error: new(err.Error()), Err: err}
@@ -67,7 +77,7 @@ func (a *app) run(ctx context.Context, args []string, adapt ...func(*session.Opt
 			report.Outcome, report.Error, report.Err = event.Interrupted, new("interrupted"), ctx.Err()
 		}
 	}
-	if err := out.Finish(report); err != nil {
+	if err := out.Finish(report); err != nil && report.Err == nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
 	if report.Err != nil {
@@ -124,9 +134,15 @@ func (a *app) prompt(ctx context.Context, args []string) (string, error) {
 			return "", err
 		}
 	case piped && strings.TrimSpace(prompt) != "":
-		if !readable(a.stdin, stdinPatience) {
-			a.notify(fmt.Sprintf("stdin was silent for %v and is left out; use </dev/null to skip the wait, or - to wait for it", stdinPatience))
-			break
+		if !a.stdinSpeaks(ctx) {
+			if ctx.Err() != nil {
+				return "", ctx.Err()
+			}
+			if !fedByPipeline(a.stdin) {
+				a.notify(fmt.Sprintf("stdin was silent for %v and is left out; use </dev/null to skip the wait, or - to wait for it", stdinPatience))
+				break
+			}
+			a.notify("waiting for the command that is piped to stdin")
 		}
 		text, err := a.readStdin(ctx)
 		if err != nil {
@@ -142,6 +158,17 @@ func (a *app) prompt(ctx context.Context, args []string) (string, error) {
 	return strings.TrimSpace(prompt), nil
 }
 
+// stdinSpeaks reports whether stdin has data, or has ended, within stdinPatience.
+func (a *app) stdinSpeaks(ctx context.Context) bool {
+	const step = 100 * time.Millisecond
+	for range stdinPatience / step {
+		if ready := readable(a.stdin, step); ready || ctx.Err() != nil {
+			return ready
+		}
+	}
+	return false
+}
+
 func readable(f *os.File, patience time.Duration) bool {
 	for {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds()))
@@ -149,6 +176,30 @@ func readable(f *os.File, patience time.Duration) bool {
 			return n > 0 || err != nil
 		}
 	}
+}
+
+// fedByPipeline reports whether f is the stdout of another command in belay's
+// process group, as in "make test | belay run". Such a command may well be slow to
+// speak. Without /proc the answer is no.
+func fedByPipeline(f *os.File) bool {
+	pipe, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", f.Fd()))
+	if err != nil || !strings.HasPrefix(pipe, "pipe:") {
+		return false
+	}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == os.Getpid() {
+			continue
+		}
+		if group, err := unix.Getpgid(pid); err != nil || group != unix.Getpgrp() {
+			continue
+		}
+		if out, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", pid)); out == pipe {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *app) readStdin(ctx context.Context) (string, error) {

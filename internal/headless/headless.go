@@ -4,9 +4,10 @@ package headless
 
 import (
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"strings"
+	"syscall"
 
 	"belay/internal/event"
 	"belay/internal/termsafe"
@@ -19,6 +20,8 @@ type Printer struct {
 	Stdout, Stderr io.Writer
 	// Color styles the progress on Stderr.
 	Color bool
+	// Unheard, if set, is called when a write fails because its reader has gone.
+	Unheard func()
 
 	said strings.Builder // the reply so far, which is progress if a call follows
 }
@@ -29,7 +32,7 @@ func (p *Printer) Event(e event.Event) {
 		return
 	}
 	if p.Format == "stream-json" {
-		p.record(e)
+		_ = p.record(e) // Finish reports a stream that cannot be written
 	}
 	switch e.Type {
 	case event.Warning, event.Retry:
@@ -61,8 +64,13 @@ func (p *Printer) Finish(r event.Report) error {
 	}
 	p.said.Reset()
 	var err error
-	if r.Result != "" {
-		_, err = fmt.Fprintln(p.Stdout, strings.TrimRight(termsafe.Text(r.Result), "\n"))
+	switch {
+	case r.Structured != nil:
+		err = p.write(p.Stdout, termsafe.JSON(strings.TrimSpace(r.Result)))
+	case r.Result != "":
+		err = p.write(p.Stdout, strings.TrimRight(termsafe.Text(r.Result), "\n"))
+	default:
+		p.line(yellow, "belay: the model's answer was empty")
 	}
 	p.changes(r.Changes)
 	return err
@@ -71,7 +79,15 @@ func (p *Printer) Finish(r event.Report) error {
 func (p *Printer) record(v any) error {
 	line, err := json.Marshal(v)
 	if err == nil {
-		_, err = p.Stdout.Write(append(line, '\n'))
+		err = p.write(p.Stdout, termsafe.JSON(string(line)))
+	}
+	return err
+}
+
+func (p *Printer) write(w io.Writer, line string) error {
+	_, err := io.WriteString(w, line+"\n")
+	if errors.Is(err, syscall.EPIPE) && p.Unheard != nil {
+		p.Unheard()
 	}
 	return err
 }

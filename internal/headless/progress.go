@@ -92,7 +92,7 @@ func (p *Printer) line(style, format string, args ...any) {
 	if p.Color && style != plain {
 		text = "\x1b[" + style + "m" + text + "\x1b[0m"
 	}
-	fmt.Fprintln(p.Stderr, text)
+	_ = p.write(p.Stderr, text) // there is nowhere else to say so
 }
 
 // brief puts text on one safe line of bounded length.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -18,6 +19,29 @@ func Text(s string) string { return escape(s, true) }
 // Line is like Text, but its result is one line: a newline is written as \n,
 // and a tab becomes a space.
 func Line(s string) string { return escape(s, false) }
+
+// JSON returns valid JSON text with the same value, in which the characters that
+// Text spells out are written as JSON's own escapes.
+func JSON(s string) string {
+	unsafe := func(r rune) bool { return (r > '~' || r == '\r') && hidden(r) }
+	var b strings.Builder
+	for {
+		i := strings.IndexFunc(s, unsafe)
+		if i < 0 {
+			return b.String() + s
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		b.WriteString(s[:i])
+		if r == '\r' { // valid only between values
+			b.WriteByte(' ')
+		} else {
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&b, `\u%04x`, unit)
+			}
+		}
+		s = s[i+size:]
+	}
+}
 
 func escape(s string, multiline bool) string {
 	var b strings.Builder

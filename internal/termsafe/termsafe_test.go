@@ -1,6 +1,7 @@
 package termsafe
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"unicode"
@@ -45,4 +46,13 @@ func FuzzText(f *testing.F) {
 			t.Errorf("Line(%q) = %q", s, line)
 		}
 	})
+}
+
+func TestJSONKeepsTheValue(t *testing.T) {
+	const value = "é\u009b2J\u202e\x7f\U000e0067"
+	safe := JSON("\r\"" + value + "\"")
+	var got string
+	if err := json.Unmarshal([]byte(safe), &got); err != nil || got != value || Text(safe) != safe {
+		t.Errorf("%q decodes to %q, %v", safe, got, err)
+	}
 }
