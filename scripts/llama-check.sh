@@ -92,13 +92,14 @@ apis=(chat_completions responses anthropic)
 		printf 'context_window = 8192\nmax_output_tokens = %s\n' "$([ -n "${LLAMA_MODEL:-}" ] && echo 2048 || echo 128)"
 	done
 } >"$work/config/settings.toml"
-cd "$work/repo"
-git init -q
 
 if [ "$mode" = eval ]; then
 	"$belay" judge eval "${@:2}"
 	exit
 fi
+
+cd "$work/repo"
+git init -q
 
 # The model must ask for the command, the judge must let it through, and the
 # server must accept the history with the call's result in it.
