@@ -107,8 +107,9 @@ func TestPrivateConfig(t *testing.T) {
 	notes := s.open(true).command(`set() { git config -f "$COPY" "$@"; }; if grep -e password -e Basic "$COPY"; then exit 1; fi
 		set branch.main.remote o; set user.name 'A "B" #c'; set remote.p.url git@example.com:r
 		set core.sshCommand x; set remote.q.url 'ext::sh -c x'; set submodule.m.update '!x'; set core.worktree /; set --unset transfer.fsckObjects
-		set remote.c.url "$HOME/.npm/r"`)
-	for _, key := range []string{"core.sshcommand", "remote.q.url", "submodule.m.update", "core.worktree", "transfer.fsckobjects", "remote.c.url"} {
+		set remote.c.url "$HOME/.npm/r"; set remote.https://example.com/r.url /elsewhere; set remote.../r.url /elsewhere`)
+	for _, key := range []string{"core.sshcommand", "remote.q.url", "submodule.m.update", "core.worktree", "transfer.fsckobjects", "remote.c.url",
+		"remote.https://example.com/r.url", "remote.../r.url"} {
 		if !strings.Contains(notes, key) {
 			t.Errorf("%s is not reported in %q", key, notes)
 		}

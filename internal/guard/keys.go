@@ -27,6 +27,10 @@ const inertKeys = ` user.name user.email user.useconfigonly author.name author.e
 
 // harmless reports whether the host may safely obey an entry that a command wrote in gitDir.
 func (g *Guard) harmless(gitDir string, e gitconfig.Entry) bool {
+	// git looks a push's target up among the remotes first, so one named like a URL or a path would redirect it.
+	if e.Section == "remote" && (strings.Contains(e.Sub, ":") || strings.IndexAny(e.Sub, "./~") == 0) {
+		return false
+	}
 	switch key := e.Section + "." + e.Key; key {
 	case "remote.url", "remote.pushurl", "remote.pushdefault", "submodule.url", "branch.remote", "branch.pushremote":
 		return g.plainURL(gitDir, e.Value)
