@@ -1,6 +1,7 @@
 package tui_test
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -28,5 +29,21 @@ func TestAnEmptyAnswerIsNamed(t *testing.T) {
 	tm := open(t, e)
 	tm.send("hello")
 	tm.await("answer was empty", idle)
+	tm.quit()
+}
+
+func TestAPasteThatMissedItsTurnIsNotRunAsACommand(t *testing.T) {
+	e := newEnv(t)
+	e.Play("hang")
+	tm := open(t, e)
+	tm.send("first")
+	tm.await("Type to steer")
+	tm.send("\x1b[200~![a picture](a.png)" + strings.Repeat("\ntext", 20) + "\x1b[201~")
+	tm.await("next: [paste 1")
+	tm.press(esc)
+	tm.await("Interrupted", "› [paste 1: 21 lines]")
+	e.Play("expect ![a picture]", "say Seen.")
+	tm.send("")
+	tm.await("Seen.")
 	tm.quit()
 }

@@ -25,7 +25,7 @@ func (m *model) key(key tea.KeyPressMsg) {
 	case key.String() == "ctrl+z":
 		m.run(tea.Suspend)
 	case key.String() == "ctrl+l":
-		m.run(tea.Sequence(tea.Raw("\x1b[H\x1b[2J"), tea.ClearScreen))
+		m.clearScreen()
 	case m.form != nil && m.form.key(key, m):
 	default:
 		m.typing()
@@ -38,6 +38,17 @@ func (m *model) key(key tea.KeyPressMsg) {
 			m.inputKey(key)
 		}
 	}
+}
+
+// clearScreen leaves the cursor where it would be in a frame on the second row,
+// since the renderer finds the frame from there. View says why not the first.
+func (m *model) clearScreen() {
+	view := m.View()
+	row := strings.Count(view.Content, "\n")
+	if view.Cursor != nil {
+		row = view.Cursor.Y
+	}
+	m.run(tea.Sequence(tea.Raw("\x1b[H\x1b[2J"+strings.Repeat("\n", row+1)), tea.ClearScreen))
 }
 
 // cancelKey undoes the nearest thing: the work, else the draft, else belay.

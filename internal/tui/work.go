@@ -133,7 +133,8 @@ func (m *model) endTurn(report event.Report, stopped bool) {
 	}
 	m.out.block(m.summary(report)...)
 
-	unread := m.session.Unread()
+	// As typed, with pastes folded: a paste that starts with ! or / is no command.
+	unread := last(m.steers, len(m.session.Unread()))
 	m.steers = nil
 	if stopped || report.Outcome != event.Success {
 		m.giveBack(unread)
