@@ -235,8 +235,12 @@ func (p *passage) finish(ctx context.Context, res Result, err error, ran bool) R
 			p.after = join(p.after, out.Reason)
 		}
 	}
+	if p.before != "" {
+		res.Guidance = p.gate.Redact(ctx, p.before)
+	}
 	if p.after != "" {
-		res.Text = join(res.Text, "[From a hook] "+p.gate.Redact(ctx, p.after))
+		after := "[From a hook] " + p.gate.Redact(ctx, p.after)
+		res.Text, res.Guidance = join(res.Text, after), join(res.Guidance, after)
 	}
 	e := p.event(event.ToolResult)
 	e.Text, e.Diff, e.ExitCode = res.Text, res.Diff, res.ExitCode

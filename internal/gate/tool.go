@@ -80,6 +80,9 @@ type Result struct {
 	Refused event.Stage
 	// Data is the result as a plain value for a cell, when it is not Text.
 	Data any
+	// Guidance is what the judge, the person and hooks added to Text, for a
+	// caller that reads Data in its place. The gate sets it.
+	Guidance string
 	// Diff is a unified diff of what the call changed, for the user.
 	Diff     string
 	ExitCode *int

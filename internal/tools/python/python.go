@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"belay/internal/cell"
+	"belay/internal/clip"
 	"belay/internal/effect"
 	"belay/internal/gate"
 	"belay/internal/llm"
@@ -51,8 +52,9 @@ func Tool(kernel *cell.Kernel, s Session) gate.Tool {
 				Effect:  effect.Effect{Summary: first, Opaque: kernel.Unconfined},
 				Preview: func() string { return args.Code },
 				Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
-					text, failed, err := kernel.Run(ctx, args.Code, s.broker(permit))
-					return gate.Result{Text: cmp.Or(text, "[no output]"), Failed: failed}, err
+					var said guidance
+					text, failed, err := kernel.Run(ctx, args.Code, s.broker(permit, &said))
+					return gate.Result{Text: said.text.Text("") + cmp.Or(text, "[no output]"), Failed: failed}, err
 				},
 			}, nil
 		},
@@ -68,11 +70,27 @@ func toolFor(op string) string {
 	}[op]
 }
 
-func (s Session) broker(permit gate.Permit) cell.Broker {
+// guidance collects what was said to the model about a cell's calls. The cell gets
+// plain data, so this goes in front of the cell's result.
+type guidance struct {
+	text clip.Buffer
+	last string // a loop tends to draw the same words each time
+}
+
+func (g *guidance) add(words string) {
+	if words != "" && words != g.last {
+		g.text.Add(words + "\n")
+		g.last = words
+	}
+}
+
+func (s Session) broker(permit gate.Permit, said *guidance) cell.Broker {
 	return func(ctx context.Context, op string, args json.RawMessage) cell.Reply {
 		switch tool := toolFor(op); {
 		case tool != "":
-			return reply(tool, permit.Invoke(ctx, tool, args))
+			res := permit.Invoke(ctx, tool, args)
+			said.add(res.Guidance)
+			return reply(tool, res)
 		case op == "mode.current" && s.Planning():
 			return cell.Reply{Value: "plan"}
 		case op == "mode.current":
