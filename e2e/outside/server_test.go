@@ -104,14 +104,19 @@ func (n *notebook) handle(m message) []object {
 	return nil
 }
 
-// serveStdio is as unruly as real servers are: it logs to stdout, and outlives its input.
+// serveStdio is as unruly as real servers are: it logs to stdout, answers
+// notifications, and outlives its input.
 func serveStdio(dir string) {
 	n := &notebook{dir: dir}
 	n.note("pids", strconv.Itoa(os.Getpid()))
 	fmt.Println("[info] notebook is listening")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		fmt.Printf("[debug] got %s\n%s\n", lines.Bytes(), `{"level":"debug","protocol":"jsonrpc"}`)
 		var m message
 		if json.Unmarshal(lines.Bytes(), &m) == nil {
+			if m.ID == nil {
+				fmt.Println(`{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"Method not found"}}`)
+			}
 			for _, reply := range n.handle(m) {
 				fmt.Println(encode(reply))
 			}

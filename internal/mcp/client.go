@@ -150,10 +150,10 @@ func await[T any](ctx context.Context, f func() (T, error)) (T, error) {
 }
 
 // answered reports whether err is the server's own reply. The SDK uses the same
-// type, with these codes, for its own failures.
+// type for its own failures, with codes that servers use too.
 func answered(err error) bool {
 	reply, ok := errors.AsType[*jsonrpc.Error](err)
-	return ok && reply.Code != -32003 && reply.Code != -32004 && reply.Code != -32005
+	return ok && reply.Code != -32004 && (reply.Code != -32005 || reply.Message != "rejected by transport")
 }
 
 func (l *link) explain(err error, sent *delivery) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -76,5 +77,21 @@ func TestWhichFailuresLeaveTheOutcomeUnknown(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestAServersOwnErrorCodeIsAnOutcome(t *testing.T) {
+	for _, code := range []int64{-32000, -32003, -32005} {
+		server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
+		server.AddTool(&sdk.Tool{Name: "post", InputSchema: object{"type": "object"}}, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return nil, &jsonrpc.Error{Code: code, Message: "over quota"}
+		})
+		web := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true}))
+		t.Cleanup(web.Close)
+		c := NewClient(&Server{URL: web.URL}, Host{Getenv: func(string) string { return "" }})
+		t.Cleanup(c.Close)
+		if _, err := c.Call(t.Context(), "post", []byte(`{}`)); err == nil || errors.Is(err, ledger.ErrUnknown) || !strings.Contains(err.Error(), "over quota") {
+			t.Errorf("code %d: got %v", code, err)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"belay/internal/sandbox"
@@ -158,7 +160,7 @@ func (p *process) transport(changed func()) sdk.Transport {
 		lines.Buffer(nil, maxMessage)
 		for lines.Scan() {
 			line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-			if bytes.IndexAny(line, "{[") != 0 || !bytes.Contains(line, []byte(`"jsonrpc"`)) {
+			if !isMessage(line) {
 				fmt.Fprintf(&p.said, "%s\n", line)
 				continue
 			}
@@ -177,6 +179,25 @@ func (p *process) transport(changed func()) sdk.Transport {
 	// The server's input stays open until stop, so that explain can tell a server
 	// that failed from one that was told to end.
 	return &sdk.IOTransport{Reader: r, Writer: keepOpen{p.stdin}}
+}
+
+// isMessage reports whether the SDK can read line, as one message or a batch. It
+// hangs up at any other, such as a log line that quotes a message, or the reply
+// with no id that a quick script gives to a notification.
+func isMessage(line []byte) bool {
+	if !json.Valid(line) {
+		return false
+	}
+	var batch []json.RawMessage
+	if line[0] != '[' || json.Unmarshal(line, &batch) != nil {
+		batch = []json.RawMessage{line}
+	}
+	for _, message := range batch {
+		if _, err := jsonrpc.DecodeMessage(message); err != nil {
+			return false
+		}
+	}
+	return len(batch) > 0
 }
 
 type keepOpen struct{ io.Writer }
