@@ -14,6 +14,9 @@ import (
 // maxListed is how many paths a sentence or a list names before it counts the rest.
 const maxListed = 20
 
+// networkCaveat is logged when a command could reach the network.
+const networkCaveat = "Files are restorable; remote effects of commands are not tracked."
+
 // An Outcome says what an undo, a redo or a rewind did.
 type Outcome struct {
 	Redo bool
@@ -29,10 +32,11 @@ type Outcome struct {
 
 // String returns the outcome as lines that are safe for a terminal.
 func (o Outcome) String() string {
-	if len(o.Turns) == 0 {
-		return "No file needed to change.\n"
-	}
 	var b strings.Builder
+	if len(o.Turns) == 0 {
+		writeLines(&b, "", append([]string{"No file needed to change."}, o.Caveats...))
+		return b.String()
+	}
 	verb := "Undid"
 	if o.Redo {
 		verb = "Redid"
@@ -132,7 +136,7 @@ func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 		o.Caveats = append(o.Caveats, "Back without their credentials, which are never stored: "+some(l.showAll(stripped))+".")
 	}
 	if !o.Redo {
-		o.Caveats = slices.Concat(o.Caveats, h.strays(p.steps), h.blindSpots(), h.caveats)
+		o.Caveats = slices.Concat(o.Caveats, h.strays(p.steps), h.blindSpots(), h.caveatsBeside(p.lost))
 	}
 	return o
 }
@@ -150,7 +154,17 @@ func (h *history) asPlan() (p plan) {
 func (h *history) summary() event.Changes {
 	p := h.asPlan()
 	o := h.outcome(recordUndo, p, nil)
-	return event.Changes{Files: o.names(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.strays(p.steps), h.caveats)}
+	return event.Changes{Files: o.names(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.strays(p.steps), h.caveatsBeside(p.lost))}
+}
+
+// caveatsBeside returns the logged caveats, claiming no more than is true when
+// some files are lost.
+func (h *history) caveatsBeside(lost []want) []string {
+	caveats := slices.Clone(h.caveats)
+	if i := slices.Index(caveats, networkCaveat); i >= 0 && len(lost) > 0 {
+		caveats[i] = "Other files are restorable; remote effects of commands are not tracked."
+	}
+	return caveats
 }
 
 // losses names the paths that cannot be put back, with the reasons.
@@ -216,7 +230,7 @@ func (v *view) reach(paths []string) (caveats []string) {
 	p := v.Policy
 	if paths == nil {
 		if p.Network() != "off" || p.Mode() == policy.FullAccess {
-			caveats = append(caveats, "Files are restorable; remote effects of commands are not tracked.")
+			caveats = append(caveats, networkCaveat)
 		}
 		if v.outside == nil {
 			v.outside = []string{}

@@ -12,14 +12,18 @@ import (
 // of them is in conflict, it changes nothing.
 func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
 	err = s.changing(func(v *view) error {
-		var turns []*history
+		var turns, unchanged []*history
 		assume := map[string]state{}
 		for h, err := range v.shelf.turns() {
 			if err != nil {
 				return err
 			}
 			wants := h.wants(false)
-			if h.Session != session || h.Number < number || h.undone || len(wants) == 0 {
+			if h.Session != session || h.Number < number || h.undone {
+				continue
+			}
+			if len(wants) == 0 {
+				unchanged = append(unchanged, h)
 				continue
 			}
 			v.layout = h.Layout
@@ -43,6 +47,7 @@ func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
 			}
 			total.merge(o)
 		}
+		total.Caveats = append(total.Caveats, passedOver(unchanged)...)
 		return nil
 	})
 	if errors.Is(err, errNoHistory) {

@@ -8,7 +8,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"belay/internal/termsafe"
 )
 
 var (
@@ -60,11 +63,19 @@ func (s *Store) move(way recordType, force, all bool) (o Outcome, err error) {
 			find = func() (*history, []want, error) { return v.toUndo(all) }
 		}
 		h, wants, err := find()
-		if err != nil {
+		var passed []string
+		if way == recordUndo {
+			passed = passedOver(v.unchanged(all))
+		}
+		if errors.Is(err, ErrNothingToUndo) && passed != nil {
+			return fmt.Errorf("%w. %s", err, termsafe.Line(strings.Join(passed, " ")))
+		} else if err != nil {
 			return err
 		}
 		v.turn = h.number
-		o, err = v.carryOut(h, way, wants, force)
+		if o, err = v.carryOut(h, way, wants, force); err == nil {
+			o.Caveats = append(o.Caveats, passed...)
+		}
 		return err
 	})
 	if errors.Is(err, errNoHistory) {
@@ -136,6 +147,46 @@ func (v *view) toUndo(all bool) (*history, []want, error) {
 		}
 	}
 	return nil, nil, ErrNothingToUndo
+}
+
+// unchanged returns the turns that toUndo passes over because they changed
+// nothing, but for those that an earlier undo has passed over already.
+func (v *view) unchanged(all bool) (turns []*history) {
+	for h, err := range v.shelf.turns() {
+		switch {
+		case err != nil, !h.undone && len(h.wants(all)) > 0:
+			return turns
+		case h.undone:
+			turns = slices.DeleteFunc(turns, func(later *history) bool { return later.number <= h.latest })
+		default:
+			turns = append(turns, h)
+		}
+	}
+	return turns
+}
+
+// passedOver names turns that undo left alone, and what they did that stays.
+func passedOver(turns []*history) []string {
+	var numbers, sentences []string
+	for _, h := range turns {
+		numbers = append(numbers, strconv.Itoa(h.number))
+		for _, caveat := range slices.Concat(h.strays(nil), h.caveats) {
+			if caveat != networkCaveat {
+				sentences = append(sentences, fmt.Sprintf("Turn %d: %s", h.number, caveat))
+			}
+		}
+	}
+	if numbers == nil {
+		return nil
+	}
+	if more := len(sentences) - maxListed; more > 0 {
+		sentences = append(sentences[:maxListed], fmt.Sprintf("There are %d more such effects.", more))
+	}
+	noun := "turn"
+	if len(numbers) > 1 {
+		noun = "turns"
+	}
+	return append([]string{fmt.Sprintf("Passed over %s %s, which changed no file that undo covers.", noun, some(numbers))}, sentences...)
 }
 
 // toRedo finds the turn that was undone last, unless a later one has changed things.
