@@ -176,6 +176,25 @@ func TestAnotherCommentIsNotMistakenForTheLostOne(t *testing.T) {
 	equal(t, "times done", m.done(), 1)
 }
 
+func TestAnIgnoredArgumentMakesNoNewCall(t *testing.T) {
+	for name, extra := range map[string]string{"comment": `"kind":"issue"`, "issue": `"number":3`, "pr": `"base":"main"`, "push": `"kind":"pr"`} {
+		t.Run(name, func(t *testing.T) {
+			m := mutations[name](t)
+			m.killHeld(t, "during")
+			m.resume(strings.Replace(m.call, "{", "{"+extra+",", 1), "expect not repeated")
+			equal(t, "times done", m.done(), 1)
+		})
+	}
+}
+
+func TestAnotherBranchDoesNotSettleALostPush(t *testing.T) {
+	m := mutations["push"](t)
+	m.killHeld(t, "before")
+	m.Git("switch", "-q", "main") // the remote has this one already
+	m.resume(m.call, "reject did happen")
+	equal(t, "unknown", m.unknown(), true)
+}
+
 func (m mutation) killHeld(t *testing.T, when string) {
 	t.Helper()
 	m.hold(when)

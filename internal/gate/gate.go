@@ -141,7 +141,7 @@ func (p *passage) decide(ctx context.Context, permission string) error {
 		}
 	}
 	if p.action.Remote != "" {
-		if earlier, ok := p.gate.Ledger.Unsettled(p.tool.Name, p.args); ok {
+		if earlier, ok := p.gate.Ledger.Unsettled(p.tool.Name, p.identity()); ok {
 			return p.repeat(ctx, earlier)
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -19,7 +20,7 @@ func (p *passage) actRemotely(ctx context.Context) (Result, error) {
 	}
 	pending, err := p.gate.Ledger.Begin(ledger.Entry{
 		Session: p.gate.Session, CallID: id, Tool: p.tool.Name,
-		What: p.gate.Redact(ctx, p.action.Remote), Args: p.args,
+		What: p.gate.Redact(ctx, p.action.Remote), Args: p.identity(),
 	})
 	if err != nil {
 		return Result{}, &Refusal{event.StageCheckpoint, "Nothing was sent, because the effect could not be recorded first; tell the user. " + err.Error()}
@@ -39,6 +40,13 @@ func (p *passage) actRemotely(ctx context.Context) (Result, error) {
 		p.gate.Emit(event.Event{Type: event.Warning, Text: "the outcome of a remote effect was not recorded: " + err.Error()})
 	}
 	return res, nil
+}
+
+func (p *passage) identity() json.RawMessage {
+	if p.action.Identity != nil {
+		return p.action.Identity
+	}
+	return p.args
 }
 
 // repeat decides a call that is the same as one whose outcome is unknown. If the

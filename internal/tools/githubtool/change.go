@@ -2,6 +2,7 @@ package githubtool
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -24,6 +25,13 @@ func lookup(find func(context.Context, ledger.Attempt) (string, error)) func(con
 	}
 }
 
+// identity lists what decides an effect, so that an argument that the action
+// ignores cannot make a repeat look like a new call.
+func identity(parts ...any) json.RawMessage {
+	data, _ := json.Marshal(parts) // they are strings and numbers
+	return data
+}
+
 func (t *tool) publishing(summary, remote string) effect.Effect {
 	return effect.Effect{
 		Summary: summary, Remote: remote + " in " + t.Remotes.Base.FullName(),
@@ -38,9 +46,10 @@ func (t *tool) comment(a arguments) (gate.Action, error) {
 	}
 	what := fmt.Sprintf("comment on #%d", a.Number)
 	return gate.Action{
-		Effect:  t.publishing(what, what),
-		Preview: func() string { return body },
-		Run:     run(func(ctx context.Context) (string, error) { return t.api.Comment(ctx, a.Number, body) }),
+		Effect:   t.publishing(what, what),
+		Identity: identity("comment", a.Number, body),
+		Preview:  func() string { return body },
+		Run:      run(func(ctx context.Context) (string, error) { return t.api.Comment(ctx, a.Number, body) }),
 		Lookup: lookup(func(ctx context.Context, attempt ledger.Attempt) (string, error) {
 			return t.api.FindComment(ctx, attempt, a.Number, body)
 		}),
@@ -52,7 +61,7 @@ func (t *tool) create(a arguments) (gate.Action, error) {
 	if strings.TrimSpace(d.Title) == "" || a.Kind == "" {
 		return gate.Action{}, errors.New(`create needs a title, and a kind: "issue" or "pr"`)
 	}
-	what := fmt.Sprintf("open the issue %q", d.Title)
+	what, id := fmt.Sprintf("open the issue %q", d.Title), identity("issue", d.Title, d.Body)
 	if a.Kind == github.Pull {
 		branch, err := t.branch()
 		if err != nil {
@@ -61,12 +70,13 @@ func (t *tool) create(a arguments) (gate.Action, error) {
 		if d.Head = branch.Name; t.Remotes.Own.Owner != t.Remotes.Base.Owner {
 			d.Head = t.Remotes.Own.Owner + ":" + branch.Name
 		}
-		what = fmt.Sprintf("open the pull request %q from %s", d.Title, d.Head)
+		what, id = fmt.Sprintf("open the pull request %q from %s", d.Title, d.Head), identity("pr", d.Title, d.Head)
 	}
 	return gate.Action{
-		Effect:  t.publishing(fmt.Sprintf("create %s %q", a.Kind, d.Title), what),
-		Preview: func() string { return what + "\n\n" + d.Body },
-		Run:     run(func(ctx context.Context) (string, error) { return t.api.Create(ctx, d) }),
+		Effect:   t.publishing(fmt.Sprintf("create %s %q", a.Kind, d.Title), what),
+		Identity: id,
+		Preview:  func() string { return what + "\n\n" + d.Body },
+		Run:      run(func(ctx context.Context) (string, error) { return t.api.Create(ctx, d) }),
 		Lookup: lookup(func(ctx context.Context, attempt ledger.Attempt) (string, error) {
 			return t.api.FindCreated(ctx, attempt, d)
 		}),
@@ -104,9 +114,10 @@ func (t *tool) push(arguments) (gate.Action, error) {
 			Summary: "push " + branch.Name, Remote: what, Opaque: true,
 			Class: effect.Elevated, Why: "a push publishes commits",
 		},
-		Preview: func() string { return what },
-		Run:     run(func(ctx context.Context) (string, error) { return t.Push(ctx, branch) }),
-		Lookup:  lookup(func(ctx context.Context, _ ledger.Attempt) (string, error) { return t.FindPush(ctx, branch) }),
+		Identity: identity("push", branch.Name),
+		Preview:  func() string { return what },
+		Run:      run(func(ctx context.Context) (string, error) { return t.Push(ctx, branch) }),
+		Lookup:   lookup(func(ctx context.Context, _ ledger.Attempt) (string, error) { return t.FindPush(ctx, branch) }),
 	}, nil
 }
 
