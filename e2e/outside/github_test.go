@@ -74,6 +74,18 @@ func TestGitHubConsent(t *testing.T) {
 	h.Run("status").Want(0, "comment on #1")
 }
 
+func TestARuleMayNameAnAction(t *testing.T) {
+	h := newHub(t)
+	h.onFeature()
+	h.settings(rule("deny", "GitHub", "comment") + rule("allow", "GitHub", "push *") + rule("allow", "GitHub", "create"))
+	h.Play(issue, "expect Opened issue #1", comment, "expect deny rule", push, "reject Pushed")
+	h.Run("run", "go").Want(0)
+	h.settings(rule("allow", "GitHub", "push"))
+	h.Play(push, "expect Pushed feature", comment, "expect --auto")
+	h.Run("run", "go").Want(0)
+	equal(t, "changes", h.changes(), 2)
+}
+
 func TestGitHubPush(t *testing.T) {
 	h := newHub(t)
 	h.onFeature()

@@ -19,6 +19,9 @@ const (
 type Effect struct {
 	// Summary shows the call on one line: a command, a path, a URL.
 	Summary string
+	// Verb is which of its tool's actions the call is, such as "push". A rule
+	// may name it in place of the summary.
+	Verb string
 
 	// Reads and Writes are the paths that a file tool opens, absolute and as a
 	// command would see them. A path reached through a link is listed both as

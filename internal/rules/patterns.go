@@ -68,7 +68,7 @@ func (r *rule) matchesText(texts ...string) bool {
 // allow a.com.evil.example.
 func (r *rule) matchesCall(e effect.Effect) bool {
 	if e.Host == "" || r.matchesAll() {
-		return r.matchesText(e.Summary)
+		return r.matchesText(e.Summary) || e.Verb != "" && r.Pattern == e.Verb
 	}
 	if strings.Contains(r.Pattern, "/") {
 		return r.Action != config.Allow && r.matchesText(e.Summary)

@@ -243,7 +243,9 @@ func (s *Set) Decide(tool string, e effect.Effect) Decision {
 	if len(e.Reads)+len(e.Writes) == 0 {
 		take(strings.TrimSpace(tool+" "+brief(e.Summary)), func(r *rule) bool { return r.names(tool) && r.matchesCall(e) })
 		// Only a person leaves plan mode.
-		if tool != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool { return r.spellsOut() && r.names(tool) && r.Pattern == e.Summary }) {
+		if tool != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool {
+			return r.spellsOut() && r.names(tool) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
+		}) {
 			spared = effect.Elevated
 		}
 	}

@@ -97,7 +97,9 @@ func (t *tool) plan(call gate.Call) (gate.Action, error) {
 			return gate.Action{}, err
 		}
 	}
-	return plan(a)
+	action, err := plan(a)
+	action.Verb = a.Action
+	return action, err
 }
 
 func (t *tool) checkNetwork(u *url.URL) error {
