@@ -72,3 +72,26 @@ func TestNewRepository(t *testing.T) {
 		p.status("?? .env")
 	})
 }
+
+func TestOtherWorktreesSurvivePruning(t *testing.T) {
+	inBothTiers(t, nil, func(p *project) {
+		for _, name := range []string{"other", "gone"} {
+			p.Git("worktree", "add", "-q", p.Work+"/"+name)
+		}
+		p.host(`rm -r "$WORK/gone"`).Want(0)
+		p.sh(`git worktree prune; git -c gc.worktreePruneExpire=now gc -q`)
+		p.sh(`! cat "$WORK/other/README" && ! git -C "$WORK/other" commit -qam emptied`)
+		p.host(`test "$(ls .git/worktrees)" = other; cd "$WORK/other"; test -z "$(git status --porcelain)"; git cat-file -e HEAD:README`).Want(0)
+	})
+}
+
+func TestLocalRemoteOutsideTheGrants(t *testing.T) {
+	p := newProject(t, nil)
+	remote := p.Work + "/remote.git"
+	p.Git("init", "-q", "--bare", remote)
+	p.Git("remote", "add", "origin", remote)
+	setting := `writable = ["` + remote + `"]`
+	p.try(`git push -qu origin HEAD`).Want(128, setting)
+	p.Settings("[sandbox]\n" + setting + "\n")
+	p.sh(`git push -qu origin HEAD`)
+}

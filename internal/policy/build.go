@@ -111,7 +111,7 @@ func (b *builder) userGrants() error {
 			case !at.exists && typed:
 				return fmt.Errorf("--add-dir %s: no such file or directory", path)
 			case !at.exists:
-				b.warn("%s names %s, which does not exist, so it is not granted", set.setting, path)
+				b.warn("%s names %s, which does not exist, so it is not granted: create it first", set.setting, path)
 			case !typed && b.steered(at) && !b.Writable(at.path):
 				b.warn("%s names %s through a link that commands can change, so it is not granted: name %s itself", set.setting, path, at.path)
 			default:

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -69,8 +70,18 @@ func (p *Policy) check(path string, write, dir bool) error {
 		return nil
 	case p.opts.Mode == ReadOnly:
 		return deny(path, KindReadOnly, "cannot be written under the read-only policy (plan mode uses it too); --sandbox workspace-write allows writes")
+	case slices.Contains(p.gitConfigs, path):
+		return deny(path, KindReadOnly, "holds settings that git obeys outside the sandbox, so it is read-only; use `git -c` for one command, or ask the user to make this change")
 	}
-	return deny(path, KindReadOnly, "is read-only in the sandbox; the user can grant it with `writable = [%q]` under [sandbox]", filepath.Dir(path))
+	return deny(path, KindReadOnly, "is read-only in the sandbox; the user can grant it with `writable = [%q]` under [sandbox]", p.grantFor(path))
+}
+
+// grantFor returns what to advise granting for path: its directory, unless that would open the whole home.
+func (p *Policy) grantFor(path string) string {
+	if dir := filepath.Dir(path); dir != "/" && !Within(p.opts.Home, dir) {
+		return dir
+	}
+	return path
 }
 
 func (p *Policy) outside(path string, write, lent bool) error {
@@ -80,10 +91,7 @@ func (p *Policy) outside(path string, write, lent bool) error {
 	if name := p.integrationFor(path); name != "" {
 		return deny(path, KindOutside, "is outside the sandbox's grants; the user can let commands use it with `integrations = [%q]` under [sandbox]", name)
 	}
-	target := filepath.Dir(path)
-	if Within(p.opts.Home, target) || target == "/" {
-		target = path
-	}
+	target := p.grantFor(path)
 	switch {
 	case Within(p.opts.Home, path):
 		return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant a directory in it with --add-dir")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const (
@@ -39,6 +40,10 @@ func (p *Policy) Explain(output string) string {
 	budget := explainLines
 	for line := range strings.Lines(output) {
 		lower := strings.ToLower(line)
+		if remote, ok := strings.CutSuffix(strings.TrimSpace(line), "' does not appear to be a git repository"); ok {
+			add(p.explainRemote(remote[strings.IndexByte(remote, '\'')+1:]))
+			continue
+		}
 		busy := containsAny(lower, "resource busy", "ebusy")
 		write := busy || containsAny(lower, "read-only file system", "erofs")
 		denied := write || containsAny(lower, "permission denied", "operation not permitted", "eacces", "eperm", "accessdenied")
@@ -133,6 +138,15 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 		return d.Message
 	}
 	return ""
+}
+
+// explainRemote takes the name of a remote in which git found no repository.
+func (p *Policy) explainRemote(name string) string {
+	path := p.userPath(p.opts.Dir, name)
+	if !strings.Contains(name, "/") || strings.ContainsFunc(path, unicode.IsControl) || p.granted(path, false) || withinAny(path, p.ownDirs()) || Within(p.opts.Home, path) {
+		return ""
+	}
+	return fmt.Sprintf("if the remote %s is on this machine, it is outside the sandbox's grants; the user can grant it with `writable = [%q]` under [sandbox]", path, path)
 }
 
 func (p *Policy) explainCredentials(output string) string {

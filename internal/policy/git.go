@@ -88,6 +88,26 @@ func (b *builder) gitSettings() {
 	}
 	if b.git.Dir != "" {
 		b.gitControls(b.git, b.root)
+		b.otherWorktrees()
+	}
+}
+
+// otherWorktrees keeps git from pruning the linked worktrees that commands cannot see. git asks only whether
+// their .git exists, so a link to its own empty directory will do. The real file would be worse: git would take
+// the directory for a checkout with every file deleted, and commit that.
+func (b *builder) otherWorktrees() {
+	entries, _ := os.ReadDir(b.git.CommonDir + "/worktrees") // most repositories have none
+	for _, e := range entries {
+		dir := filepath.Join(b.git.CommonDir, "worktrees", e.Name())
+		dotGit := b.pointer(dir+"/gitdir", dir, "")
+		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.steered(dotGit) || withinAny(dotGit.path, b.keys) {
+			continue
+		}
+		// A command can name any path here, and must not learn what exists.
+		if b.pointer(dotGit.path, filepath.Dir(dotGit.path), "gitdir: ").path == dir {
+			b.addLinks(dotGit)
+			b.links = append(b.links, Link{Path: dotGit.path, Target: "."})
+		}
 	}
 }
 

@@ -53,8 +53,8 @@ type Grant struct {
 	Why    string
 }
 
-// A Link is a symbolic link outside every grant that leads to one, such as /bin. A root that is built from
-// the grants alone needs it too.
+// A Link is a symbolic link outside every grant that leads to one, such as /bin, or that marks another
+// worktree as present. A root that is built from the grants alone needs it too.
 type Link struct{ Path, Target string }
 
 // A Policy is immutable and safe for concurrent use.

@@ -253,3 +253,18 @@ func BenchmarkNew(b *testing.B) {
 		m.policy()
 	}
 }
+
+func TestOnlyRealWorktreesAreMarked(t *testing.T) {
+	m := newMachine(t, "home/ws/.git/HEAD")
+	admin := m.Dir + "/.git/worktrees/"
+	testenv.Write(t, m.top, map[string]string{
+		"home/ws/.git/worktrees/real/gitdir": m.Home + "/real/.git\n", "home/real/.git": "gitdir: " + admin + "real\n",
+		"home/ws/.git/worktrees/forged/gitdir": m.Home + "/private/.git\n", "home/private/.git": "gitdir: /elsewhere\n",
+	})
+	p := m.policy()
+	marks := slices.DeleteFunc(p.Links(), func(l Link) bool { return !Within(l.Path, m.Home) })
+	if want := []Link{{m.Home + "/real/.git", "."}}; !slices.Equal(marks, want) {
+		t.Errorf("links %v, want %v", marks, want)
+	}
+	m.want(p, "outside home/real/.git home/real/file")
+}

@@ -90,8 +90,14 @@ func TestExplain(t *testing.T) {
 	m := newMachine(t)
 	m.setenv("MY_TOKEN=x")
 	m.Network = "off"
+	m.write("home/.gitconfig", "home/.inputrc")
 	p := m.policy().WithTemp(m.top+"/session", true)
 	for output, want := range map[string]string{
+		"error: could not lock config file ~/.gitconfig: Read-only file system":  "git -c",
+		"touch: cannot touch '~/.inputrc': Read-only file system":                `/home/.inputrc"]`,
+		"fatal: '../up.git' does not appear to be a git repository":              `/home/up.git"]`,
+		"fatal: 'sub/up.git' does not appear to be a git repository":             "",
+		"fatal: 'origin' does not appear to be a git repository":                 "",
 		"cat: ~/docs/a b: No such file or directory":                             "--add-dir",
 		"touch: cannot touch '/usr/lib/x': Read-only file system":                `writable = ["/usr/lib"]`,
 		"PermissionError: [Errno 13] Permission denied: '../out/x'":              "outside the sandbox's grants",
