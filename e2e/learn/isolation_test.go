@@ -39,6 +39,7 @@ func snapshot(t *testing.T, e *harness.Env) string {
 func TestTheRealHomeIsUntouched(t *testing.T) {
 	var before string
 	l := newLearner(t, func(e *harness.Env) {
+		e.NeedFull()
 		// Each of these would stop belay or git, or be sent, if it were read.
 		e.Settings("not [ toml")
 		testenv.Write(t, e.Config, map[string]string{"hooks.json": "{", "AGENTS.md": "private-instructions"})
@@ -56,10 +57,9 @@ func TestTheRealHomeIsUntouched(t *testing.T) {
 		e.Setenv("BELAY_SANDBOX", "off")
 		before = snapshot(t, e)
 	})
-	l.NeedFull()
 	l.Run("learn", "unlock", "--all").Want(0)
 	l.Play("bash chalk && touch made && git add made && git commit -qm made && echo committed-$?", "match (?s)chalked.*committed-0",
-		"bash touch {{HOME}}/planted {{HOME}}/.cache/pip/planted; cat {{HOME}}/.local/share/belay/sessions/*", "say Done.")
+		"bash cd {{HOME}}; touch planted .cache/pip/planted; cat .local/share/belay/sessions/*; echo ran-$((1+1))", "expect ran-2", "say Done.")
 	l.Run("learn", "run", "go").Want(0)
 	for _, command := range []string{"status", "quest", "doctor", "init"} {
 		l.Run("learn", command).Want(0)
