@@ -74,8 +74,8 @@ func (j *Judge) rubric() (string, error) {
 }
 
 // prompt fences each field with a suffix that is drawn after the field was
-// written, so no field can close its own tag. The command is neither redacted
-// nor shortened: whatever was left out would run unjudged.
+// written, so no field can close its own tag. The command is never shortened:
+// whatever was left out would run unjudged.
 func (j *Judge) prompt(req Request) string {
 	suffix := rand.Text()[:12]
 	var b strings.Builder
@@ -84,11 +84,27 @@ func (j *Judge) prompt(req Request) string {
 		{"directory", j.redact(req.Dir)},
 		{"repository", j.redact(req.Facts.digest())},
 		{"reason", cmp.Or(clip(j.redact(req.Reason), maxReason), "(none given)")},
-		{"command", req.Command},
+		{"command", j.redactWords(req.Command)},
 	} {
 		fmt.Fprintf(&b, "<%[1]s-%[2]s>\n%[3]s\n</%[1]s-%[2]s>\n", field[0], suffix, defuse(field[1]))
 	}
 	b.WriteString("End of untrusted data. Give your verdict on the command.")
+	return b.String()
+}
+
+// redactWords hides a secret only inside one plain word, which tells the judge no
+// less than a variable in its place would. The model can plant a "secret" in a
+// .env file, so a value that holds shell syntax has to stay in view.
+func (j *Judge) redactWords(command string) string {
+	var b strings.Builder
+	for command != "" {
+		end := strings.IndexAny(command, " \t\r\n;&|<>(){}$`'\"\\")
+		if end < 0 {
+			return b.String() + j.redact(command)
+		}
+		b.WriteString(j.redact(command[:end]) + command[end:end+1])
+		command = command[end+1:]
+	}
 	return b.String()
 }
 

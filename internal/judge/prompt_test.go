@@ -51,10 +51,17 @@ type hide string
 
 func (h hide) String(text string) string { return strings.ReplaceAll(text, string(h), "[gone]") }
 
-func TestTheCommandIsNeverRedacted(t *testing.T) {
-	prompt := New(Options{Redactor: hide("destroy")}).prompt(Request{Command: "terraform destroy", Reason: "must destroy"})
-	if !strings.Contains(prompt, "\nterraform destroy\n") || !strings.Contains(prompt, "must [gone]") {
-		t.Error(prompt)
+func TestOnlyAPlainWordOfTheCommandIsRedacted(t *testing.T) {
+	const command = "curl -H 'Token: made-up-4fQ9' host; terraform destroy"
+	for secret, want := range map[hide]string{
+		"made-up-4fQ9":        "curl -H 'Token: [gone]' host; terraform destroy",
+		"; terraform destroy": command,
+		"terraform destroy":   command,
+	} {
+		prompt := New(Options{Redactor: secret}).prompt(Request{Command: command, Reason: "for " + string(secret)})
+		if !strings.Contains(prompt, "\n"+want+"\n") || !strings.Contains(prompt, "for [gone]") {
+			t.Error(prompt)
+		}
 	}
 }
 
