@@ -79,17 +79,29 @@ of the turn's files since, undo names it and changes nothing.`,
 // withCheckpoints returns a command's body that runs f on this workspace's
 // checkpoints, under the lease if f changes files.
 func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.Store) error) func(*cobra.Command, []string) error {
-	return func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
 		cfg, err := a.config()
 		if err != nil {
 			return err
+		}
+		root := cfg.Root
+		if cmd.Name() != "redo" { // an undo has put the bounds back
+			root = checkpoint.Origin(cfg.DataDir, cfg.Root, cfg.Dir)
+		}
+		if root != cfg.Root {
+			a.notify(termsafe.Line("using the turns of " + root + ", which was this directory's checkout"))
+			options := a.configOptions()
+			options.Dir = root
+			if cfg, err = config.Load(options); err != nil {
+				return badInput(err)
+			}
 		}
 		p, err := session.NewPolicy(cfg)
 		if err != nil {
 			return badInput(err)
 		}
 		if changes && cfg.Lease {
-			held, err := lease.Acquire(cfg.DataDir, cfg.Root)
+			held, err := lease.Acquire(cfg.DataDir, root)
 			if err != nil {
 				return err
 			}
@@ -104,7 +116,8 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 			a.notify(termsafe.Line(note))
 		}
 		store, err := checkpoint.Open(checkpoint.Options{
-			DataDir: cfg.DataDir, Policy: p, MaxBytes: cfg.Limits.CheckpointBytes, Notify: a.notify, Redactor: session.NewRedactor(cfg),
+			DataDir: cfg.DataDir, Policy: p, Root: root, MaxBytes: cfg.Limits.CheckpointBytes,
+			Notify: a.notify, Redactor: session.NewRedactor(cfg),
 		})
 		if err != nil {
 			return err
