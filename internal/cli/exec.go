@@ -71,18 +71,15 @@ func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code in
 	if err != nil {
 		return 0, err
 	}
-	p, err := session.NewPolicy(cfg)
+	notify := func(text string) { a.notify(termsafe.Text(text)) }
+	redactor := session.NewRedactor(cfg)
+	box, err := session.OpenSandbox(cfg, redactor, notify)
 	if err != nil {
 		return 0, err
 	}
-	notify := func(text string) { a.notify(termsafe.Text(text)) }
+	p := box.Policy()
 	for _, warning := range p.Warnings() {
 		notify(warning)
-	}
-	redactor := session.NewRedactor(cfg)
-	box, err := session.NewSandbox(cfg, p, redactor, notify)
-	if err != nil {
-		return 0, err
 	}
 	closeBox := func() {
 		if err := box.Close(); err != nil {

@@ -24,6 +24,11 @@ type launch struct {
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
+	// The supervisor builds a new view while the guard makes its plan. A loan's
+	// view depends on the plan.
+	if len(l.command.Lend) == 0 {
+		defer l.runner.Prepare(&l.view.spec, l.stdio(), l.command.Terminal)()
+	}
 	if err := l.begin(); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,11 @@ func (s *Sandbox) runner(namespaces bool) (*runner, error) {
 		// Last, so that its port is none of theirs.
 		o.Listen = append(o.Listen, "127.0.0.1:0")
 	}
-	launched, err := supervisor.Launch(o)
+	launch := func() (*supervisor.Supervisor, error) { return supervisor.Launch(o) }
+	if s.early != nil && o.Namespaces && !o.OwnNetwork {
+		launch, s.early = s.early, nil
+	}
+	launched, err := launch()
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +64,25 @@ func (s *Sandbox) runner(namespaces bool) (*runner, error) {
 	}
 	s.runners[namespaces] = r
 	return r, nil
+}
+
+func (s *Sandbox) launchEarly() {
+	early := sync.OnceValues(func() (*supervisor.Supervisor, error) {
+		return supervisor.Launch(supervisor.Options{Namespaces: true, Remove: s.temp})
+	})
+	s.early = early
+	go early() //nolint:errcheck // the next caller gets the same results
+}
+
+// dropEarly ends the early supervisor if the policy had no use for it.
+func (s *Sandbox) dropEarly() {
+	if s.early == nil {
+		return
+	}
+	if unused, err := s.early(); err == nil {
+		unused.Close()
+	}
+	s.early = nil
 }
 
 func (r *runner) close() {

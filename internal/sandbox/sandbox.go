@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -39,6 +40,10 @@ type Options struct {
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
 
+	// OpenNetwork says that the policy will leave the network open. It is a hint
+	// for [OpenWith], and grants nothing.
+	OpenNetwork bool
+
 	maxABI int // lets tests stand in for an older kernel
 }
 
@@ -60,6 +65,9 @@ type Sandbox struct {
 	runners  map[bool]*runner // by whether they have namespaces
 	views    map[rights]*view
 	refusals []string // the proxy's, not yet reported
+	// early waits for a supervisor with namespaces and an open network that was
+	// started before the policy was known. It is nil once that is taken.
+	early func() (*supervisor.Supervisor, error)
 }
 
 // Open makes the session's temporary directory, guard and supervisor.
@@ -68,11 +76,17 @@ type Sandbox struct {
 // whatever would need confining. An unmet tier = "full" is one, and so is a
 // setting that the tier cannot enforce.
 func Open(p *policy.Policy, o Options) (*Sandbox, error) {
+	return OpenWith(func() (*policy.Policy, error) { return p, nil }, o)
+}
+
+// OpenWith is [Open] for a policy that is yet to be made, which it does while the
+// supervisor starts. An error of newPolicy is returned as it is.
+func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, error) {
 	o.Tier = cmp.Or(o.Tier, "auto")
 	if o.Tier != "auto" && o.Tier != Full && o.Tier != Basic {
 		return nil, fmt.Errorf("unknown sandbox tier %q: use auto, full or basic", o.Tier)
 	}
-	s := &Sandbox{notify: o.Notify, runners: map[bool]*runner{}, views: map[rights]*view{}, policy: p}
+	s := &Sandbox{notify: o.Notify, runners: map[bool]*runner{}, views: map[rights]*view{}}
 	if s.notify == nil {
 		s.notify = func(string) {}
 	}
@@ -80,10 +94,21 @@ func Open(p *policy.Policy, o Options) (*Sandbox, error) {
 	if s.temp, err = makeTemp(); err != nil {
 		return nil, fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
 	}
-	if err := s.settleTier(o); err != nil {
+	if o.OpenNetwork && o.Tier != Basic && runtime.GOOS == "linux" {
+		s.launchEarly()
+	}
+	p, err := newPolicy()
+	if s.policy = p; err == nil {
+		err = s.settleTier(o)
+	}
+	s.dropEarly()
+	if err != nil {
 		_, closing := s.closeRunners()
 		closing.Wait()
-		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
+		if failed := supervisor.RemoveAll(s.temp); failed != nil {
+			err = errors.Join(err, failed)
+		}
+		return nil, err
 	}
 
 	s.warnForeignWorkspace()

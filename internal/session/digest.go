@@ -25,11 +25,7 @@ type digest struct {
 
 // Facts returns what the judge would be told about a command run under cfg now.
 func Facts(ctx context.Context, cfg *config.Config) (judge.Facts, error) {
-	p, err := NewPolicy(cfg)
-	if err != nil {
-		return judge.Facts{}, err
-	}
-	sb, err := NewSandbox(cfg, p, NewRedactor(cfg), nil)
+	sb, err := OpenSandbox(cfg, NewRedactor(cfg), nil)
 	if err != nil {
 		return judge.Facts{}, err
 	}

@@ -120,13 +120,9 @@ func (s *Session) Close() error {
 
 func (s *Session) onClose(f func() error) { s.closers = append(s.closers, f) }
 
-func (s *Session) openSandbox(context.Context) error {
-	p, err := NewPolicy(s.cfg)
-	if err != nil {
-		return &InputError{err}
-	}
+func (s *Session) openSandbox(context.Context) (err error) {
 	s.onClose(s.release) // after the last process has ended
-	if s.sandbox, err = NewSandbox(s.cfg, p, s.redactor, s.warn); err != nil {
+	if s.sandbox, err = OpenSandbox(s.cfg, s.redactor, s.warn); err != nil {
 		return err
 	}
 	s.onClose(s.sandbox.Close)

@@ -32,9 +32,10 @@ type Supervisor struct {
 	line    line
 	gone    chan struct{} // closed once no process of the session is left
 
-	order  sync.Mutex // keeps what is sent in step with views and covers
-	views  map[*View]int
-	covers *[]rootfs.Cover // not sent yet
+	order    sync.Mutex // keeps what is sent in step with views and covers
+	views    map[*View]int
+	lastView int
+	covers   *[]rootfs.Cover // not sent yet
 
 	mu      sync.Mutex
 	lastID  uint32
@@ -216,32 +217,66 @@ func (s *Supervisor) Pause() (resume func()) {
 	return func() { _, _ = s.call(request{Op: opResume}) }
 }
 
-// Start runs c in view. A nil file is /dev/null. The error is an *[ExecError] if
-// it was the program that failed.
-func (s *Supervisor) Start(view *View, c Command, stdio [3]*os.File) (*Process, error) {
-	req := request{Op: opStart, Command: &c}
-	var files []int
+// Prepare has a view that is new built in the background, for the Start that
+// follows with the same files. A failure is left for that Start to meet. Call done
+// after it, or in its place.
+func (s *Supervisor) Prepare(view *View, stdio [3]*os.File, terminal bool) (done func()) {
+	s.order.Lock()
+	defer s.order.Unlock()
+	if s.views[view] == 0 {
+		req := request{Op: opPrepare, Command: &Command{Terminal: terminal}}
+		files := req.attach(stdio)
+		_, _ = s.postInView(req, view, nil, files)
+	}
+	return func() {
+		s.order.Lock()
+		defer s.order.Unlock()
+		if id := s.views[view]; id != 0 && view.Single {
+			delete(s.views, view)
+			_, _ = s.post(request{Op: opDiscard, ViewID: id}, nil)
+		}
+	}
+}
+
+// postInView sends req with the view's id, and with the view itself on its first
+// use. The caller holds s.order.
+func (s *Supervisor) postInView(req request, view *View, p *Process, files []int) (chan reply, error) {
+	if req.ViewID = s.views[view]; req.ViewID == 0 {
+		s.lastView++
+		req.View, req.ViewID = view, s.lastView
+	}
+	answer, err := s.post(req, p, files...)
+	if err == nil {
+		s.views[view] = req.ViewID
+		if view.Single && req.Op == opStart {
+			delete(s.views, view)
+		}
+	}
+	return answer, err
+}
+
+// attach notes which standard files come with the request, and returns them.
+func (req *request) attach(stdio [3]*os.File) (files []int) {
 	for i, f := range stdio {
 		if req.Files[i] = f != nil; f != nil {
 			files = append(files, int(f.Fd()))
 		}
 	}
+	return files
+}
+
+// Start runs c in view. A nil file is /dev/null. The error is an *[ExecError] if
+// it was the program that failed.
+func (s *Supervisor) Start(view *View, c Command, stdio [3]*os.File) (*Process, error) {
+	req := request{Op: opStart, Command: &c}
+	files := req.attach(stdio)
 	p := &Process{supervisor: s, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
 
 	s.order.Lock()
-	if req.ViewID = s.views[view]; req.ViewID == 0 {
-		req.View = view
-		if !view.Single {
-			req.ViewID = len(s.views) + 1
-		}
-	}
 	req.Covers = s.covers
-	answer, err := s.post(req, p, files...)
+	answer, err := s.postInView(req, view, p, files)
 	if err == nil {
 		s.covers = nil
-		if !view.Single {
-			s.views[view] = req.ViewID
-		}
 	}
 	s.order.Unlock()
 

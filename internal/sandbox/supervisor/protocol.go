@@ -82,6 +82,8 @@ type operation int
 
 const (
 	opHello operation = iota
+	opPrepare
+	opDiscard
 	opStart
 	opSignal
 	opKill

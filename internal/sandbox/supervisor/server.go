@@ -90,6 +90,9 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 		s.covers = *req.Covers
 		s.serial++
 	}
+	if req.View != nil {
+		s.specs[req.ViewID] = req.View
+	}
 	target := s.trees[req.Target]
 	switch req.Op {
 	case opHello:
@@ -98,6 +101,11 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 			go s.quitOnSignal()
 		}
 		r.files, err = prepare(s.options)
+	case opPrepare:
+		_, _, err = s.viewFor(req, files)
+	case opDiscard:
+		delete(s.specs, req.ViewID)
+		s.retire(req.ViewID)
 	case opStart:
 		err = s.start(req, files, r)
 	case opSignal:
@@ -148,15 +156,14 @@ func (t *tree) kill() {
 }
 
 func (s *server) start(req request, files []int, r *reply) error {
-	stdio := [3]int{-1, -1, -1}
-	for i, sent := range req.Files {
-		if sent && len(files) == 0 {
-			return errors.New("the sandbox's supervisor has run out of file descriptors")
-		} else if sent {
-			stdio[i], files = files[0], files[1:]
-		}
+	if s.specs[req.ViewID].Single {
+		defer delete(s.specs, req.ViewID)
+		defer s.retire(req.ViewID)
 	}
-	v, err := s.viewFor(req, stdio)
+	v, stdio, err := s.viewFor(req, files)
+	if err == nil {
+		err = v.cover(s.covers, s.serial)
+	}
 	if err != nil {
 		return err
 	}
@@ -164,7 +171,6 @@ func (s *server) start(req request, files []int, r *reply) error {
 	marked := t.Mark()
 	child := v.spawn(*req.Command, stdio)
 	if child.err != nil {
-		s.release(v)
 		r.Errno, _ = child.err.(syscall.Errno) //nolint:errorlint // only a bare errno is exec's
 		return child.err
 	}
@@ -179,39 +185,36 @@ func (s *server) start(req request, files []int, r *reply) error {
 	return nil
 }
 
-// viewFor returns the request's view with every cover in place, built anew if
-// the one at hand no longer fits.
-func (s *server) viewFor(req request, stdio [3]int) (*view, error) {
-	spec := req.View
-	if spec == nil {
-		spec = s.specs[req.ViewID]
-	} else if !spec.Single {
-		s.specs[req.ViewID] = spec
+// viewFor returns the request's standard files and its view, built anew if the
+// one at hand no longer fits. The view may still lack covers.
+func (s *server) viewFor(req request, files []int) (v *view, stdio [3]int, err error) {
+	for i, sent := range req.Files {
+		if stdio[i] = -1; sent && len(files) == 0 {
+			return nil, stdio, errors.New("the sandbox's supervisor has run out of file descriptors")
+		} else if sent {
+			stdio[i], files = files[0], files[1:]
+		}
 	}
-	v := s.views[req.ViewID]
-	if v != nil && (v.outdated() || !s.inUse(v) && v.overcovered(s.covers, s.serial)) {
-		delete(s.views, req.ViewID)
+	if v = s.views[req.ViewID]; v != nil && !v.outdated() && (s.inUse(v) || !v.overcovered(s.covers, s.serial)) {
+		return v, stdio, nil
+	}
+	s.retire(req.ViewID)
+	var reopen []int
+	if req.Command.Terminal {
+		reopen = stdio[:]
+	}
+	if v, err = newView(s.specs[req.ViewID], s.options.Namespaces, reopen); err == nil {
+		s.views[req.ViewID] = v
+	}
+	return v, stdio, err
+}
+
+// retire keeps new commands out of a view.
+func (s *server) retire(id int) {
+	if v := s.views[id]; v != nil {
+		delete(s.views, id)
 		s.release(v)
-		v = nil
 	}
-	if v == nil {
-		var reopen []int
-		if req.Command.Terminal {
-			reopen = stdio[:]
-		}
-		var err error
-		if v, err = newView(spec, s.options.Namespaces, reopen); err != nil {
-			return nil, err
-		}
-		if !spec.Single {
-			s.views[req.ViewID] = v
-		}
-	}
-	if err := v.cover(s.covers, s.serial); err != nil {
-		s.release(v)
-		return nil, err
-	}
-	return v, nil
 }
 
 func (s *server) inUse(v *view) bool {
