@@ -200,3 +200,32 @@ func TestRootInAnotherUsersWorkspace(t *testing.T) {
 		f.works(bash("touch app/new"))
 	})
 }
+
+// A loan pauses the other commands. A second pause within it must let the loan go on.
+func TestPauseWithinALoanEnds(t *testing.T) {
+	f := newFixture(t, Full).open()
+	c := bash(`echo a > ready; until test -e go; do sleep 0.01; done; echo a > finished`)
+	c.Lend = []string{"netrc"}
+	f.start(c)
+	f.await("ready")
+	r, err := f.box.runner(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Pause()()
+	if err := os.WriteFile(f.repo+"/go", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f.await("finished")
+}
+
+// The hint only saves time: the policy alone decides on the network.
+func TestEarlySupervisorGivesNoNetwork(t *testing.T) {
+	f := newFixture(t, Full)
+	f.policy.Network, f.options.OpenNetwork = "off", true
+	host, err := os.Readlink("/proc/self/ns/net")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.open().works(bash(`ns=$(readlink /proc/self/ns/net) && test "$ns" != '` + host + `'`))
+}

@@ -211,10 +211,11 @@ func (s *Supervisor) Restore() error {
 	return err
 }
 
-// Pause stops every running command until resume is called. Pauses may overlap.
+// Pause stops every running command until resume is called. Pauses may overlap,
+// and each holds only the commands that had started before it.
 func (s *Supervisor) Pause() (resume func()) {
-	_, _ = s.call(request{Op: opPause})
-	return func() { _, _ = s.call(request{Op: opResume}) }
+	paused, _ := s.call(request{Op: opPause})
+	return func() { _, _ = s.call(request{Op: opResume, Target: paused.ID}) }
 }
 
 // Prepare has a view that is new built in the background, for the Start that

@@ -96,7 +96,7 @@ const (
 type request struct {
 	Op      operation
 	ID      uint32
-	Target  uint32 // the ID that started the command
+	Target  uint32 // the ID that started the command, or the pause
 	Options *Options
 	Family  proctree.Family
 	Command *Command

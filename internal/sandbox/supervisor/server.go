@@ -21,7 +21,7 @@ const name = "belay-supervisor"
 // the main goroutine on the main thread, which is therefore never confined.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == name {
-		s := &server{line: line{fd: 3}, views: map[int]*view{}, specs: map[int]*View{}, trees: map[uint32]*tree{}}
+		s := &server{line: line{fd: 3}, views: map[int]*view{}, specs: map[int]*View{}, trees: map[uint32]*tree{}, pauses: map[uint32][]*tree{}}
 		s.spawned.L = &s.mu
 		s.serve()
 	}
@@ -40,9 +40,8 @@ type server struct {
 	views   map[int]*view    // those that take new commands
 	trees   map[uint32]*tree // those that may still have a process
 	covers  []rootfs.Cover
-	serial  int // counts changes to covers
-	pauses  int
-	paused  []int
+	serial  int                // counts changes to covers
+	pauses  map[uint32][]*tree // the trees that each pause holds, by its request's ID
 }
 
 type tree struct {
@@ -50,6 +49,8 @@ type tree struct {
 	pid      int // 0 once the first process is reaped
 	view     *view
 	terminal bool
+	pauses   int // how many hold it
+	paused   []int
 }
 
 func (s *server) serve() {
@@ -124,27 +125,35 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 			err = errors.Join(err, t.view.restore(s.covers, s.serial))
 		}
 	case opPause:
-		if s.pauses++; len(s.trees) > 0 {
-			s.paused = append(s.paused, s.pauseAll()...)
-		}
+		s.pause(req.ID)
 	case opResume:
-		if s.pauses--; s.pauses == 0 {
-			proctree.Resume(s.paused)
-			s.paused = nil
-		}
+		s.resume(req.Target)
 	case opQuit:
 		s.quit(false)
 	}
 	return err
 }
 
-func (s *server) pauseAll() (paused []int) {
+// pause holds the trees that there are now. One that starts later must not wait
+// for this pause: a loan holds the others until its own command has ended.
+func (s *server) pause(id uint32) {
 	for _, t := range s.trees {
 		if !t.view.spec.Bare {
-			paused = append(paused, t.Pause()...)
+			t.pauses++
+			t.paused = append(t.paused, t.Pause()...)
+			s.pauses[id] = append(s.pauses[id], t)
 		}
 	}
-	return paused
+}
+
+func (s *server) resume(id uint32) {
+	for _, t := range s.pauses[id] {
+		if t.pauses--; t.pauses == 0 {
+			proctree.Resume(t.paused)
+			t.paused = nil
+		}
+	}
+	delete(s.pauses, id)
 }
 
 func (t *tree) kill() {
@@ -262,7 +271,7 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 		}
 		if !status.Stopped() {
 			ended, t.pid = t, 0
-		} else if t.terminal && s.pauses == 0 && proctree.Stopped(pid) {
+		} else if t.terminal && t.pauses == 0 && proctree.Stopped(pid) {
 			_ = s.line.send(reply{ID: id, Stopped: status.StopSignal()})
 		}
 	}
