@@ -58,7 +58,20 @@ func Find(sb *sandbox.Sandbox, unconfined bool) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	if name, old := tooOld(program); old {
+		return nil, fmt.Errorf("%s is %s, and cells need CPython 3.9 or later", program, name)
+	}
 	return &Runtime{program: program, sandbox: sb}, nil
+}
+
+// tooOld tells an old Python by the name that its link leads to, without running
+// it. One behind a shim is found out by Resolve.
+func tooOld(program string) (name string, old bool) {
+	target, _ := filepath.EvalSymlinks(program)
+	name = filepath.Base(target)
+	var minor int
+	_, err := fmt.Sscanf(name, "python3.%d", &minor)
+	return name, err == nil && minor < 9
 }
 
 // Resolve asks the program, once, what it really is.
