@@ -166,12 +166,13 @@ func (s *Shell) result(j *job) (gate.Result, error) {
 		notes = append(notes, fmt.Sprintf("exit code %d", j.exit.Code))
 	}
 	failed := len(notes) > 0
-	if failed {
+	// A later command in the line can hide a failure, but not the sandbox's own two errors.
+	unwritable := strings.Contains(output, "Read-only file system")
+	if unwritable && j.command.ReadOnly && s.Sandbox.Policy().Mode() != policy.ReadOnly {
+		notes = append(notes, "commands are read-only in plan mode and in an explore subagent")
+	} else if failed || unwritable || strings.Contains(output, "Device or resource busy") {
 		if why := s.Sandbox.Explain(output); why != "" {
 			notes = append(notes, why)
-		}
-		if j.command.ReadOnly && s.Sandbox.Policy().Mode() != policy.ReadOnly && strings.Contains(output, "Read-only file system") {
-			notes = []string{notes[0], "commands are read-only in plan mode and in an explore subagent"}
 		}
 	}
 	notes = append(notes, j.exit.Notes...)
