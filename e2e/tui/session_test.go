@@ -86,7 +86,7 @@ func TestResumeNewAndRewind(t *testing.T) {
 	tm.await("belay --resume ")
 
 	tm = open(t, e, "--continue")
-	tm.await("Resumed session", "› first job", "✓ Write one.txt", "Wrote one.")
+	tm.await("Resumed session", "› first job", "✓ Write one.txt", "Wrote one.", "context 1%")
 	tm.send("second job")
 	tm.await("Changed two.txt")
 	tm.send("/new")

@@ -28,6 +28,13 @@ type Context struct {
 // Used returns the latest estimate in tokens. It is safe from any goroutine.
 func (c *Context) Used() int { return int(c.used.Load()) }
 
+// Recount starts the estimate again, for a conversation that was resumed, rewound
+// or handed to another model. The next request makes it exact.
+func (c *Context) Recount(messages []*llm.Message) {
+	c.excess, c.compacted = 0, 0
+	c.used.Store(int64(size(messages) / bytesPerToken))
+}
+
 func (c *Context) measure(req *llm.Request, usage llm.Usage) {
 	// A server that cuts the prompt reports too little, so never go below the guess.
 	c.excess = max(0, usage.InputTokens-guess(req))

@@ -53,6 +53,7 @@ func (s *Session) connect(ctx context.Context, name string) (*model, error) {
 		Model: client, name: cmp.Or(name, s.cfg.DefaultModel, endpoint.Model),
 		context: &agent.Context{Window: endpoint.ContextWindow},
 	}
+	m.context.Recount(s.log.Messages())
 	// The judge shares the session's connections when it shares its model.
 	judgeClient, judgeEndpoint := client, endpoint
 	own := sync.OnceValue(func() (err error) {

@@ -177,7 +177,9 @@ func (s *Session) Rewind(number int) (string, error) {
 	if err != nil && !errors.Is(err, errReadOnly) {
 		return "", err
 	}
-	return text, s.log.Append(transcript.Record{Type: transcript.TypeRewind, Number: number})
+	err = s.log.Append(transcript.Record{Type: transcript.TypeRewind, Number: number})
+	s.model.Load().context.Recount(s.log.Messages())
+	return text, err
 }
 
 // tellUndone tells the model which of its turns were undone or redone since it

@@ -165,7 +165,8 @@ func (m *model) statusLines() []string {
 	if info.Policy == "danger-full-access" {
 		policy = paint.Bold.And(paint.Red)
 	}
-	percent := 100 * info.ContextUsed / max(info.ContextWindow, 1)
+	window := max(info.ContextWindow, 1)
+	percent := (100*info.ContextUsed + window - 1) / window // 0% only when empty
 	if percent >= 75 {
 		used = paint.Amber
 	}
