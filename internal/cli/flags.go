@@ -59,7 +59,13 @@ func (f *flags) register(root *cobra.Command) {
 	set.StringVar(&f.outputSchema, "output-schema", "", "make the result JSON that matches the schema in `FILE`")
 }
 
-func (f *flags) check() error {
+func (f *flags) check(cmd *cobra.Command) error {
+	// An unset variable in a script must not start a new session in silence.
+	for name, id := range map[string]string{"resume": f.resume, "fork": f.fork} {
+		if id == "" && cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s needs a session's id; 'belay sessions list' shows them", name)
+		}
+	}
 	for _, c := range f.choices() {
 		if *c.value != "" && !slices.Contains(c.words, *c.value) {
 			return fmt.Errorf("--%s takes one of %s, not %q", c.name, strings.Join(c.words, ", "), *c.value)

@@ -27,11 +27,16 @@ func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)
+	// Left to cobra, an unknown shell would get the help as its script, and exit 0.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
 
 	// Cobra's own errors, about flags and arguments, all come before this hook.
 	started := false
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		if err := a.flags.check(); err != nil {
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := a.flags.check(cmd); err != nil {
 			return err
 		}
 		started = true
