@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
+	"belay/internal/lease"
 	"belay/internal/ledger"
 	"belay/internal/llm"
 	"belay/internal/transcript"
@@ -24,12 +26,17 @@ func (s *Session) openTranscript(context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if from != "" && s.opts.Fork == "" {
-		if s.log, err = store.Resume(from); err != nil {
-			return &InputError{err}
-		}
-	} else {
-		s.log = store.Create(transcript.NewID(), s.cfg.Dir)
+	id := from
+	if from == "" || s.opts.Fork != "" {
+		id = transcript.NewID()
+	}
+	if err := s.reserve(id); err != nil {
+		return err
+	}
+	if id != from {
+		s.log = store.Create(id, s.cfg.Dir)
+	} else if s.log, err = store.Resume(id); err != nil {
+		return &InputError{err}
 	}
 	s.id, s.log.Redactor = s.log.ID(), s.redactor
 	s.onClose(s.log.Close)
@@ -48,6 +55,25 @@ func (s *Session) openTranscript(context.Context) error {
 		s.notice("this session began in " + dir)
 		s.tell("The working directory is now %s.", s.cfg.Dir)
 	}
+	return nil
+}
+
+// reserve keeps any other belay from adding to the session's log. It would close
+// this one's running calls as interrupted, and mix the two conversations.
+func (s *Session) reserve(id string) error {
+	if s.opts.NoSession {
+		return nil
+	}
+	held, err := lease.Acquire(s.cfg.DataDir, filepath.Join("/session", id)) // a name, and no real path
+	if other, ok := errors.AsType[*lease.HeldError](err); ok {
+		return fmt.Errorf("another belay (pid %d) holds the lease on session %s: wait for it or end it, or go on from a copy with --fork %[2]s", other.PID, id)
+	} else if err != nil {
+		return err
+	}
+	s.onClose(func() error {
+		held.Release()
+		return nil
+	})
 	return nil
 }
 
