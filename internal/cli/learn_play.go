@@ -128,6 +128,8 @@ func (a *app) playHeadless(ctx context.Context, w *learn.Watch, cfg *config.Conf
 			return badInput(w.Locked(tui.FeatureCustom))
 		}
 	}
+	// In the learner's shell, `belay undo` would take back a turn of their real work.
+	a.undoHint = "/undo in 'belay learn'"
 	return a.run(ctx, args, adapt, func(o *session.Options) {
 		show := o.Sink
 		o.Sink = func(e event.Event) {

@@ -20,6 +20,7 @@ type app struct {
 	flags          flags
 	stdin          *os.File
 	stdout, stderr io.Writer
+	undoHint       string // see headless.Printer.Undo
 }
 
 // Main runs belay with the given arguments and returns its exit code.

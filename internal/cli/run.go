@@ -51,7 +51,7 @@ A PROMPT of - is read from stdin; stdin that is piped beside a prompt is added t
 }
 
 func (a *app) printer() *headless.Printer {
-	return &headless.Printer{Format: a.flags.outputFormat, Stdout: a.stdout, Stderr: a.stderr, Color: colored(a.stderr)}
+	return &headless.Printer{Format: a.flags.outputFormat, Stdout: a.stdout, Stderr: a.stderr, Color: colored(a.stderr), Undo: a.undoHint}
 }
 
 // colored reports whether w is a terminal on which colour is welcome.

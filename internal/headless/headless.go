@@ -20,6 +20,8 @@ type Printer struct {
 	Stdout, Stderr io.Writer
 	// Color styles the progress on Stderr.
 	Color bool
+	// Undo, if set, names what takes a turn back in place of `belay undo`.
+	Undo string
 	// Unheard, if set, is called when a write fails because its reader has gone.
 	Unheard func()
 

@@ -1,6 +1,7 @@
 package headless
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -81,7 +82,7 @@ func (p *Printer) changes(c *event.Changes) {
 	if c.Git {
 		names = append(names, "git's state")
 	}
-	p.line(dim, "belay: changed %s; 'belay undo' takes that back", termsafe.Line(strings.Join(names, ", ")))
+	p.line(dim, "belay: changed %s; %s takes that back", termsafe.Line(strings.Join(names, ", ")), cmp.Or(p.Undo, "'belay undo'"))
 	for _, caveat := range c.Caveats {
 		p.line(dim, "belay: %s", termsafe.Line(caveat))
 	}

@@ -144,7 +144,7 @@ func TestTheCorePack(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := newRoot(t).Load()
-	if warnings, err := c.Review(core); err != nil || len(warnings) > 0 || len(core.Levels) != 8 {
+	if warnings, err := c.Review(core); err != nil || !slices.Equal(warnings, []string{errCoreID.Error()}) || len(core.Levels) != 8 {
 		t.Errorf("%d levels, %q, %v", len(core.Levels), warnings, err)
 	}
 	for _, l := range core.Levels {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"belay/internal/llm"
@@ -52,6 +53,9 @@ func (r *Root) Examine(ctx context.Context) (findings []Finding) {
 		add("settings", "", err)
 	} else {
 		add("project", r.Project(), nil)
+		if missing := r.missingFromProject(); len(missing) > 0 {
+			note("project", "it lacks %s, which quests use; type /undo in `belay learn`, or delete %s to get a new one", strings.Join(missing, ", "), r.Project())
+		}
 		add("settings", r.Settings(), r.Contains(cfg))
 		if len(cfg.Models) == 0 {
 			note("model", "none is configured; run `belay learn init --provider NAME`")
@@ -93,4 +97,18 @@ func (r *Root) Examine(ctx context.Context) (findings []Finding) {
 		add("packs", "", errors.New(reason))
 	}
 	return findings
+}
+
+// missingFromProject names what the practice project started with and has lost.
+func (r *Root) missingFromProject() (missing []string) {
+	if r.Project() != r.path(sandboxDir) {
+		return nil
+	}
+	entries, _ := world.ReadDir("world/" + sandboxDir) // it is embedded
+	for _, e := range entries {
+		if _, err := os.Lstat(filepath.Join(r.Project(), e.Name())); err != nil {
+			missing = append(missing, e.Name())
+		}
+	}
+	return missing
 }

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -19,6 +20,8 @@ import (
 var coreFiles embed.FS
 
 const coreID = "belay-core"
+
+var errCoreID = errors.New("pack " + coreID + ": " + pack.Manifest + ": id: that is the built-in pack's; choose another")
 
 // Core returns the built-in pack.
 func Core() (*pack.Pack, error) {
@@ -68,6 +71,9 @@ func (r *Root) loadPacks(confirmed map[string]string) (packs pack.Set, paused []
 func (c *Course) Review(p *pack.Pack) ([]string, error) {
 	warnings, err := c.Packs.Link(p)
 	warnings = slices.Concat(p.Warnings, warnings)
+	if p.ID == coreID {
+		warnings = append(warnings, errCoreID.Error())
+	}
 	unknown := func(file, field string, names []string) {
 		for _, name := range names {
 			if featureNamed(name) == nil {
@@ -94,7 +100,7 @@ func (c *Course) Confirmed(p *pack.Pack) bool {
 // Call it only once the learner has seen its commands.
 func (r *Root) AddPack(p *pack.Pack) error {
 	if p.ID == coreID {
-		return fmt.Errorf("pack %s: %s: id: that is the built-in pack's; choose another", p.ID, pack.Manifest)
+		return errCoreID
 	}
 	if err := os.MkdirAll(r.path(packsDir), 0o700); err != nil {
 		return err

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -89,6 +90,9 @@ func LoadFS(name string, fsys fs.FS) (*Pack, error) {
 func read(fsys fs.FS, name string) (string, error) {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
+		if link, _ := fs.Lstat(fsys, name); link != nil && link.Mode()&fs.ModeSymlink != 0 {
+			return "", errors.New("it is a symlink that does not lead to a file inside the pack; put a copy in its place")
+		}
 		return "", err
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {

@@ -81,6 +81,9 @@ func TestFaultsOfAWholePack(t *testing.T) {
 		`has no level "three"`:         {"b.md": quest("b", "three", anyCheck)},
 		`gives its level as "one"`:     {"b.md": quest("b", "one", anyCheck)},
 		`front matter with the id "b"`: {"b.md": "No front matter."},
+		"placeholder needs quotes":     {"b.md": quest("b", "two", "checks:\n  - type: file_exists\n    path: {sandbox}/a")},
+		"in it needs quotes":           {"b.md": quest("b", "two", "hint: Ask: why\n"+anyCheck)},
+		"spaces, not tabs":             {"b.md": quest("b", "two", "checks:\n\t- type: confirm")},
 		"closing --- line":             {"b.md": "---\nid: b\n"},
 		"b.md: checks: is required":    {"b.md": quest("b", "two", "checks: []")},
 		"b.md: xp: must be from 0":     {"b.md": strings.Replace(quest("b", "two", anyCheck), "xp: 5", "xp: -5", 1)},
@@ -148,7 +151,7 @@ func TestOnlyAPacksOwnRegularFilesAreRead(t *testing.T) {
 		if err := plant(filepath.Join(dir, "extra.md")); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Load(dir); (err == nil) != (name == "a file") {
+		if _, err := Load(dir); (err == nil) != (name == "a file") || name == "a link" && !strings.Contains(err.Error(), "put a copy") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

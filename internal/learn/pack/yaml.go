@@ -29,7 +29,8 @@ func DecodeYAML(text string, offset int) (v any, err error) {
 	}
 	if err := yaml.Unmarshal([]byte(text), &v); err != nil {
 		if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
-			return nil, fmt.Errorf("line %d: %s", e.GetToken().Position.Line+offset, e.GetMessage())
+			line := e.GetToken().Position.Line
+			return nil, fmt.Errorf("line %d: %s%s", line+offset, e.GetMessage(), advice(text, line))
 		}
 		first, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, errors.New(first)
@@ -38,6 +39,24 @@ func DecodeYAML(text string, offset int) (v any, err error) {
 		return nil, fmt.Errorf("it holds more than %d values or %d levels of nesting", maxValues, maxDepth)
 	}
 	return v, nil
+}
+
+// advice names the fix for the slips whose errors say least.
+func advice(text string, line int) string {
+	lines := strings.Split(text, "\n")
+	if line < 1 || line > len(lines) {
+		return ""
+	}
+	_, value, _ := strings.Cut(lines[line-1], ": ")
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.Contains(value, "{sandbox}"), strings.Contains(value, "{agent_dir}"):
+		return `; a value with a placeholder needs quotes, as in "{sandbox}/file"`
+	case strings.Contains(value, ": ") && !strings.ContainsAny(value, "{["):
+		return `; a value with ": " in it needs quotes`
+	}
+	return ""
 }
 
 // measure bounds the parser's work, which grows faster than its input.
