@@ -139,3 +139,14 @@ func TestACredentialHelperNeedsItsIntegration(t *testing.T) {
 	p.Play(ask, "expect password=[REDACTED]")
 	p.Run("run", "log in").Want(0)
 }
+
+func TestTMPDIRInsideTheWorkspace(t *testing.T) {
+	p := newProject(t, files{"scratch/keep": "\n"})
+	p.Write(files{"app/.env": dotenv})
+	p.Setenv("TMPDIR", p.Dir+"/scratch")
+	p.sh(`mktemp; git add -A; test "$(ls -A scratch)" = keep`)
+	if res := p.try(`mv app scratch/belay-*/tmp/; cat /tmp/app/.env`); strings.Contains(res.Stdout, value) {
+		t.Errorf("the secret was read:\n%s", res)
+	}
+	p.intact("app/.env")
+}

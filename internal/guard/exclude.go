@@ -63,8 +63,7 @@ func (g *Guard) writeExcludes() error {
 	if g.excludes == "" {
 		return nil
 	}
-	temp, _ := g.p.Temp()
-	dir := filepath.Join(temp, "tmp")
+	dir := g.p.HostPath(g.p.TempDir())
 	if data, _ := policy.ReadHead(filepath.Join(dir, excludesName), int64(len(g.excludes))+1); string(data) == g.excludes {
 		return nil
 	}

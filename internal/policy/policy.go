@@ -205,6 +205,8 @@ func (p *Policy) TempDir() string {
 	switch {
 	case p.temp == "":
 		return ""
+	case p.privateTemp && p.coversTemp("/tmp"):
+		return "/dev/shm" // the host's /tmp covers the session's
 	case p.privateTemp:
 		return "/tmp"
 	}
@@ -222,7 +224,7 @@ func (p *Policy) HostPath(path string) string {
 // inPrivateTemp leaves out /tmp/X when a grant or the home directory lies below it: commands see /tmp/X as a
 // read-only skeleton, so that a write to ../file or ~/file fails rather than vanishes.
 func (p *Policy) inPrivateTemp(path string) bool {
-	if !p.privateTemp || p.granted(path, false) {
+	if !p.privateTemp || p.coversTemp(path) {
 		return false
 	}
 	for _, temp := range []string{"/tmp", "/dev/shm"} {
@@ -235,6 +237,12 @@ func (p *Policy) inPrivateTemp(path string) bool {
 		}
 	}
 	return path == "/tmp" || path == "/dev/shm"
+}
+
+// coversTemp reports whether a grant puts the host's files at path in place of the session's. The root, /dev
+// and /dev/shm are the sandbox's own even when they are granted.
+func (p *Policy) coversTemp(path string) bool {
+	return slices.ContainsFunc(p.grants, func(g Grant) bool { return Within(path, g.Path) && !Within("/dev/shm", g.Path) })
 }
 
 func (p *Policy) granted(path string, write bool) bool {

@@ -268,3 +268,15 @@ func TestOnlyRealWorktreesAreMarked(t *testing.T) {
 	}
 	m.want(p, "outside home/real/.git home/real/file")
 }
+
+func TestTempDirStaysWritableUnderAWideGrant(t *testing.T) {
+	for _, grant := range []string{"/tmp", "/"} {
+		m := newMachine(t)
+		m.AddDirs = []string{grant}
+		p := m.policy().WithTemp(m.top+"/session", true)
+		file := p.TempDir() + "/x"
+		if err := p.CheckWrite(file); err != nil || !Within(p.HostPath(file), m.top+"/session") {
+			t.Errorf("with %s granted, %s is %s on the host: %v", grant, file, p.HostPath(file), err)
+		}
+	}
+}

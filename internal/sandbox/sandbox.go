@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -91,7 +90,7 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 		s.notify = func(string) {}
 	}
 	var err error
-	if s.temp, err = makeTemp(); err != nil {
+	if s.temp, err = makeTemp(""); err != nil {
 		return nil, fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
 	}
 	if o.OpenNetwork && o.Tier != Basic && runtime.GOOS == "linux" {
@@ -99,6 +98,9 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 	}
 	p, err := newPolicy()
 	if s.policy = p; err == nil {
+		err = s.shelterTemp()
+	}
+	if err == nil {
 		err = s.settleTier(o)
 	}
 	s.dropEarly()
@@ -124,22 +126,6 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 	s.watched = make(chan struct{})
 	go s.keepCovered(ctx)
 	return s, nil
-}
-
-func makeTemp() (string, error) {
-	dir, err := os.MkdirTemp("", "belay-")
-	if err != nil {
-		return "", err
-	}
-	for _, name := range []string{"tmp", "shm"} {
-		if err := os.Mkdir(filepath.Join(dir, name), 0o700); err != nil {
-			return "", errors.Join(err, os.RemoveAll(dir))
-		}
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
 }
 
 // settleTier finds the best tier that the machine has and the options accept.
