@@ -95,7 +95,7 @@ func (g *Guard) warnVisible(paths []string) {
 		g.notified[path] = true
 	}
 	if len(paths) > 0 {
-		g.notifyOnce(list(paths) + ": committed to git, so commands can read what is in there; known values are redacted from their output")
+		g.notifyOnce(list(paths) + ": committed to git, so commands can read what is in there; known values are redacted from what the model sees")
 	}
 }
 

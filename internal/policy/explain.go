@@ -130,6 +130,9 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 		}
 		return ""
 	}
+	if strings.Contains(path, "/.husky/_") && p.IsControl(path) {
+		return "husky cannot rewrite git's hooks, which are control files; skip that step of the install, as in `HUSKY=0 npm ci`"
+	}
 	err := p.check(path, write, true)
 	if err == nil && denied {
 		err = p.check(path, true, true)

@@ -3,6 +3,7 @@ package policy
 import (
 	"crypto/ed25519"
 	"crypto/x509"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -134,4 +135,16 @@ func FuzzScrubAndExplain(f *testing.F) {
 			t.Error("an escape reached the explanation")
 		}
 	})
+}
+
+func TestExplainAHookInstaller(t *testing.T) {
+	m := newMachine(t, "home/ws/.git/HEAD", "home/ws/.husky/_/husky.sh")
+	const output = "Error: EROFS: read-only file system, unlink '.husky/_/husky.sh'"
+	if got := m.policy().Explain(output); got != "" {
+		t.Errorf("with hooks that git does not use: %q", got)
+	}
+	m.must(os.WriteFile(m.Dir+"/.git/config", []byte("[core]\nhooksPath = .husky/_\n"), 0o644))
+	if got := m.policy().Explain(output); !strings.Contains(got, "HUSKY=0") {
+		t.Errorf("got %q", got)
+	}
 }
