@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"strings"
@@ -97,7 +98,11 @@ func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code in
 		defer func() {
 			// The last audit belongs to the turn.
 			closeBox()
-			err = errors.Join(err, endTurn())
+			failure := endTurn()
+			if failure != nil && err == nil {
+				failure = fmt.Errorf("the command ran and exited %d, but its turn was not closed: %w", code, failure)
+			}
+			err = errors.Join(err, failure)
 		}()
 	}
 	return runAttached(ctx, box, c, notify)
