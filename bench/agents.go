@@ -115,6 +115,11 @@ func (a agent) echo(n int) step { return a.after("", n) }
 // write is a call that also changes a file.
 func (a agent) write(n int) step { return a.after(fmt.Sprintf("echo %d >%s && ", n, noteFile), n) }
 
+// writeIgnored changes a file that git ignores, as a build does, so the tree stays clean.
+func (a agent) writeIgnored(n int) step {
+	return a.after(fmt.Sprintf("echo %d >%s && ", n, ignoredFile), n)
+}
+
 func (a agent) after(prefix string, n int) step {
 	return step{
 		calls:  []script.Call{a.shell(fmt.Sprintf("%secho ran-$((%d))-well", prefix, n))},

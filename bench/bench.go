@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// noteFile is the one file that calls change in a workspace.
-	noteFile = "note.txt"
+	// These are the files that calls change in a workspace.
+	noteFile, ignoredFile = "note.txt", "note.log"
 	// needle is in one file of each thousand in a tree.
 	needle                 = "ErrSeldomSeen"
 	smallFiles, largeFiles = 10, 100_000
@@ -62,6 +62,9 @@ func newBench(ctx context.Context, o options) (_ *bench, err error) {
 		}
 		b.peers = []agent{c, pi(o.keep, b.model.url)}
 	}
+	if err := writeFile(b.home(".config/git/ignore"), ignoredFile+"\n"); err != nil {
+		return nil, err
+	}
 	for _, a := range b.agents() {
 		for name, text := range a.files {
 			if err := writeFile(b.home(name), text); err != nil {
@@ -102,6 +105,7 @@ func (b *bench) time(dir string, argv ...string) (time.Duration, error) {
 // run gives a one turn in dir, and fails unless every step gave what it should.
 func (b *bench) run(a agent, dir string, p *play, flags ...string) error {
 	defer os.Remove(filepath.Join(dir, noteFile))
+	defer os.Remove(filepath.Join(dir, ignoredFile))
 	// A file, so that no goroutine here has to wake for the agent's output.
 	log, err := os.Create(filepath.Join(b.scratch, "output"))
 	if err != nil {

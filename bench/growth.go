@@ -85,26 +85,41 @@ func judge(b *bench) error {
 }
 
 func tree(b *bench) error {
-	const calls = 100
+	const calls = 60
 	large, err := b.large()
 	if err != nil {
 		return err
 	}
-	// The small tree goes before and after, so that drift favours neither.
-	echoing, writing := map[string][]time.Duration{}, map[string][]time.Duration{}
+	kinds := []struct {
+		what string
+		step func(int) step
+	}{
+		{"A call in 100,000 files", b.belay.echo},
+		{"The same, changing an ignored file", b.belay.writeIgnored},
+		{"The same, changing a file", b.belay.write},
+	}
+	var steps []step
+	for _, kind := range kinds {
+		steps = append(steps, repeat(len(steps)+1, len(steps)+calls, kind.step)...)
+	}
+	samples := map[string][][]time.Duration{large: make([][]time.Duration, len(kinds)), b.small: make([][]time.Duration, len(kinds))}
 	var first []time.Duration
+	// The small tree goes before and after, so that drift favours neither.
 	for _, dir := range []string{b.small, large, large, b.small} {
-		p := play{steps: append(repeat(1, calls, b.belay.echo), repeat(calls+1, 2*calls, b.belay.write)...)}
+		p := play{steps: steps}
 		if err := b.run(b.belay, dir, &p); err != nil {
 			return err
 		}
-		echoing[dir], writing[dir] = append(echoing[dir], p.calls[:calls]...), append(writing[dir], p.calls[calls:]...)
+		for i := range kinds {
+			samples[dir][i] = append(samples[dir][i], p.calls[i*calls:][:calls]...)
+		}
 		if dir == large {
 			first = append(first, p.start+p.calls[0])
 		}
 	}
-	b.table.add(line{what: "A call in 100,000 files", ours: median("", echoing[large]), others: []figure{median("10 files", echoing[b.small])}, ratio: 1.5})
-	b.table.add(line{what: "The same, changing a file", ours: median("", writing[large]), others: []figure{median("10 files", writing[b.small])}, ratio: 1.5})
+	for i, kind := range kinds {
+		b.table.add(line{what: kind.what, ours: median("", samples[large][i]), others: []figure{median("10 files", samples[b.small][i])}, ratio: 1.5})
+	}
 	b.table.add(line{what: "Start to first result there, first session", ours: median("", first[:1])})
 	b.table.add(line{what: "The same, next session", ours: median("", first[1:])})
 	return nil

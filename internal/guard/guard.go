@@ -57,6 +57,7 @@ type Guard struct {
 	notified  map[string]bool
 
 	treeChanges, gitChanges uint64
+	disregarded             map[string]bool
 
 	secrets  map[string]*secret
 	inodes   map[fileID]*inode

@@ -140,7 +140,7 @@ func (g *Guard) apply(events []watch.Event) bool {
 		if withinAny(e.Path, g.skipped) {
 			continue
 		}
-		g.count(e.Path)
+		g.count(e)
 		g.touchRepos(e.Path)
 		mounted := g.mounted[e.Path]
 		if mounted != nil && e.Created {
@@ -162,9 +162,12 @@ func (g *Guard) apply(events []watch.Event) bool {
 	return len(walked) > 0
 }
 
-func (g *Guard) count(path string) {
+func (g *Guard) count(e watch.Event) {
+	path := e.Path
 	if !strings.Contains(path+"/", "/.git/") && !policy.Within(path, g.p.Git().CommonDir) {
-		g.treeChanges++
+		if !g.disregards(e) {
+			g.treeChanges++
+		}
 		return
 	}
 	if strings.HasSuffix(path, ".lock") {

@@ -48,6 +48,31 @@ func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts
 	return p.Dir(), facts, err
 }
 
+// keepFresh reads the repository in the background after each nudge, so that git
+// works while the model thinks. Nothing is running once stop has returned.
+func (d *digest) keepFresh(ctx context.Context) (nudge, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	nudges := make(chan struct{}, 1)
+	var background sync.WaitGroup
+	background.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-nudges:
+				_, _ = d.repository(ctx) // the next command meets the error itself
+			}
+		}
+	})
+	nudge = func() {
+		select {
+		case nudges <- struct{}{}:
+		default:
+		}
+	}
+	return nudge, func() { cancel(); background.Wait() }
+}
+
 func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -60,10 +85,13 @@ func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
 	if d.known && git == d.git && (tree == d.tree || d.repo.Dirty || !d.repo.Repo) {
 		return d.repo, nil
 	}
+	// What was ignored may be so no longer, and can change while git looks.
+	d.sandbox.Guard().Disregard(nil)
 	state, err := gittool.ReadState(ctx, d.sandbox)
 	if err != nil {
 		return judge.Facts{}, fmt.Errorf("reading the repository's state: %w", err)
 	}
+	d.sandbox.Guard().Disregard(state.Ignored)
 	d.known, d.tree, d.git = true, tree, git
 	d.repo = judge.Facts{Repo: state.Repo, Branch: state.Branch, Upstream: state.Upstream, Dirty: state.Dirty}
 	return d.repo, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"belay/internal/agent"
@@ -115,17 +114,14 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 	points := s.checkpoints(number, input)
 	t.tally.Checkpoints = points
 
-	// The judge's digest is taken while the model thinks.
-	var background sync.WaitGroup
-	warm, stop := context.WithCancel(ctx)
-	background.Go(func() { _, _, _ = s.digest.describe(warm, false) })
-
 	var answer string
 	if err = s.request(prompt); err == nil {
-		answer, err = s.agent(t).Run(ctx)
+		nudge, stop := s.digest.keepFresh(ctx)
+		a := s.agent(t)
+		a.Thinking = nudge
+		answer, err = a.Run(ctx)
+		stop()
 	}
-	stop()
-	background.Wait()
 	s.toolkit.endTurn()
 	changes, failed := points.end()
 	if failed != nil {

@@ -7,11 +7,14 @@ import (
 	"belay/internal/sandbox"
 )
 
-// A State sums up the repository, and names no file in it.
+// A State sums up the repository.
 type State struct {
 	Repo             bool
 	Branch, Upstream string
 	Dirty            bool
+	// Ignored lists, for a clean tree, files whose changes leave it clean, and with
+	// a final slash whole directories. The paths are absolute.
+	Ignored []string
 }
 
 // ReadState asks git, in the sandbox and with none of the repository's programs.
@@ -22,18 +25,28 @@ func ReadState(ctx context.Context, sb *sandbox.Sandbox) (State, error) {
 	if err != nil {
 		return unknown, ctx.Err()
 	}
-	out, err := r.exec(ctx, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty")
+	status := []string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty"}
+	out, err := r.exec(ctx, append(status, "--ignored=matching")...)
+	if err == nil && out.code != 0 {
+		// Git refuses that flag under status.showUntrackedFiles=no.
+		out, err = r.exec(ctx, status...)
+	}
 	if err != nil || out.code != 0 {
 		return unknown, err
 	}
 	state := State{Repo: true}
-	for line := range strings.SplitSeq(strings.TrimSpace(out.stdout), "\n") {
-		if branch, ok := strings.CutPrefix(line, "# branch.head "); ok {
+	// What follows the last NUL is empty, or was cut off.
+	records := strings.Split(out.stdout, "\x00")
+	for _, record := range records[:len(records)-1] {
+		if branch, ok := strings.CutPrefix(record, "# branch.head "); ok {
 			state.Branch = branch
-		} else if upstream, ok := strings.CutPrefix(line, "# branch.upstream "); ok {
+		} else if upstream, ok := strings.CutPrefix(record, "# branch.upstream "); ok {
 			state.Upstream = upstream
-		} else if !strings.HasPrefix(line, "#") {
-			state.Dirty = true
+		} else if path, ok := strings.CutPrefix(record, "! "); ok {
+			state.Ignored = append(state.Ignored, r.top+"/"+path)
+		} else if !strings.HasPrefix(record, "#") {
+			state.Dirty, state.Ignored = true, nil
+			break
 		}
 	}
 	return state, nil
