@@ -47,8 +47,6 @@ type Agent struct {
 	// the model has answered it runs with the answer, and the loop goes on if it
 	// added anything.
 	Step func(ctx context.Context, answer *string) (added bool, err error)
-	// Thinking, if set, is told of each request as it is made. It must not block.
-	Thinking func()
 }
 
 // Run returns the model's answer. However it ends, every call in the history
@@ -146,9 +144,6 @@ func (a *Agent) request() *llm.Request {
 
 func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) {
 	req := a.request()
-	if a.Thinking != nil {
-		a.Thinking()
-	}
 	reply, err := a.Model.Stream(ctx, req, llm.Observer{
 		Text:      func(delta string) { a.emit(event.Event{Type: event.TextDelta, Text: delta}) },
 		Reasoning: func(delta string) { a.emit(event.Event{Type: event.Reasoning, Text: delta}) },

@@ -107,6 +107,7 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 	if err != nil {
 		_, closing := s.closeRunners()
 		closing.Wait()
+		s.dropGuard()
 		if failed := supervisor.RemoveAll(s.temp); failed != nil {
 			err = errors.Join(err, failed)
 		}
@@ -115,12 +116,10 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 
 	s.warnForeignWorkspace()
 
-	mounts := s.machine.mounts()
-	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
-	s.guard = guard.Open(s.policy, guard.Options{
-		StateDir: cmp.Or(o.StateDir, s.temp),
-		Redactor: o.Redactor, Notify: o.Notify, Mounted: mounts, Git: s.bareGit,
-	})
+	if mounts := s.machine.mounts(); s.guard == nil || !mounts {
+		s.dropGuard()
+		s.openGuard(p, o, mounts)
+	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.watched = make(chan struct{})
@@ -128,9 +127,26 @@ func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, er
 	return s, nil
 }
 
+func (s *Sandbox) openGuard(p *policy.Policy, o Options, mounts bool) {
+	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
+	s.guard = guard.Open(s.policy, guard.Options{
+		StateDir: cmp.Or(o.StateDir, s.temp),
+		Redactor: o.Redactor, Notify: o.Notify, Mounted: mounts, Git: s.bareGit,
+	})
+}
+
+// dropGuard ends a guard that has made no plan.
+func (s *Sandbox) dropGuard() {
+	if s.guard != nil {
+		_ = s.guard.Close() // it has nothing to report
+	}
+}
+
 // settleTier finds the best tier that the machine has and the options accept.
 func (s *Sandbox) settleTier(o Options) error {
 	s.machine = inspect(o, func() error {
+		// The first walk runs while the supervisor starts. If that fails, the guard is replaced.
+		s.openGuard(s.policy, o, true)
 		_, err := s.runner(true)
 		return err
 	})

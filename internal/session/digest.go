@@ -48,31 +48,6 @@ func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts
 	return p.Dir(), facts, err
 }
 
-// keepFresh reads the repository in the background after each nudge, so that git
-// works while the model thinks. Nothing is running once stop has returned.
-func (d *digest) keepFresh(ctx context.Context) (nudge, stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	nudges := make(chan struct{}, 1)
-	var background sync.WaitGroup
-	background.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-nudges:
-				_, _ = d.repository(ctx) // the next command meets the error itself
-			}
-		}
-	})
-	nudge = func() {
-		select {
-		case nudges <- struct{}{}:
-		default:
-		}
-	}
-	return nudge, func() { cancel(); background.Wait() }
-}
-
 func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -116,12 +116,16 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 
 	var answer string
 	if err = s.request(prompt); err == nil {
-		nudge, stop := s.digest.keepFresh(ctx)
 		a := s.agent(t)
-		a.Thinking = nudge
+		model, stop := whileThinking(ctx, a.Model, func(ctx context.Context) {
+			points.ahead()
+			_, _ = s.digest.repository(ctx) // the next command meets the error itself
+		})
+		a.Model = model
 		answer, err = a.Run(ctx)
 		stop()
 	}
+	points.ahead() // a turn that ended at once is in the log too
 	s.toolkit.endTurn()
 	changes, failed := points.end()
 	if failed != nil {

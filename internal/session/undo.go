@@ -60,7 +60,8 @@ func (s *Session) claimed() *checkpoint.Store {
 	return s.store
 }
 
-// checkpoints are one turn's. They begin with the turn, or when plan mode ends in it.
+// checkpoints are one turn's. They begin once its first request is out, or when
+// plan mode ends in it, and always before a tool acts.
 type checkpoints struct {
 	s    *Session
 	meta checkpoint.Meta
@@ -77,10 +78,14 @@ func (s *Session) checkpoints(number int, prompt string) *checkpoints {
 	if !s.opts.NoSession {
 		c.meta.Prompt = s.redactor.String(prompt)
 	}
-	if !s.plan.Load() {
+	return c
+}
+
+// ahead starts the snapshot before a tool needs it.
+func (c *checkpoints) ahead() {
+	if !c.s.plan.Load() {
 		c.begin()
 	}
-	return c
 }
 
 func (c *checkpoints) begin() *checkpoint.Turn {

@@ -70,8 +70,11 @@ func Launch(o Options) (*Supervisor, error) {
 	}
 	if err = unix.SetNonblock(s.line.fd, false); err == nil {
 		for _, sys := range launchAttempts(o) {
-			attr := &os.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []*os.File{null, null, null, theirs}, Sys: sys}
-			if s.process, err = os.StartProcess(self, []string{name}, attr); err == nil {
+			attr := &syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), theirs.Fd()}, Sys: sys}
+			// os.StartProcess would first fork a child to try out pidfds.
+			var pid int
+			if pid, err = syscall.ForkExec(self, []string{name}, attr); err == nil {
+				s.process, _ = os.FindProcess(pid) // never fails on Unix
 				break
 			}
 		}
