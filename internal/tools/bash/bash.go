@@ -34,6 +34,8 @@ var unattended = []string{
 	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "TERM=dumb",
 	"GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true", "EDITOR=false", "VISUAL=false",
 	"GIT_TERMINAL_PROMPT=0", "DEBIAN_FRONTEND=noninteractive",
+	// With an empty stdin, Vim waits for keys on stderr. Its -c commands still run first.
+	"VIMINIT=autocmd VimEnter * cquit",
 }
 
 // A Shell runs one session's commands.
