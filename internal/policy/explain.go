@@ -56,6 +56,10 @@ func (p *Policy) Explain(output string) string {
 		write = write || containsAny(lower, "creat", "touch", "mkdir", "writ", "remove", "unlink")
 		for _, path := range pathsIn(line) {
 			add(p.explainPath(path, write, denied))
+			// The shell words a refused redirection the same for < and >.
+			if denied && !write && strings.Contains(line, ": line ") {
+				add(p.explainPath(path, true, denied))
+			}
 		}
 	}
 	for _, name := range p.HeldBack() {

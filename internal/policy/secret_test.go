@@ -102,6 +102,7 @@ func TestExplain(t *testing.T) {
 		"cat: ~/docs/a b: No such file or directory":                             "--add-dir",
 		"touch: cannot touch '/usr/lib/x': Read-only file system":                `writable = ["/usr/lib"]`,
 		"PermissionError: [Errno 13] Permission denied: '../out/x'":              "outside the sandbox's grants",
+		"bash: line 1: ../out/y: Permission denied":                              "`writable = ",
 		"/usr/bin/rm: cannot remove ‘app/.env’: Device or resource busy":         `allow = ["app/.env"]`,
 		"bash: line 1: .mcp.json: Read-only file system":                         "control file",
 		"cat: ~/.aws/config: No such file or directory":                          `integrations = ["aws"]`,
