@@ -38,8 +38,8 @@ type Effect struct {
 	// Opaque is set when the call may change files that Writes does not list.
 	Opaque bool
 
-	// Remote names a change outside this machine's files, such as "comment on
-	// issue 7". It is recorded durably before the call, and cannot be undone.
+	// Remote names a change outside this machine's files, such as a comment on
+	// a pull request. It is recorded durably before the call, and cannot be undone.
 	Remote string
 
 	// Class is the least consent that the call needs, and Why the reason that
