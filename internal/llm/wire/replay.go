@@ -178,6 +178,9 @@ func Comma(body []byte) []byte {
 type Cache struct {
 	mu    sync.Mutex
 	bytes map[weak.Pointer[llm.Message]][]byte
+	// recent is the key last seen at each place of a request. Making a key costs
+	// far more than checking one.
+	recent []weak.Pointer[llm.Message]
 }
 
 // Encode returns encode's result for each message. The results must not be changed.
@@ -189,7 +192,12 @@ func (c *Cache) Encode(messages []*llm.Message, encode func(*llm.Message) []byte
 		c.bytes = map[weak.Pointer[llm.Message]][]byte{}
 	}
 	for i, m := range messages {
-		key := weak.Make(m)
+		if i == len(c.recent) {
+			c.recent = append(c.recent, weak.Make(m))
+		} else if c.recent[i].Value() != m {
+			c.recent[i] = weak.Make(m)
+		}
+		key := c.recent[i]
 		encoded, ok := c.bytes[key]
 		if !ok {
 			encoded = encode(m)
