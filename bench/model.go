@@ -47,6 +47,7 @@ type model struct {
 	url     string
 	server  *http.Server
 	verdict []byte
+	buffers sync.Pool
 
 	mu     sync.Mutex
 	play   *play
@@ -59,6 +60,7 @@ func startModel() (*model, error) {
 		return nil, err
 	}
 	m := &model{url: "http://" + ln.Addr().String() + "/v1"}
+	m.buffers.New = func() any { return new(bytes.Buffer) }
 	m.verdict = m.render("/v1/chat/completions", script.Verdict("allow", "safe", ""))
 	m.server = &http.Server{Handler: m, ReadHeaderTimeout: time.Minute}
 	go m.server.Serve(ln) //nolint:errcheck // it ends with ErrServerClosed
@@ -78,7 +80,10 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(0, r.ContentLength)+bytes.MinRead))
+	body := m.buffers.Get().(*bytes.Buffer)
+	defer m.buffers.Put(body)
+	body.Reset()
+	body.Grow(int(r.ContentLength) + bytes.MinRead)
 	if _, err := body.ReadFrom(r.Body); err != nil {
 		return
 	}
@@ -107,7 +112,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (p *play) next(body []byte, arrived time.Time) script.Step {
 	n := p.asked
 	if p.asked++; n == 0 {
-		p.start, p.firstBody = arrived.Sub(p.began), body
+		p.start, p.firstBody = arrived.Sub(p.began), bytes.Clone(body)
 	} else if n <= len(p.steps) {
 		p.calls = append(p.calls, arrived.Sub(p.replied))
 		for _, want := range p.steps[n-1].expect {

@@ -47,7 +47,7 @@ func (b *bench) bare(samples *[]time.Duration) error {
 }
 
 func start(b *bench) error {
-	const rounds = 7
+	const rounds = 11
 	samples := map[string][]time.Duration{}
 	var bare []time.Duration
 	for round := range rounds + 1 {
