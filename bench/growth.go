@@ -165,22 +165,18 @@ func build(b *bench) error {
 	dir := filepath.Join(b.scratch, "program")
 	err := errors.Join(b.makeTree(dir, smallFiles), writeFile(dir+"/go.mod", "module program\n"), writeFile(dir+"/main.go", `package main
 
-import (
-	_ "encoding/gob"
-	_ "encoding/json"
-	_ "encoding/xml"
-)
+import _ "encoding/json"
 
 func main() {}
 `))
 	if err != nil {
 		return err
 	}
-	// A new flag for the compiler makes it build these packages again, and link.
+	// A new flag for the compiler makes it build the package again, and link.
 	command := func(side string, n int) string {
-		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/...=-D=%s%d -o program", side, n)
+		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/json=-D=%s%d -o program", side, n)
 	}
-	ours, theirs, err := b.turnAbout(dir, 15,
+	ours, theirs, err := b.turnAbout(dir, 20,
 		func(n int) step { return b.belay.after(command("inside", n)+" && ", n) },
 		func(n int) []string { return []string{"bash", "-c", command("outside", n)} })
 	if err == nil {
