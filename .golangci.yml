@@ -18,6 +18,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Mark does nothing on macOS.
+      - path: internal/sandbox/keeper/keeper.go
+        text: "SA4017: Mark "
 
 formatters:
   enable:
