@@ -27,8 +27,9 @@ func await(t *testing.T, e *harness.Env, name string) {
 func TestSignalsPassThrough(t *testing.T) {
 	for name, sig := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
+			// A child inherits an ignored signal, as under nohup, but not a handled one.
 			if signal.Ignored(sig) {
-				t.Skip("the tests were started with this signal ignored, and so is the command")
+				signal.Notify(make(chan os.Signal, 1), sig)
 			}
 			e := harness.New(t)
 			p := e.Start(e.Command("exec", "--", "bash", "-c", "trap 'exit 42' "+name+"; touch ready; while :; do sleep 0.05; done"))
