@@ -12,20 +12,23 @@ import os
 import struct
 import sys
 import urllib.request
+from collections.abc import Iterator
+from typing import Any
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def fetch(name):
+def fetch(name: str) -> bytes:
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
     with urllib.request.urlopen(f"{hub}/{REPO}/resolve/main/{name}", timeout=120) as response:
-        return response.read()
+        return bytes(response.read())
 
 
-def tensors(data):
+def tensors(data: bytes) -> Iterator[tuple[str, NDArray[np.float32]]]:
     """Yield each bfloat16 tensor of a safetensors file, as float32."""
     (size,) = struct.unpack_from("<Q", data)
     index = json.loads(data[8 : 8 + size])
@@ -38,12 +41,12 @@ def tensors(data):
         yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
 
 
-def interleave(weights, heads):
+def interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
     """Reorder each head's rows: llama.cpp rotates neighbours, not halves."""
     return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
 
 
-def add_shape(out, config):
+def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     out.add_name(REPO)
     out.add_file_type(gguf.LlamaFileType.ALL_F32)
     out.add_block_count(config["num_hidden_layers"])
@@ -57,7 +60,7 @@ def add_shape(out, config):
     out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def add_tokenizer(out, config):
+def add_tokenizer(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     tokenizer = json.loads(fetch("tokenizer.json"))
     vocabulary = tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
@@ -73,17 +76,20 @@ def add_tokenizer(out, config):
     out.add_chat_template(json.loads(fetch("tokenizer_config.json"))["chat_template"])
 
 
-def add_weights(out, config):
+def add_weights(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, weights in tensors(fetch("model.safetensors")):
         if name.endswith("q_proj.weight"):
             weights = interleave(weights, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
             weights = interleave(weights, config["num_key_value_heads"])
-        out.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights)
+        target = names.get_name(name, try_suffixes=(".weight",))
+        if target is None:
+            sys.exit(f"{name} has no name in GGUF")
+        out.add_tensor(target, weights)
 
 
-def main(path):
+def main(path: str) -> None:
     config = json.loads(fetch("config.json"))
     out = gguf.GGUFWriter(path + ".part", "llama")
     add_shape(out, config)
