@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"belay/internal/testenv"
 )
 
 // cutUndo logs an undo's plan, and takes only the first calls of its work.
@@ -112,6 +115,9 @@ func TestCostFollowsTheChange(t *testing.T) {
 	defer f.end(turn)
 	<-turn.started
 	if turn.view.watcher == nil {
+		if runtime.GOOS == "linux" {
+			testenv.Skip(t, "inotify is not to be had")
+		}
 		t.Skip("every command walks on this system")
 	}
 	if len(turn.view.fresh) > 0 {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -93,6 +94,9 @@ func TestBasicTierPutsBack(t *testing.T) {
 func TestAuditActsWhileTheCommandRuns(t *testing.T) {
 	s := newSession(t, nil).open(true)
 	if s.watcher == nil {
+		if runtime.GOOS == "linux" {
+			testenv.Skip(t, "inotify is not to be had")
+		}
 		t.Skip("without a watcher the audit runs when a command ends")
 	}
 	s.Begin()
