@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"path"
 	"strings"
+	"unicode/utf8"
+
+	"belay/internal/textfile"
 )
 
 // MaxFile is how much of a secret file is searched for values.
@@ -13,19 +16,34 @@ const MaxFile = 1 << 20
 // AddFile learns the values in a secret file: dotenv, INI, YAML, JSON, netrc, pgpass, PEM or a bare token.
 // A value under a harmless name (PORT, NODE_ENV) is learned only if it looks generated.
 func (r *Redactor) AddFile(name string, data []byte) {
-	data = bytes.TrimPrefix(data[:min(len(data), MaxFile)], []byte("\xef\xbb\xbf"))
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		data = bytes.ReplaceAll(data[2:], []byte{0}, nil) // UTF-16; tokens are ASCII
-	}
-	if r == nil || bytes.IndexByte(data, 0) >= 0 {
+	if r == nil {
 		return
 	}
+	data = data[:min(len(data), MaxFile)]
+	text, err := textfile.Decode(data)
+	if err != nil || mixed(data) {
+		// One of PowerShell and a Unix shell has appended to what the other saved.
+		narrow := strings.NewReplacer("\x00", "", "\xff\xfe", "\n").Replace(string(data))
+		if !strings.ContainsFunc(narrow, func(c rune) bool { return c < '\t' }) {
+			r.addText(name, narrow)
+		}
+	} else if !utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
+		r.addText(name, string(data)) // a program prints Windows-1252 as it is
+	}
+	r.addText(name, text)
+}
+
+// mixed reports whether data has both the NULs of UTF-16 and a line end of UTF-8.
+func mixed(data []byte) bool {
+	return bytes.IndexByte(data, 0) >= 0 && bytes.Count(data, []byte("\n")) > max(bytes.Count(data, []byte("\n\x00")), bytes.Count(data, []byte("\x00\n")))
+}
+
+func (r *Redactor) addText(name, text string) {
 	var tree any
-	if json.Unmarshal(data, &tree) == nil {
+	if json.Unmarshal([]byte(text), &tree) == nil {
 		r.addJSON("", tree)
 		return
 	}
-	text := string(data)
 	switch strings.ToLower(path.Base(name)) {
 	case ".netrc", "_netrc":
 		words := strings.Fields(text)
@@ -58,60 +76,6 @@ func (r *Redactor) addJSON(name string, node any) {
 	case string:
 		r.addPair(name, node)
 	}
-}
-
-func (r *Redactor) addLines(text string) {
-	inBlock, private := false, false
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
-		begins, ends := strings.Contains(line, "-----BEGIN "), strings.Contains(line, "-----END ")
-		switch {
-		case begins && !ends:
-			inBlock, private = true, strings.Contains(line, "PRIVATE KEY")
-		case ends && !begins:
-			inBlock = false
-		case inBlock:
-			if private {
-				r.Add(line)
-			}
-		default:
-			r.addLine(line)
-		}
-	}
-}
-
-func (r *Redactor) addLine(line string) {
-	_, credentials := StripURLs(line)
-	r.Add(credentials...)
-	comment := strings.HasPrefix(line, "#")
-	name, value, ok := strings.Cut(line, "=")
-	if before, after, isYAML := strings.Cut(line, ": "); isYAML && len(before) < len(name) {
-		name, value, ok = before, after, true
-	}
-	if !ok || strings.Trim(value, "=") == "" && generated(name, 16) {
-		if !comment && !strings.ContainsAny(line, " \t[") && !strings.HasSuffix(line, ":") && len(line) >= 12 {
-			r.addNamed(line)
-		}
-		return
-	}
-	// A commented-out assignment often holds a key that still works; prose does not.
-	if comment && strings.Contains(strings.Trim(name, "# \t"), " ") {
-		return
-	}
-	r.addPair(name, unquote(strings.TrimSpace(value)))
-}
-
-func unquote(value string) string {
-	if value != "" && strings.ContainsRune("\"'`", rune(value[0])) {
-		for i := 1; i < len(value); i++ {
-			if value[i] == value[0] && value[i-1] != '\\' {
-				return value[1:i]
-			}
-		}
-		return value[1:]
-	}
-	value, _, _ = strings.Cut(value, " #")
-	return strings.TrimSpace(value)
 }
 
 func (r *Redactor) addPair(name, value string) {

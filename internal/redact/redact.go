@@ -7,6 +7,7 @@ package redact
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf16"
 )
 
 // Mark stands where a secret was.
@@ -64,10 +66,16 @@ func (r *Redactor) learn(value string) {
 	}
 }
 
-// spellings gives the value, and what it becomes inside JSON, a URL, hex and base64.
+// spellings gives the value, and what it becomes inside JSON, a URL, hex, UTF-16 and base64.
 func spellings(v string) []string {
 	quoted := quote(v)
 	forms := []string{v, string(quoted[1 : len(quoted)-1]), url.QueryEscape(v), hex.EncodeToString([]byte(v))}
+	// Without its last NUL, little-endian text is also a part of the big-endian.
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune(v)) {
+		wide = binary.LittleEndian.AppendUint16(wide, unit)
+	}
+	forms = append(forms, strings.TrimSuffix(string(wide), "\x00"))
 	// Inside a longer text the value may start at any of three offsets in a base64 group.
 	for skip := range min(3, len(v)) {
 		whole := v[skip:]
