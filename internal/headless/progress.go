@@ -71,8 +71,10 @@ func (p *Printer) flush() {
 	p.said.Reset()
 }
 
+// changes says what undo takes back, and what it cannot: a turn that changed no
+// file may still have acted elsewhere.
 func (p *Printer) changes(c *event.Changes) {
-	if c == nil || len(c.Files) == 0 && !c.Git {
+	if c == nil {
 		return
 	}
 	names := c.Files[:min(len(c.Files), 5):min(len(c.Files), 5)]
@@ -82,7 +84,9 @@ func (p *Printer) changes(c *event.Changes) {
 	if c.Git {
 		names = append(names, "git's state")
 	}
-	p.line(dim, "belay: changed %s; %s takes that back", termsafe.Line(strings.Join(names, ", ")), cmp.Or(p.Undo, "'belay undo'"))
+	if len(names) > 0 {
+		p.line(dim, "belay: changed %s; %s takes that back", termsafe.Line(strings.Join(names, ", ")), cmp.Or(p.Undo, "'belay undo'"))
+	}
 	for _, caveat := range c.Caveats {
 		p.line(dim, "belay: %s", termsafe.Line(caveat))
 	}
