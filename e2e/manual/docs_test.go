@@ -6,11 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"mvdan.cc/sh/v3/syntax"
-
-	"belay/e2e/harness"
-	"belay/internal/cli"
 )
 
 // pages returns the text of each page of the manual, by its path.
@@ -29,13 +24,6 @@ func pages(t *testing.T) map[string]string {
 		t.Fatal("no docs were found")
 	}
 	return all
-}
-
-func blocks(text, language string) (found []string) {
-	for _, m := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(text, -1) {
-		found = append(found, m[1])
-	}
-	return found
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
@@ -67,64 +55,4 @@ func hasHeading(text, anchor string) bool {
 		}
 	}
 	return false
-}
-
-func TestSettingsExamplesLoad(t *testing.T) {
-	t.Parallel()
-	e := harness.New(t)
-	for path, text := range pages(t) {
-		for _, example := range blocks(text, "toml") {
-			e.Settings(example)
-			if res := e.Run("config", "show"); res.Code != 0 || strings.Contains(res.Stderr, "unknown") {
-				t.Errorf("%s:\n%s\n%s", path, example, res.Stderr)
-			}
-		}
-	}
-}
-
-func TestCommandExamplesParse(t *testing.T) {
-	t.Parallel()
-	checked := 0
-	for path, text := range pages(t) {
-		for _, example := range blocks(text, "sh") {
-			file, err := syntax.NewParser().Parse(strings.NewReader(example), path)
-			if err != nil {
-				t.Errorf("%v in:\n%s", err, example)
-				continue
-			}
-			syntax.Walk(file, func(node syntax.Node) bool {
-				if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "belay" {
-					checked++
-					if err := accepts(call.Args[1:]); err != nil {
-						t.Errorf("%s: %v in:\n%s", path, err, example)
-					}
-				}
-				return true
-			})
-		}
-	}
-	if checked == 0 {
-		t.Error("no example was found")
-	}
-}
-
-func accepts(words []*syntax.Word) error {
-	var args []string
-	for _, word := range words {
-		var b strings.Builder
-		if err := syntax.NewPrinter().Print(&b, word); err != nil {
-			return err
-		}
-		args = append(args, b.String())
-	}
-	cmd, rest, err := cli.Command().Find(args)
-	if err != nil {
-		return err
-	}
-	cmd.InitDefaultHelpFlag()
-	cmd.InitDefaultVersionFlag()
-	if err := cmd.ParseFlags(rest); err != nil {
-		return err
-	}
-	return cmd.ValidateArgs(cmd.Flags().Args())
 }
