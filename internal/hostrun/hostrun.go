@@ -4,6 +4,7 @@ package hostrun
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	cmd.WaitDelay = 5 * time.Second // for a pipe that something outside the tree holds open
 	stop, err := tether.Start(cmd)
 	if err != nil {
-		return Result{Exit: -1}, fmt.Errorf("could not start: %w", err)
+		return Result{Exit: -1}, cmp.Or(context.Cause(ctx), fmt.Errorf("could not start: %w", err))
 	}
 	defer stop()
 	err = cmd.Wait()

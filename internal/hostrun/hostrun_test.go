@@ -47,6 +47,15 @@ func TestBounds(t *testing.T) {
 	}
 }
 
+func TestAnEndBeforeTheStartKeepsItsCause(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cause := errors.New("out of time")
+	cancel(cause)
+	if _, err := hostrun.Run(ctx, command("true")); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestNothingOutlivesTheRun(t *testing.T) {
 	res, err := hostrun.Run(t.Context(), command("sleep 600 & echo $!"))
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(res.Stdout)))
