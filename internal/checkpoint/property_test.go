@@ -4,10 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
-	"time"
 )
 
 var seeds = flag.Uint64("seeds", 30, "how many random workspaces TestRandomDamage makes")
@@ -58,7 +56,6 @@ func TestRandomDamage(t *testing.T) {
 				f.sh(randomScript(r, 6, damaging))
 				if r.IntN(4) == 0 {
 					kill(turn)
-					must(t, os.Chtimes(turn.marker.Name(), time.Time{}, time.Now().Add(time.Hour))) // whatever the load
 					f.status()
 				} else {
 					turn.After(nil)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"belay/internal/termsafe"
@@ -19,12 +20,13 @@ const (
 	afterlife = time.Second
 )
 
-// pulse keeps the time of a file current until stop is called.
+// pulse keeps the time of a file current until stop returns.
 func pulse(path string) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	touch := func() { _ = os.Chtimes(path, time.Time{}, time.Now()) } // a missed beat only narrows what a kill leaves to undo
 	touch()
-	go func() {
+	var beating sync.WaitGroup
+	beating.Go(func() {
 		ticker := time.NewTicker(heartbeat)
 		defer ticker.Stop()
 		for {
@@ -35,8 +37,8 @@ func pulse(path string) (stop func()) {
 				touch()
 			}
 		}
-	}()
-	return stop
+	})
+	return func() { cancel(); beating.Wait() }
 }
 
 // recoverTurns closes the turns that a kill cut off. It needs the shelf's lock.

@@ -272,7 +272,6 @@ func TestWorkAfterAKillIsNotTheTurns(t *testing.T) {
 	must(t, turn.Before(t.Context(), nil))
 	f.sh("rm a")
 	kill(turn)
-	time.Sleep(2 * heartbeat)
 	must(t, os.Chtimes(turn.marker.Name(), time.Time{}, time.Now().Add(-time.Minute)))
 	f.sh("echo mine >b")
 	f.says(f.undo(), "--all`: b.")
