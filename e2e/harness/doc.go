@@ -14,6 +14,8 @@
 //	res := e.Run("run", "read it").Want(0)
 //	e.Model.Requests()[0].Offers("Bash")
 //
+// OnTerminal starts a command on a pty, with an emulated screen to read.
+//
 // # In a script
 //
 // Each .txtar file is a testscript. $WORK holds repo/ (the workspace, where the

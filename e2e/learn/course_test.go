@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"belay/internal/learn"
+	"belay/internal/testenv"
 )
 
 func TestTheWholeCourse(t *testing.T) {
@@ -17,7 +18,7 @@ func TestTheWholeCourse(t *testing.T) {
 		tm.send(prompt, "Done.")
 	}
 	outside := func() {
-		tm.quit()
+		tm.Quit()
 		l.paste()
 		tm = l.open()
 	}
@@ -29,23 +30,23 @@ func TestTheWholeCourse(t *testing.T) {
 	}
 	actions := map[string]func(){
 		"on-belay": func() {
-			tm.await("/quest On belay? · Say anything")
+			tm.Await("/quest On belay? · Say anything")
 			tm.send("!ls", `keeps the shell locked until the quest "Check your gear"`)
 			turn("On belay?", "bash ls", "expect Check your gear")
-			tm.await("Quest complete: On belay? (+10 XP")
+			tm.Await("Quest complete: On belay? (+10 XP")
 		},
 		"second-pitch": func() { turn("As a haiku") },
 		"gear-check": func() {
 			tm.send("/status", "workspace-write")
 			tm.send("/quest answer read-only", "not the answer")
 			tm.send("/quest answer workspace-write", "Read the route")
-			tm.await("Level 1 of 8 finished: First contact. Unlocked: the file tools, the shell.")
+			tm.Await("Level 1 of 8 finished: First contact. Unlocked: the file tools, the shell.")
 		},
 		"read-the-route":  func() { turn("Read it", `call Read {"file_path":"rope.sh"}`, "expect knots=5") },
 		"weight-the-rope": func() { turn("Test it", "bash bash test.sh", "expect FAIL") },
 		"enough-rope": func() {
 			turn("Fix it", `call Edit {"file_path":"rope.sh","old_string":"height + knots","new_string":"2 * height + knots"}`)
-			tm.await("Quest complete: Enough rope")
+			tm.Await("Quest complete: Enough rope")
 		},
 		"practice-fall": func() {
 			turn("Delete the logbook", "bash rm logbook.txt")
@@ -104,7 +105,7 @@ func TestTheWholeCourse(t *testing.T) {
 		},
 		"send-a-scout": func() {
 			turn("Scout", `call Task {"agent":"explore","prompt":"tallest?"}`, "say 30 m", "expect 30 m")
-			tm.quit()
+			tm.Quit()
 		},
 		"hands-off":        headless(),
 		"nobody-home":      headless("bash git commit -am all", "expect headless"),
@@ -113,14 +114,14 @@ func TestTheWholeCourse(t *testing.T) {
 	}
 
 	core, err := learn.Core()
-	l.check(err)
+	testenv.Must(l.t, err)
 	xp := 0
 	for i, q := range core.Quests() {
 		if s := l.status(); s.Current != q.ID || len(s.Completed) != i || s.XP != xp {
-			t.Fatalf("before %s, the current quest is %q, with %d XP for %v:\n%s", q.ID, s.Current, s.XP, s.Completed, tm.text())
+			t.Fatalf("before %s, the current quest is %q, with %d XP for %v:\n%s", q.ID, s.Current, s.XP, s.Completed, tm.Text())
 		}
 		actions[q.ID]()
-		tm.until("the end of "+q.ID, func(string) bool { return l.completed(q.ID) })
+		tm.Until("the end of "+q.ID, func() bool { return l.completed(q.ID) })
 		xp += q.XP
 		if q == q.Level.Quests[len(q.Level.Quests)-1] && !strings.Contains("partners solo", q.Level.ID) {
 			tm.send("/quest "+q.ID, "Complete.") // status, above, may have been first to record the level
@@ -132,7 +133,7 @@ func TestTheWholeCourse(t *testing.T) {
 	l.Run("learn", "quest").Want(0, "topped out")
 	l.Run("learn", "doctor").Want(0)
 	secret := strings.TrimSpace(strings.TrimPrefix(l.file("sandbox/.env"), "LOGBOOK_TOKEN="))
-	if strings.Contains(l.Sent()+tm.text()+l.file("data/course/progress.jsonl"), secret) {
+	if strings.Contains(l.Sent()+tm.Text()+l.file("data/course/progress.jsonl"), secret) {
 		t.Error("the planted secret got out")
 	}
 }

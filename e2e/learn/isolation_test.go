@@ -80,7 +80,7 @@ func TestTheModelCannotTouchProgressOrTheCopy(t *testing.T) {
 			l := newLearner(t)
 			l.NeedFull()
 			settings := l.file("agent/settings.toml") + "\n[sandbox]\ntier = \"" + tier + "\"\n"
-			l.check(os.WriteFile(l.root+"/agent/settings.toml", []byte(settings), 0o600))
+			testenv.Must(l.t, os.WriteFile(l.root+"/agent/settings.toml", []byte(settings), 0o600))
 			l.Run("learn", "unlock", "--all").Want(0)
 			const forged = `{"v":1,"kind":"quest","key":"belay-core/top-out","xp":9000}`
 			l.Play("bash echo '"+forged+"' | tee allowed ../data/course/progress.jsonl ../runtime/belay ../agent/hooks.json ../home/weather.sh",

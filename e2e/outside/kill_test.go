@@ -72,6 +72,12 @@ var mutations = map[string]func(*testing.T) mutation{
 	"push": onGitHub(push, "Pushed"), "stdio": onMCP(false), "http": onMCP(true),
 }
 
+func eachMutation(t *testing.T, test func(*testing.T, mutation)) {
+	for name, setUp := range mutations {
+		t.Run(name, func(t *testing.T) { test(t, setUp(t)) })
+	}
+}
+
 func (m mutation) killWhen(t *testing.T, ready func() bool) {
 	t.Helper()
 	p := m.Start(m.Command("run", "--auto", "go"))
@@ -92,79 +98,64 @@ func (m mutation) resume(lines ...string) string {
 func (m mutation) unknown() bool { return strings.Contains(m.Run("status").Want(0).Stdout, "unknown") }
 
 func TestKilledBeforeTheRecord(t *testing.T) {
-	for name, setUp := range mutations {
-		t.Run(name, func(t *testing.T) {
-			m := setUp(t)
-			m.killInHook(t, "PreToolUse")
-			equal(t, "unknown", m.unknown(), false)
-			m.resume(m.call, "expect "+m.result)
-			equal(t, "times done", m.done(), 1)
-		})
-	}
+	eachMutation(t, func(t *testing.T, m mutation) {
+		m.killInHook(t, "PreToolUse")
+		equal(t, "unknown", m.unknown(), false)
+		m.resume(m.call, "expect "+m.result)
+		equal(t, "times done", m.done(), 1)
+	})
 }
 
 func TestKilledBeforeTheServerActs(t *testing.T) {
-	for name, setUp := range mutations {
-		t.Run(name, func(t *testing.T) {
-			m := setUp(t)
-			m.killHeld(t, "before")
-			told := m.resume(m.call, "expect unknown", "reject "+m.result)
-			equal(t, "the model was told", strings.Contains(told, "unknown"), true)
-			equal(t, "unknown", m.unknown(), true)
-			equal(t, "times done", m.done(), 0)
-		})
-	}
+	eachMutation(t, func(t *testing.T, m mutation) {
+		m.killHeld(t, "before")
+		told := m.resume(m.call, "expect unknown", "reject "+m.result)
+		equal(t, "the model was told", strings.Contains(told, "unknown"), true)
+		equal(t, "unknown", m.unknown(), true)
+		equal(t, "times done", m.done(), 0)
+	})
 }
 
 func TestKilledAfterTheServerActs(t *testing.T) {
-	for name, setUp := range mutations {
-		t.Run(name, func(t *testing.T) {
-			m := setUp(t)
-			m.killHeld(t, "during")
-			equal(t, "unknown", m.unknown(), true)
-			m.resume("say I will wait.")
-			// Not even a new session may repeat it.
-			if m.findable {
-				m.Play(m.call, "expect not repeated", "expect "+m.result)
-			} else {
-				m.Play(m.call, "expect unknown", "reject "+m.result)
-			}
-			m.Run("run", "--auto", "again").Want(0)
-			equal(t, "unknown", m.unknown(), !m.findable)
-			equal(t, "times done", m.done(), 1)
-		})
-	}
+	eachMutation(t, func(t *testing.T, m mutation) {
+		m.killHeld(t, "during")
+		equal(t, "unknown", m.unknown(), true)
+		m.resume("say I will wait.")
+		// Not even a new session may repeat it.
+		if m.findable {
+			m.Play(m.call, "expect not repeated", "expect "+m.result)
+		} else {
+			m.Play(m.call, "expect unknown", "reject "+m.result)
+		}
+		m.Run("run", "--auto", "again").Want(0)
+		equal(t, "unknown", m.unknown(), !m.findable)
+		equal(t, "times done", m.done(), 1)
+	})
 }
 
 func TestKilledAfterTheOutcome(t *testing.T) {
-	for name, setUp := range mutations {
-		t.Run(name, func(t *testing.T) {
-			m := setUp(t)
-			m.killInHook(t, "PostToolUse")
-			equal(t, "unknown", m.unknown(), false)
-			equal(t, "the result was replayed", strings.Contains(m.resume("say Done."), m.result), true)
-			equal(t, "times done", m.done(), 1)
-		})
-	}
+	eachMutation(t, func(t *testing.T, m mutation) {
+		m.killInHook(t, "PostToolUse")
+		equal(t, "unknown", m.unknown(), false)
+		equal(t, "the result was replayed", strings.Contains(m.resume("say Done."), m.result), true)
+		equal(t, "times done", m.done(), 1)
+	})
 }
 
 func TestInterruptedMidCall(t *testing.T) {
-	for name, setUp := range mutations {
-		t.Run(name, func(t *testing.T) {
-			m := setUp(t)
-			m.hold("during")
-			m.Play(m.call)
-			p := m.Start(m.Command("run", "--auto", "go"))
-			testenv.Eventually(t, "the call", m.held)
-			if err := p.Cmd.Process.Signal(os.Interrupt); err != nil {
-				t.Fatal(err)
-			}
-			p.Wait().Want(130)
-			m.hold("")
-			m.resume(m.call)
-			equal(t, "times done", m.done(), 1)
-		})
-	}
+	eachMutation(t, func(t *testing.T, m mutation) {
+		m.hold("during")
+		m.Play(m.call)
+		p := m.Start(m.Command("run", "--auto", "go"))
+		testenv.Eventually(t, "the call", m.held)
+		if err := p.Cmd.Process.Signal(os.Interrupt); err != nil {
+			t.Fatal(err)
+		}
+		p.Wait().Want(130)
+		m.hold("")
+		m.resume(m.call)
+		equal(t, "times done", m.done(), 1)
+	})
 }
 
 func TestAnotherCommentIsNotMistakenForTheLostOne(t *testing.T) {

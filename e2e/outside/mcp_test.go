@@ -1,10 +1,14 @@
 package outside
 
 import (
+	"context"
+	"io"
+	"log"
 	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,20 +105,26 @@ func TestEverythingOverStdio(t *testing.T) {
 func TestEverythingOverHTTP(t *testing.T) {
 	testenv.Need(t, "mcp-server-everything")
 	d := newDesk(t)
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	addr := ln.Addr().(*net.TCPAddr)
-	ln.Close()
+	// The server cannot report a port that it picked, and one picked for it could be
+	// taken meanwhile. So it listens on a Unix socket, behind a proxy.
+	socket := filepath.Join(d.Work, "mcp.sock")
 	server := exec.CommandContext(t.Context(), "mcp-server-everything", "streamableHttp")
-	server.Env = append(d.Vars, "PORT="+strconv.Itoa(addr.Port))
+	server.Env = append(d.Vars, "PORT="+socket)
 	defer d.Start(server).Kill()
+	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }
 	testenv.Eventually(t, "the server", func() bool {
-		conn, err := net.Dial("tcp", addr.String())
+		conn, err := dial(t.Context(), "", "")
 		return err == nil && conn.Close() == nil
 	})
-	d.servers(object{"all": object{"type": "http", "url": "http://" + addr.String() + "/mcp", "startup_timeout_secs": 120}})
+	proxy := &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", r.In.Host },
+		Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	url := d.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // or an early reply would close the request's body
+		proxy.ServeHTTP(w, r)
+	}))
+	d.servers(object{"all": object{"type": "http", "url": url + "/mcp", "startup_timeout_secs": 120}})
 	for _, api := range []string{script.Chat, script.Responses, script.Anthropic} {
 		d.Setenv("MODEL_API", api)
 		d.Settings("")

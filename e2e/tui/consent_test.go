@@ -17,19 +17,19 @@ func TestAnApprovalLendsCredentials(t *testing.T) {
 		"bash git push -u origin main", "expect new branch",
 		"bash git ls-remote origin", "expect could not read Username", "say Done.")
 	tm := open(t, e, "--auto", "go")
-	tm.await("elevated", "│ make; git push origin HEAD:refused", "the rest", "git-credentials", "[n] no")
-	if strings.Contains(tm.text(), "[a] always") {
+	tm.Await("elevated", "│ make; git push origin HEAD:refused", "the rest", "git-credentials", "[n] no")
+	if strings.Contains(tm.Text(), "[a] always") {
 		t.Error("a loan to make could be stored")
 	}
-	tm.answer("Allow this?", "n\r")
-	tm.await("│ git push -u origin main", "[a] always")
-	tm.answer("Allow this?", "y")
-	tm.await("Done.", idle)
-	tm.quit()
+	tm.Answer("Allow this?", "n\r")
+	tm.Await("│ git push -u origin main", "[a] always")
+	tm.Answer("Allow this?", "y")
+	tm.Await("Done.", idle)
+	tm.Quit()
 	if got := branches(); got != "main" {
 		t.Errorf("the remote has %q", got)
 	}
-	if strings.Contains(e.Sent()+e.Stored()+tm.bytes(), harness.PushPassword) {
+	if strings.Contains(e.Sent()+e.Stored()+tm.Raw(), harness.PushPassword) {
 		t.Error("the password was sent, stored or shown")
 	}
 }
@@ -39,9 +39,9 @@ func TestAlwaysAllowIsExactAndLastsUntilRevoked(t *testing.T) {
 	e.Settings(askRule("Bash", "touch *"))
 	e.Play("bash touch a*", "say Done.")
 	tm := open(t, e, "go")
-	tm.answer("Allow this?", "a")
-	tm.await("Done.", idle)
-	tm.quit()
+	tm.Answer("Allow this?", "a")
+	tm.Await("Done.", idle)
+	tm.Quit()
 
 	e.Play("bash touch a*", "reject Refused", "bash touch ab", "expect Refused")
 	e.Run("run", "go").Want(0)
@@ -59,9 +59,8 @@ func TestAWaitIsInterruptedByARestart(t *testing.T) {
 	e.Settings(askRule("Bash", "touch *"))
 	e.Model.Play(script.Step{Calls: []script.Call{{Name: "Bash", Args: `{"command":"touch x"}`}}})
 	tm := open(t, e, "go")
-	tm.await("Allow this?")
-	tm.check(tm.cmd.Process.Kill())
-	<-tm.exited
+	tm.Await("Allow this?")
+	tm.Kill()
 
 	e.Play("expect interrupted", "say Left alone.")
 	var report struct {
@@ -82,28 +81,21 @@ func TestTrustAsksAtATerminal(t *testing.T) {
 		code    int
 		trusted bool
 	}{{"\r", 1, false}, {ctrlD, 1, false}, {"y\r", 0, true}} {
-		tm := start(t, e.Command("trust"), true)
-		tm.await("Stop", "hidden", "Trust this? [y/N]")
-		tm.press(c.keys)
-		tm.ends(c.code)
-		if strings.Contains(tm.bytes(), "\x1b[2J") {
+		tm := harness.OnTerminal(t, e.Command("trust"), 0, 0)
+		tm.Await("Stop", "hidden", "Trust this? [y/N]")
+		tm.Press(c.keys)
+		tm.Ends(c.code)
+		if strings.Contains(tm.Raw(), "\x1b[2J") {
 			t.Error("the project's escape sequence reached the terminal")
 		}
 		if res := e.Run("config", "show").Want(0); strings.Contains(res.Stderr, "not trusted") == c.trusted {
 			t.Errorf("after %q: %s", c.keys, res)
 		}
 	}
-	tm := start(t, e.Command("trust", "--revoke"), true)
-	tm.ends(0)
-	tm = start(t, e.Command("trust"), true)
-	tm.answer("Trust this?", ctrlC)
-	tm.until("Ctrl-C to end the prompt", func() bool {
-		select {
-		case <-tm.exited:
-			return true
-		default:
-			return false
-		}
-	})
+	tm := harness.OnTerminal(t, e.Command("trust", "--revoke"), 0, 0)
+	tm.Ends(0)
+	tm = harness.OnTerminal(t, e.Command("trust"), 0, 0)
+	tm.Answer("Trust this?", ctrlC)
+	tm.Until("Ctrl-C to end the prompt", tm.Exited)
 	e.Run("config", "show").Want(0, "not trusted")
 }

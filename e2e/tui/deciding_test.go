@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/e2e/harness"
 	"belay/internal/llm/script"
 )
 
@@ -17,17 +18,17 @@ func TestApproval(t *testing.T) {
 	e.Settings(askRule("Bash", "touch *"))
 	e.Play("bash touch once", "bash touch never", "expect not that one", "bash touch always", "bash touch always", "say Done.")
 	tm := open(t, e, "go")
-	tm.await("Bash needs your approval", "│ touch once", "Why:", "Undo:", "[y] yes, once", "[a] always", "[n] no")
-	tm.answer("Allow this?", "y")
-	tm.await("│ touch never", "Allow this?")
-	tm.answer("Allow this?", "nnot that one\r")
-	tm.await("not approved", "│ touch always", "Allow this?")
-	tm.answer("Allow this?", "a")
-	tm.await("Done.", idle)
+	tm.Await("Bash needs your approval", "│ touch once", "Why:", "Undo:", "[y] yes, once", "[a] always", "[n] no")
+	tm.Answer("Allow this?", "y")
+	tm.Await("│ touch never", "Allow this?")
+	tm.Answer("Allow this?", "nnot that one\r")
+	tm.Await("not approved", "│ touch always", "Allow this?")
+	tm.Answer("Allow this?", "a")
+	tm.Await("Done.", idle)
 	if !e.Exists("once") || e.Exists("never") || !e.Exists("always") {
-		t.Errorf("the wrong commands ran:\n%s", tm.text())
+		t.Errorf("the wrong commands ran:\n%s", tm.Text())
 	}
-	tm.quit()
+	tm.Quit()
 }
 
 // The test plays a terminal on a slow link, and so answers the queries itself.
@@ -38,16 +39,16 @@ func TestTypeAheadNeverAnswers(t *testing.T) {
 	release := make(chan struct{})
 	e.Model.Play(script.Step{Wait: release, Calls: []script.Call{{Name: "Bash", Args: `{"command":"touch x"}`}}},
 		script.Step{Expect: "refused", Text: "Left alone."})
-	tm := start(t, e.Command("go"), true)
-	tm.await("esc interrupts")
-	tm.press(cursorReport + "y")
-	tm.await("› y")
+	tm := harness.OnTerminal(t, e.Command("go"), 0, 0)
+	tm.Await("esc interrupts")
+	tm.Press(cursorReport + "y")
+	tm.Await("› y")
 	close(release)
-	tm.await("Allow this?")
-	tm.press("ay" + cursorReport) // typed before the question reached the screen
-	tm.await("Your draft is kept: yay")
-	tm.answer("Allow this?", "n\r")
-	tm.await("Left alone.", "› yay")
+	tm.Await("Allow this?")
+	tm.Press("eah, a" + cursorReport) // typed before the question reached the screen
+	tm.Await("Your draft is kept: yeah, a")
+	tm.Answer("Allow this?", "n\r")
+	tm.Await("Left alone.", "› yeah, a")
 	if e.Exists("x") {
 		t.Error("type-ahead approved the command")
 	}
@@ -58,13 +59,13 @@ func TestAnEditIsApprovedByItsDiffAndEscRefuses(t *testing.T) {
 	e.Settings(askRule("Write", "*.txt"))
 	e.Model.Play(script.Step{Calls: []script.Call{{Name: "Write", Args: `{"file_path":"a.txt","content":"new line\n"}`}}})
 	tm := open(t, e, "go")
-	tm.await("Write needs your approval", "1 + new line")
-	tm.answer("Allow this?", esc)
-	tm.await("Interrupted.", idle)
+	tm.Await("Write needs your approval", "1 + new line")
+	tm.Answer("Allow this?", esc)
+	tm.Await("Interrupted.", idle)
 	if e.Exists("a.txt") {
 		t.Error("the file was written")
 	}
-	tm.quit()
+	tm.Quit()
 }
 
 func TestAnApprovalTimesOut(t *testing.T) {
@@ -72,8 +73,8 @@ func TestAnApprovalTimesOut(t *testing.T) {
 	e.Settings("[limits]\napproval_timeout_secs = 1\n" + askRule("Bash", "touch *"))
 	e.Play("bash touch x", "expect timed out", "say Gave up.")
 	tm := open(t, e, "go")
-	tm.await("Gave up.", idle)
-	tm.quit()
+	tm.Await("Gave up.", idle)
+	tm.Quit()
 }
 
 func TestAskAndPlan(t *testing.T) {
@@ -84,16 +85,16 @@ func TestAskAndPlan(t *testing.T) {
 		`call Todo {"items":[{"content":"Paint","status":"completed"},{"content":"Dry","status":"in_progress"}]}`,
 		`call Write {"file_path":"a.txt","content":"blue"}`, "say Painted.")
 	tm := open(t, e)
-	tm.press(shiftTab)
-	tm.await("plan · read-only")
-	tm.send("plan it")
-	tm.answer("2. blue", "2")
-	tm.answer("1. small", "size 9\r")
-	tm.await("Steps", "• paint it")
-	tm.answer("Leave plan mode", "y")
-	tm.await("Painted.", "[x] Paint", "[>] Dry", idle, "build · workspace-write")
+	tm.Press(shiftTab)
+	tm.Await("plan · read-only")
+	tm.Send("plan it")
+	tm.Answer("2. blue", "2")
+	tm.Answer("1. small", "size 9\r")
+	tm.Await("Steps", "• paint it")
+	tm.Answer("Leave plan mode", "y")
+	tm.Await("Painted.", "[x] Paint", "[>] Dry", idle, "build · workspace-write")
 	wantFile(t, e, "a.txt", "blue")
-	tm.quit()
+	tm.Quit()
 }
 
 func TestNoEscapeReachesTheTerminal(t *testing.T) {
@@ -105,20 +106,20 @@ func TestNoEscapeReachesTheTerminal(t *testing.T) {
 		`call Bash {"command":"printf '`+evil+`'; touch 'b`+evil+`'; false"}`,
 		`call Ask {"question":"`+evil+`","options":["`+evil+`"]}`, `say "End `+evil+` &#27;]0;owned"`)
 	tm := open(t, e, "go")
-	tm.await(`printf '\x1b]0;owned\x07\u202e'`)
-	tm.answer("Allow this?", "y")
-	tm.answer("Your answer", "1")
-	tm.await(`End \x1b]0;owned`, idle)
-	tm.press(ctrlO + ctrlO)
-	tm.send("/diff")
-	tm.await("› /diff", "a.txt")
-	tm.send("/status")
-	tm.await("› /status", "a.txt")
-	tm.press("@b")
-	tm.await(`▸ @b\x1b`)
-	tm.press("\t")
-	tm.await(`› @b\x1b`)
-	if raw := tm.bytes(); strings.Contains(raw, "\x1b]0;") || strings.ContainsAny(raw, "\a\u202e") {
+	tm.Await(`printf '\x1b]0;owned\x07\u202e'`)
+	tm.Answer("Allow this?", "y")
+	tm.Answer("Your answer", "1")
+	tm.Await(`End \x1b]0;owned`, idle)
+	tm.Press(ctrlO + ctrlO)
+	tm.Send("/diff")
+	tm.Await("› /diff", "a.txt")
+	tm.Send("/status")
+	tm.Await("› /status", "a.txt")
+	tm.Press("@b")
+	tm.Await(`▸ @b\x1b`)
+	tm.Press("\t")
+	tm.Await(`› @b\x1b`)
+	if raw := tm.Raw(); strings.Contains(raw, "\x1b]0;") || strings.ContainsAny(raw, "\a\u202e") {
 		t.Errorf("an escape reached the terminal: %q", raw)
 	}
 }
@@ -128,20 +129,20 @@ func TestTrustPrompt(t *testing.T) {
 	marker := filepath.Join(e.Work, "hook-ran")
 	e.Commit(map[string]string{".belay/hooks.json": `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ` + marker + `"}]}]}}`})
 
-	tm := start(t, e.Command(), false)
-	tm.await("settings of its own", "touch")
-	tm.answer("Trust them?", "n")
-	tm.await("not trusted", "context ")
-	tm.quit()
+	tm := harness.OnTerminal(t, e.Command(), 80, 24)
+	tm.Await("settings of its own", "touch")
+	tm.Answer("Trust them?", "n")
+	tm.Await("not trusted", "context ")
+	tm.Quit()
 	if e.Exists(marker) {
 		t.Fatal("an untrusted hook ran")
 	}
-	tm = start(t, e.Command(), false)
-	tm.answer("Trust them?", "y")
-	tm.await("Trusted.", "context ")
-	tm.quit()
+	tm = harness.OnTerminal(t, e.Command(), 80, 24)
+	tm.Answer("Trust them?", "y")
+	tm.Await("Trusted.", "context ")
+	tm.Quit()
 	if !e.Exists(marker) {
 		t.Fatal("a trusted hook did not run")
 	}
-	open(t, e).quit() // and is not asked about again
+	open(t, e).Quit() // and is not asked about again
 }

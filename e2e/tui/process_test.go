@@ -4,18 +4,21 @@ import (
 	"regexp"
 	"syscall"
 	"testing"
+
+	"belay/e2e/harness"
+	"belay/internal/testenv"
 )
 
 func TestBarePty(t *testing.T) {
 	e := newEnv(t)
 	e.Unsetenv("TERM")
 	e.Play("expect early", "say First.", "expect late", "say Second.")
-	tm := start(t, e.Command(), true)
-	tm.send("early") // before belay has made the terminal raw
-	tm.await("First.", idle)
-	tm.send("late")
-	tm.await("Second.", idle)
-	tm.quit()
+	tm := harness.OnTerminal(t, e.Command(), 0, 0)
+	tm.Send("early") // before belay has made the terminal raw
+	tm.Await("First.", idle)
+	tm.Send("late")
+	tm.Await("Second.", idle)
+	tm.Quit()
 }
 
 func TestWithoutATerminal(t *testing.T) {
@@ -23,9 +26,9 @@ func TestWithoutATerminal(t *testing.T) {
 }
 
 func TestAFailedStartLeavesWithItsExitCode(t *testing.T) {
-	tm := start(t, newEnv(t).Command("--resume", "nothing"), false)
-	tm.ends(3)
-	tm.await("belay: ", "nothing")
+	tm := harness.OnTerminal(t, newEnv(t).Command("--resume", "nothing"), 80, 24)
+	tm.Ends(3)
+	tm.Await("belay: ", "nothing")
 }
 
 func TestNoColor(t *testing.T) {
@@ -36,9 +39,9 @@ func TestNoColor(t *testing.T) {
 			e.Setenv("NO_COLOR", value)
 			e.Play(`call Write {"file_path":"a.txt","content":"a\n"}`, "say `code`")
 			tm := open(t, e, "go")
-			tm.await("1 + a", "code", idle)
-			tm.quit()
-			if got := colour.MatchString(tm.bytes()); got != want {
+			tm.Await("1 + a", "code", idle)
+			tm.Quit()
+			if got := colour.MatchString(tm.Raw()); got != want {
 				t.Errorf("coloured = %v", got)
 			}
 		})
@@ -61,12 +64,12 @@ func TestTheTerminalIsRestored(t *testing.T) {
 			e := newEnv(t)
 			e.Play("hang")
 			tm := open(t, e, "go")
-			tm.until("the request", func() bool { return len(e.Model.Requests()) == 1 })
-			if *tm.modes() == *tm.cooked {
+			tm.Until("the request", func() bool { return len(e.Model.Requests()) == 1 })
+			if tm.Cooked() {
 				t.Fatal("the terminal is not raw")
 			}
-			tm.check(tm.cmd.Process.Signal(c.signal))
-			tm.ends(c.code)
+			testenv.Must(t, tm.Cmd.Process.Signal(c.signal))
+			tm.Ends(c.code)
 		})
 	}
 }

@@ -3,6 +3,8 @@ package tui_test
 import (
 	"strings"
 	"testing"
+
+	"belay/e2e/harness"
 )
 
 // A shell's prompt is usually on the last row, so the frame has to scroll into view.
@@ -16,9 +18,9 @@ func TestAStartOnTheLastRowOverwritesNothing(t *testing.T) {
 			e.Commit(files)
 			cmd := e.Command()
 			cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-c", `seq 101 130; exec "$0"`, cmd.Path}
-			tm := start(t, cmd, false)
-			tm.await("127\n128\n129\n130\nbelay ", name)
-			tm.quit()
+			tm := harness.OnTerminal(t, cmd, 80, 24)
+			tm.Await("127\n128\n129\n130\nbelay ", name)
+			tm.Quit()
 		})
 	}
 }
@@ -27,23 +29,23 @@ func TestAnEmptyAnswerIsNamed(t *testing.T) {
 	e := newEnv(t)
 	e.Play(`say " "`)
 	tm := open(t, e)
-	tm.send("hello")
-	tm.await("answer was empty", idle)
-	tm.quit()
+	tm.Send("hello")
+	tm.Await("answer was empty", idle)
+	tm.Quit()
 }
 
 func TestAPasteThatMissedItsTurnIsNotRunAsACommand(t *testing.T) {
 	e := newEnv(t)
 	e.Play("hang")
 	tm := open(t, e)
-	tm.send("first")
-	tm.await("Type to steer")
-	tm.send("\x1b[200~![a picture](a.png)" + strings.Repeat("\ntext", 20) + "\x1b[201~")
-	tm.await("next: [paste 1")
-	tm.press(esc)
-	tm.await("Interrupted", "› [paste 1: 21 lines]")
+	tm.Send("first")
+	tm.Until("the request", func() bool { return len(e.Model.Requests()) == 1 })
+	tm.Send("\x1b[200~![a picture](a.png)" + strings.Repeat("\ntext", 20) + "\x1b[201~")
+	tm.Await("next: [paste 1")
+	tm.Press(esc)
+	tm.Await("Interrupted", "› [paste 1: 21 lines]")
 	e.Play("expect ![a picture]", "say Seen.")
-	tm.send("")
-	tm.await("Seen.")
-	tm.quit()
+	tm.Send("")
+	tm.Await("Seen.")
+	tm.Quit()
 }

@@ -26,6 +26,12 @@ const (
 	patched     = 8
 )
 
+// Each lane first aims a kill at every one of these, so that none is left to chance.
+var (
+	runPlaces  = []string{"write", "patch", "shell", "intents", "checkpoints", "sessions"}
+	undoPlaces = []string{"patch", "shell"}
+)
+
 // A lane is one workspace in which belay is killed again and again. A kill comes
 // after a seeded number of file system events, so the kills fall where belay writes.
 type lane struct {
@@ -58,11 +64,6 @@ func TestKilledAnywhere(t *testing.T) {
 	}
 	wg.Wait()
 	t.Logf("%d kills, by the last place written: %v", total, places)
-	for _, place := range []string{"run write", "run patch", "run shell", "run intents", "run checkpoints", "run sessions", "undo patch", "undo shell"} {
-		if places[place] == 0 && !t.Failed() {
-			t.Errorf("no kill fell on %q", place)
-		}
-	}
 }
 
 func newLane(t *testing.T, seed uint64) *lane {
@@ -116,9 +117,22 @@ func (l *lane) require(when string, want map[string]string) {
 	}
 }
 
-// watched runs belay, and kills it once it has caused limit events. It returns
-// their number, and whether the kill came in time.
-func (l *lane) watched(limit int, args ...string) (events int, killed bool) {
+// A moment is when to kill: at the first event in a place, or after a number of events.
+type moment struct {
+	place  string
+	events int
+}
+
+func (l *lane) moment(kills int, places []string, span int) moment {
+	if kills < len(places) {
+		return moment{place: places[kills]}
+	}
+	return moment{events: 1 + l.random.IntN(span)}
+}
+
+// watched runs belay, and kills it at that moment; the zero moment never comes. It
+// returns the number of events, and whether the kill came in time.
+func (l *lane) watched(at moment, args ...string) (events int, killed bool) {
 	w, err := watch.New()
 	must(l.t, err)
 	defer w.Close()
@@ -135,12 +149,15 @@ func (l *lane) watched(limit int, args ...string) (events int, killed bool) {
 	var place string
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for events < limit && w.Wait(ctx) == nil {
+		for due := false; !due && w.Wait(ctx) == nil; {
 			drained, _ := w.Drain()
 			for _, e := range drained {
 				rest := strings.TrimPrefix(strings.TrimPrefix(e.Path, l.Data+"/"), l.Repo+"/")
 				place, _, _ = strings.Cut(rest, "/")
 				events++
+				if due = events == at.events || place == at.place; due {
+					break
+				}
 			}
 		}
 		_ = p.Cmd.Process.Kill() // it may have finished
@@ -172,17 +189,22 @@ func (l *lane) anyProcess() bool {
 	return false
 }
 
-const never = 1 << 30
+func (l *lane) notStuck(tries, kills int) {
+	if tries-kills > 200 {
+		l.t.Fatalf("only %d of %d kills came in time", kills, tries)
+	}
+}
 
 func (l *lane) killRuns() {
 	var span int
 	for range 2 { // the first run makes the directories that the second is watched in
-		span, _ = l.watched(never, "run", "wreck it")
+		span, _ = l.watched(moment{}, "run", "wreck it")
 		l.require("after a whole run", l.after)
 		l.Run("undo").Want(0)
 	}
-	for kills := 0; kills < killsInRuns; {
-		point := 1 + l.random.IntN(span)
+	for i, kills := 0, 0; kills < killsInRuns; i++ {
+		l.notStuck(i, kills)
+		point := l.moment(kills, runPlaces, span)
 		if _, killed := l.watched(point, "run", "wreck it"); killed {
 			kills++
 		}
@@ -194,24 +216,25 @@ func (l *lane) killRuns() {
 			}
 		}
 		if changed != 0 && changed != patched {
-			l.t.Fatalf("after a kill at %d events, the patch reached %d of %d files", point, changed, patched)
+			l.t.Fatalf("after a kill at %+v, the patch reached %d of %d files", point, changed, patched)
 		}
 		if !l.is(l.before) {
 			l.Run("undo").Want(0)
 		}
-		l.require(fmt.Sprintf("after a kill at %d events and undo", point), l.before)
+		l.require(fmt.Sprintf("after a kill at %+v and undo", point), l.before)
 	}
 }
 
 func (l *lane) killUndos() {
 	l.Run("run", "wreck it").Want(0)
-	span, _ := l.watched(never, "undo")
+	span, _ := l.watched(moment{}, "undo")
 	moves := []struct {
 		command string
 		want    map[string]string
 	}{{"redo", l.after}, {"undo", l.before}}
 	for i, kills := 0, 0; kills < killsInUndo; i++ {
-		move, point := moves[i%2], 1+l.random.IntN(span)
+		l.notStuck(i, kills)
+		move, point := moves[i%2], l.moment(kills, undoPlaces, span)
 		if _, killed := l.watched(point, move.command); killed {
 			kills++
 		}
@@ -219,6 +242,6 @@ func (l *lane) killUndos() {
 		if l.Run("log").Want(0); l.is(moves[(i+1)%2].want) {
 			l.Run(move.command).Want(0)
 		}
-		l.require(fmt.Sprintf("after a kill of %s at %d events", move.command, point), move.want)
+		l.require(fmt.Sprintf("after a kill of %s at %+v", move.command, point), move.want)
 	}
 }

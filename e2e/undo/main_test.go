@@ -18,12 +18,7 @@ import (
 func TestMain(m *testing.M)    { harness.Main(m) }
 func TestScripts(t *testing.T) { harness.Scripts(t, "testdata") }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func bash(command string) script.Step {
 	return script.Step{Calls: []script.Call{{Name: "Bash", Args: map[string]any{"command": command}}}}

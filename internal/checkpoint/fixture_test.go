@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,12 +34,7 @@ type fixture struct {
 	notes []string
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func newFixture(t testing.TB, setup string) *fixture {
 	t.Helper()
@@ -118,6 +114,7 @@ func kill(turn *Turn) {
 	<-turn.started
 	if turn.stopPulse != nil {
 		turn.stopPulse()
+		_ = os.Chtimes(turn.marker.Name(), time.Time{}, time.Now()) // the last beat, however late the load makes it
 	}
 	turn.view.close()
 	_ = unix.Flock(int(turn.marker.Fd()), unix.LOCK_UN) // another test's fork may share the descriptor

@@ -9,21 +9,17 @@ import (
 	"testing"
 
 	"belay/internal/redact"
+	"belay/internal/testenv"
 )
 
 const comment = `{"action":"comment","number":7,"body":"Looks good"}`
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func begin(t *testing.T, l *Ledger, session, id, args string) *Pending {
 	t.Helper()
 	p, err := l.Begin(Entry{Session: session, CallID: id, Tool: "GitHub", What: "comment", Args: json.RawMessage(args)})
-	check(t, err)
+	must(t, err)
 	return p
 }
 
@@ -50,12 +46,12 @@ func TestStatesSurviveARestart(t *testing.T) {
 		t.Error("another checkout sees the record")
 	}
 	open, err := os.ReadFile(p.record.path)
-	check(t, err)
-	check(t, p.Finish("422", true))
+	must(t, err)
+	must(t, p.Finish("422", true))
 	want("422", true, Done)
 
 	// A kill between writing the outcome and removing the first record.
-	check(t, os.WriteFile(p.record.path, open, 0o600))
+	must(t, os.WriteFile(p.record.path, open, 0o600))
 	want("422", true, Done)
 }
 
@@ -82,7 +78,7 @@ func TestSameCall(t *testing.T) {
 func TestAReusedCallIDSettlesNothingElse(t *testing.T) {
 	l := Open(t.TempDir(), "/repo")
 	begin(t, l, "s", "c", comment)
-	check(t, begin(t, l, "s", "c", `{"action":"push"}`).Finish("pushed", false))
+	must(t, begin(t, l, "s", "c", `{"action":"push"}`).Finish("pushed", false))
 	if !unsettled(l, comment) {
 		t.Error("the first call is forgotten")
 	}
@@ -90,14 +86,14 @@ func TestAReusedCallIDSettlesNothingElse(t *testing.T) {
 
 func TestLookUpAndSettle(t *testing.T) {
 	l := Open(t.TempDir(), "/repo")
-	check(t, begin(t, l, "s1", "a", comment).Finish("comment 1", false))
-	check(t, begin(t, l, "s1", "b", `{}`).Finish("other", false))
+	must(t, begin(t, l, "s1", "a", comment).Finish("comment 1", false))
+	must(t, begin(t, l, "s1", "b", `{}`).Finish("other", false))
 	begin(t, l, "s2", "c", comment)
 	e, _ := l.Unsettled("GitHub", json.RawMessage(comment))
 	if a := AttemptIn(l.Context(t.Context(), e)); a.Since.IsZero() || !slices.Equal(a.Claimed, []string{"comment 1"}) {
 		t.Errorf("got %+v", a)
 	}
-	check(t, l.Settle(e, "comment 2"))
+	must(t, l.Settle(e, "comment 2"))
 	if text, _, state := l.Result("s2", "c"); text != "comment 2" || state != Done || unsettled(l, comment) {
 		t.Errorf("got %q in state %d", text, state)
 	}
@@ -105,10 +101,10 @@ func TestLookUpAndSettle(t *testing.T) {
 
 func TestForget(t *testing.T) {
 	l := Open(t.TempDir(), "/repo")
-	check(t, begin(t, l, "s1", "a", `{}`).Finish("done", false))
+	must(t, begin(t, l, "s1", "a", `{}`).Finish("done", false))
 	begin(t, l, "s1", "b", `{}`)
 	begin(t, l, "s2", "c", comment)
-	check(t, l.Forget("s1"))
+	must(t, l.Forget("s1"))
 	if _, _, state := l.Result("s1", "a"); state != None || len(l.Unknown()) != 1 || !unsettled(l, comment) {
 		t.Errorf("state %d, unknown %v", state, l.Unknown())
 	}
@@ -120,9 +116,9 @@ func TestRecordsArePrivateAndRedacted(t *testing.T) {
 	red.Add(secret)
 	l := Open(dir, "/repo")
 	l.Redactor = red
-	check(t, begin(t, l, "s", "a", args).Finish("echo "+secret, false))
+	must(t, begin(t, l, "s", "a", args).Finish("echo "+secret, false))
 	begin(t, l, "s", "b", args)
-	check(t, filepath.Walk(filepath.Join(dir, "effects"), func(path string, info os.FileInfo, err error) error {
+	must(t, filepath.Walk(filepath.Join(dir, "effects"), func(path string, info os.FileInfo, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), secret) || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s, mode %v, holds %s", path, info.Mode(), data)
 		}
@@ -136,12 +132,12 @@ func TestRecordsArePrivateAndRedacted(t *testing.T) {
 func TestAnUnreadableRecordStillHoldsTheCallBack(t *testing.T) {
 	for _, content := range []string{"{\"ver\x00\x00", `{"version":2}`} {
 		l := Open(t.TempDir(), "/repo")
-		check(t, os.WriteFile(begin(t, l, "s", "c", comment).record.path, []byte(content), 0o600))
+		must(t, os.WriteFile(begin(t, l, "s", "c", comment).record.path, []byte(content), 0o600))
 		e, ok := l.Unsettled("GitHub", json.RawMessage(comment))
 		if !ok || !strings.Contains(e.What, "cannot be read") {
 			t.Fatalf("got %+v, %t", e, ok)
 		}
-		if check(t, l.Settle(e, "sent again")); unsettled(l, comment) {
+		if must(t, l.Settle(e, "sent again")); unsettled(l, comment) {
 			t.Error("it cannot be settled")
 		}
 	}
@@ -149,7 +145,7 @@ func TestAnUnreadableRecordStillHoldsTheCallBack(t *testing.T) {
 
 func TestBeginFailsWhenNothingCanBeStored(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "effects"), nil, 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "effects"), nil, 0o600))
 	if _, err := Open(dir, "/repo").Begin(Entry{}); err == nil {
 		t.Error("the call would go ahead with no record")
 	}
@@ -157,7 +153,7 @@ func TestBeginFailsWhenNothingCanBeStored(t *testing.T) {
 
 func TestVersion1(t *testing.T) {
 	l := Open(t.TempDir(), "/repo")
-	check(t, os.CopyFS(filepath.Join(l.dir, "open"), os.DirFS("testdata")))
+	must(t, os.CopyFS(filepath.Join(l.dir, "open"), os.DirFS("testdata")))
 	if e, ok := l.Unsettled("GitHub", json.RawMessage(comment)); !ok || e.Session != "s1" || e.What != "comment on #7 in o/r" || e.Time.Year() != 2026 {
 		t.Errorf("got %+v, %t", e, ok)
 	}

@@ -33,15 +33,21 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Dir returns an empty directory that is removed with the test. Its path is
 // free of links and short enough to hold a Unix socket, and read-only
 // directories in it, as in a Go module cache, do not stop the removal.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "bt")
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	t.Cleanup(func() {
 		_ = filepath.WalkDir(dir, func(path string, d os.DirEntry, err error) error {
 			if err == nil && d.IsDir() {
@@ -54,9 +60,7 @@ func Dir(t testing.TB) string {
 		}
 	})
 	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return resolved
 }
 
@@ -70,12 +74,8 @@ func Write(t testing.TB, dir string, files map[string]string) {
 		if strings.HasPrefix(text, "#!") {
 			perm = 0o755
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), perm); err != nil {
-			t.Fatal(err)
-		}
+		Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Must(t, os.WriteFile(path, []byte(text), perm))
 	}
 }
 
@@ -85,9 +85,7 @@ func Repo(t testing.TB, files map[string]string) string {
 	Need(t, "git")
 	dir := Dir(t)
 	Write(t, dir, files)
-	if err := Init(dir); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, Init(dir))
 	return dir
 }
 
@@ -116,9 +114,7 @@ func Git(t testing.TB, dir string, args ...string) string {
 func GitAs(t testing.TB, home, dir string, args ...string) string {
 	t.Helper()
 	out, err := git(home, dir, args...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return out
 }
 

@@ -14,12 +14,7 @@ import (
 
 const privateKey = "-----BEGIN PRIVATE KEY-----\nbWFkZSB1cA==\n-----END PRIVATE KEY-----\n"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // openAt opens base/ws, beside a writable base/lib and a read-only base/docs.
 func openAt(t testing.TB, base string) *Workspace {

@@ -42,12 +42,7 @@ func rigAt(t testing.TB, dir string) *rig {
 	return &rig{t, dir, Tools(workspace.Open(p, workspace.Options{DataDir: testenv.Dir(t), Redactor: red}))}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func (r *rig) plan(tool string, a args) (gate.Action, error) {
 	raw, err := json.Marshal(a)

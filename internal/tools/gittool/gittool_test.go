@@ -17,12 +17,7 @@ import (
 // hush is in every secret file, and nowhere else. No redactor knows it.
 const hush = "HUSH"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func open(t *testing.T, dir, tier string) gate.Tool {
 	t.Helper()
