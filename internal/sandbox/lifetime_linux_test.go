@@ -116,6 +116,11 @@ func TestSupervisorKilled(t *testing.T) {
 		if _, err := p.Wait(); !errors.Is(err, supervisor.ErrGone) {
 			t.Errorf("Wait: %v", err)
 		}
+		select {
+		case <-r.Gone():
+		default:
+			t.Error("Wait returned while the supervisor still passed for alive")
+		}
 		testenv.Eventually(t, "its commands to end", ended)
 
 		f.works(bash("cat notes.txt"))

@@ -132,11 +132,13 @@ func (s *Supervisor) listen() {
 	unix.Close(s.line.fd)
 	s.line.fd = -1
 	s.line.sending.Unlock()
+	// Gone goes first: whoever wakes from Wait may start the next command at once,
+	// and must not be handed this supervisor for it.
+	close(s.gone)
 	for _, p := range s.running {
 		p.update(reply{Ended: true, Empty: true, Code: 128 + int(syscall.SIGKILL)}, ErrGone)
 	}
 	s.waiting, s.running = nil, nil
-	close(s.gone)
 }
 
 // post sends a request. For a start, p is told of what follows the answer.
