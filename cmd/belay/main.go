@@ -5,8 +5,11 @@ import (
 	"os"
 
 	"belay/internal/cli"
+	"belay/internal/sandbox/spawn"
 )
 
 func main() {
-	os.Exit(cli.Main(os.Args[1:]))
+	code := cli.Main(os.Args[1:])
+	spawn.DropHeadStart()
+	os.Exit(code)
 }

@@ -102,28 +102,3 @@ func TestRedirections(t *testing.T) {
 		t.Errorf("got %s", res)
 	}
 }
-
-// BenchmarkExec runs `belay exec --no-checkpoint -- true` and bubblewrap around
-// `true`, turn about, and reports the ratio of their times as x-bwrap.
-func BenchmarkExec(b *testing.B) {
-	testenv.Need(b, "bwrap")
-	e := harness.New(b)
-	e.Commit(map[string]string{"a.txt": "a\n"})
-	timed := func(argv ...string) time.Duration {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Dir, cmd.Env = e.Dir, e.Vars
-		start := time.Now()
-		if out, err := cmd.CombinedOutput(); err != nil {
-			b.Fatalf("%s: %v\n%s", argv[0], err, out)
-		}
-		return time.Since(start)
-	}
-	var belay, bwrap time.Duration
-	for b.Loop() {
-		belay += timed(harness.Binary(), "exec", "--no-checkpoint", "--", "true")
-		bwrap += timed("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
-			"--tmpfs", "/tmp", "--bind", e.Dir, e.Dir, "true")
-	}
-	b.ReportMetric(float64(belay)/float64(b.N), "ns/op")
-	b.ReportMetric(float64(belay)/float64(bwrap), "x-bwrap")
-}

@@ -157,14 +157,8 @@ func beginExecTurn(ctx context.Context, cfg *config.Config, box *sandbox.Sandbox
 
 // runAttached runs c on belay's own output and passes signals on to it.
 func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, notify func(string)) (int, error) {
-	// These stay caught until belay exits, so that a second Ctrl-C cannot cut the
-	// last audit or the checkpoint short.
 	signals := make(chan os.Signal, 8)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
+	c.Meanwhile = func() { catchSignals(signals, c.Stderr != os.Stderr) }
 	explain := func(output string) {
 		for line := range strings.Lines(box.Explain(output)) {
 			notify(strings.TrimSuffix(line, "\n"))
@@ -196,4 +190,19 @@ func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, n
 		explain(output)
 	}
 	return exit.Code, err
+}
+
+// catchSignals keeps the signals caught until belay exits, so that a second Ctrl-C
+// cannot cut the last audit or the checkpoint short. It is slow: for each signal the
+// runtime waits for another thread.
+func catchSignals(signals chan<- os.Signal, relaying bool) {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	if relaying {
+		// A reader that goes away must end the command, not belay.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	}
 }

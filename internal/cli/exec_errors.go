@@ -2,8 +2,6 @@ package cli
 
 import (
 	"os"
-	"os/signal"
-	"syscall"
 
 	"golang.org/x/term"
 
@@ -38,8 +36,6 @@ func watchErrors(c *sandbox.Command, stdout, stderr *os.File) (*errorWatch, erro
 		// After 2>&1 the two streams keep their order.
 		c.Stdout = w
 	}
-	// A reader that goes away must end the command, not belay.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	e := &errorWatch{r: r, w: w, done: make(chan struct{})}
 	go e.copy(stderr)
 	return e, nil

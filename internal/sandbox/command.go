@@ -31,6 +31,8 @@ type Command struct {
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.
 	Terminal bool
+	// Meanwhile, if set, is called before the command can run, while its sandbox is built.
+	Meanwhile func()
 
 	bare   bool // it sees what is masked
 	silent bool // it leaves the notes for the next command

@@ -29,6 +29,9 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 	if len(l.command.Lend) == 0 {
 		defer l.runner.Prepare(&l.view.spec, l.stdio(), l.command.Terminal)()
 	}
+	if l.command.Meanwhile != nil {
+		l.command.Meanwhile()
+	}
 	if err := l.begin(); err != nil {
 		return nil, err
 	}

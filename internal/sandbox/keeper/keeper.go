@@ -1,16 +1,14 @@
 // Package keeper is the process that package tether puts between belay and a
-// program, and holds what belay's helper processes share.
+// program.
 //
-// A helper is belay's own binary under another name. It takes over in an init
+// It is belay's own binary under another name. It takes over in an init
 // function, before the rest of the binary is initialised, so its package imports
 // as little as it can. That also makes every test binary its own helper.
 package keeper
 
 import (
-	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"syscall"
 
@@ -27,31 +25,6 @@ func init() {
 		family, _ := strconv.Atoi(os.Args[2])
 		os.Exit(keep(line, proctree.Family(family), os.Args[3], os.Args[4:]))
 	}
-}
-
-// Executable returns a path that starts this very binary. On Linux it does so
-// even after the file on disk was replaced.
-func Executable() (string, error) {
-	if runtime.GOOS == "linux" {
-		return "/proc/self/exe", nil
-	}
-	return os.Executable()
-}
-
-// Line returns the two ends of a connection. Ours can be closed while it is read.
-func Line() (ours, theirs *os.File, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-		err = syscall.SetNonblock(fds[0], true)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("connect to a helper process: %w", err)
-	}
-	return os.NewFile(uintptr(fds[0]), "helper"), os.NewFile(uintptr(fds[1]), "belay"), nil
 }
 
 // keep runs the program and returns its exit status. It writes one byte to the

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/sandbox/keeper"
 	"belay/internal/sandbox/proctree"
 	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/spawn"
 )
 
 // ErrGone reports that the supervisor has ended, and every command with it.
@@ -26,7 +26,7 @@ type Supervisor struct {
 	// Listeners are the sockets that Options.Listen asked for. The caller closes them.
 	Listeners []*os.File
 
-	process *os.Process
+	child   spawn.Child
 	family  proctree.Family
 	options Options
 	line    line
@@ -38,6 +38,7 @@ type Supervisor struct {
 	covers   *[]rootfs.Cover // not sent yet
 
 	mu      sync.Mutex
+	reaping bool // its id may now be another process's
 	lastID  uint32
 	waiting map[uint32]chan reply // nil once the line is down
 	running map[uint32]*Process
@@ -45,48 +46,18 @@ type Supervisor struct {
 
 // Launch starts a supervisor and waits until it is ready.
 func Launch(o Options) (*Supervisor, error) {
-	self, err := keeper.Executable()
-	if err != nil {
-		return nil, err
+	child, err := spawn.Start(spawn.Kind{Namespaces: o.Namespaces, OwnNetwork: o.OwnNetwork})
+	if _, refused := err.(syscall.Errno); refused && o.Namespaces { //nolint:errorlint // only a bare errno is the fork's
+		return nil, fmt.Errorf("create a user namespace: %w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("start the sandbox's supervisor: %w", err)
 	}
-	ours, theirs, err := keeper.Line()
-	if err != nil {
-		return nil, err
-	}
-	defer ours.Close()
-	defer theirs.Close()
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
 	s := &Supervisor{
-		family: proctree.NewFamily(), options: o, gone: make(chan struct{}),
+		child: child, family: proctree.NewFamily(), options: o, gone: make(chan struct{}),
 		views: map[*View]int{}, waiting: map[uint32]chan reply{}, running: map[uint32]*Process{},
 	}
 	// A blocking read wakes sooner than one through the runtime's poller.
-	if s.line.fd, err = unix.FcntlInt(ours.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
-		return nil, err
-	}
-	if err = unix.SetNonblock(s.line.fd, false); err == nil {
-		for _, sys := range launchAttempts(o) {
-			attr := &syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=2"}, Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), theirs.Fd()}, Sys: sys}
-			// os.StartProcess would first fork a child to try out pidfds.
-			var pid int
-			if pid, err = syscall.ForkExec(self, []string{name}, attr); err == nil {
-				s.process, _ = os.FindProcess(pid) // never fails on Unix
-				break
-			}
-		}
-	}
-	if err != nil {
-		unix.Close(s.line.fd)
-		if errno, ok := errors.AsType[syscall.Errno](err); ok && o.Namespaces {
-			return nil, fmt.Errorf("create a user namespace: %w", errno)
-		}
-		return nil, fmt.Errorf("start the sandbox's supervisor: %w", err)
-	}
-	theirs.Close()
+	s.line.fd = child.Line
 	go s.listen()
 
 	r, err := s.call(request{Op: opHello, Options: &o, Family: s.family})
@@ -121,9 +92,12 @@ func (s *Supervisor) listen() {
 		s.mu.Unlock()
 	}
 
+	s.signal(syscall.SIGKILL) // in case only the line broke
+	s.mu.Lock()
+	s.reaping = true
+	s.mu.Unlock()
 	// When PID 1 has ended, the kernel has emptied its namespace.
-	state, err := s.process.Wait()
-	if !s.options.Namespaces && (err != nil || !state.Success()) {
+	if clean := s.child.Wait(); !clean && !s.options.Namespaces {
 		proctree.Tree{Family: s.family}.Kill()
 	}
 	s.line.sending.Lock()
@@ -139,6 +113,14 @@ func (s *Supervisor) listen() {
 		p.update(reply{Ended: true, Empty: true, Code: 128 + int(syscall.SIGKILL)}, ErrGone)
 	}
 	s.waiting, s.running = nil, nil
+}
+
+func (s *Supervisor) signal(sig syscall.Signal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.reaping {
+		_ = syscall.Kill(s.child.PID, sig)
+	}
 }
 
 // post sends a request. For a start, p is told of what follows the answer.
@@ -165,7 +147,7 @@ func (s *Supervisor) post(req request, p *Process, files ...int) (chan reply, er
 }
 
 func (s *Supervisor) await(answer chan reply) (reply, error) {
-	hung := time.AfterFunc(patience, func() { _ = s.process.Kill() })
+	hung := time.AfterFunc(patience, func() { s.signal(syscall.SIGKILL) })
 	defer hung.Stop()
 	var r reply
 	select {
@@ -305,18 +287,16 @@ func (s *Supervisor) Start(view *View, c Command, stdio [3]*os.File) (*Process, 
 }
 
 // PID is the supervisor's process id.
-func (s *Supervisor) PID() int { return s.process.Pid }
+func (s *Supervisor) PID() int { return s.child.PID }
 
 // Gone is closed once the supervisor and all of its commands have ended.
 func (s *Supervisor) Gone() <-chan struct{} { return s.gone }
 
 // Close ends every command and the supervisor, and waits for that.
 func (s *Supervisor) Close() {
-	s.mu.Lock()
-	if s.waiting != nil && !s.options.Namespaces {
-		_ = s.process.Signal(syscall.SIGCONT)
+	if !s.options.Namespaces {
+		s.signal(syscall.SIGCONT)
 	}
-	s.mu.Unlock()
 	if answer, err := s.post(request{Op: opQuit}, nil); err == nil {
 		_, _ = s.await(answer)
 	}

@@ -12,15 +12,13 @@ import (
 
 	"belay/internal/sandbox/proctree"
 	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/spawn"
 )
-
-// name is the argv[0] under which the binary is a supervisor.
-const name = "belay-supervisor"
 
 // Taking over here skips the rest of the binary's initialisation. It also keeps
 // the main goroutine on the main thread, which is therefore never confined.
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == name {
+	if len(os.Args) == 1 && os.Args[0] == spawn.Name {
 		s := &server{line: line{fd: 3}, views: map[int]*view{}, specs: map[int]*View{}, trees: map[uint32]*tree{}, pauses: map[uint32][]*tree{}}
 		s.spawned.L = &s.mu
 		s.serve()

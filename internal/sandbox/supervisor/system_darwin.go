@@ -15,8 +15,6 @@ import (
 
 const receiveFlags = 0
 
-func launchAttempts(Options) []*syscall.SysProcAttr { return []*syscall.SysProcAttr{{Setpgid: true}} }
-
 func prepare(o Options) ([]int, error) {
 	if o.Namespaces {
 		return nil, errors.ErrUnsupported

@@ -16,50 +16,6 @@ import (
 
 const receiveFlags = unix.MSG_CMSG_CLOEXEC
 
-// launchAttempts returns the ways to start a supervisor, best first. It leaves
-// belay's process group, so that the terminal's signals pass it by.
-func launchAttempts(o Options) []*syscall.SysProcAttr {
-	if !o.Namespaces {
-		// A stopped supervisor would not see belay go.
-		return []*syscall.SysProcAttr{{Setpgid: true, Pdeathsig: unix.SIGCONT}}
-	}
-	uid, gid := os.Geteuid(), os.Getegid()
-	own := syscall.SysProcAttr{
-		Setpgid:     true,
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		// Without these, exec would leave an ordinary user no capabilities.
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE},
-	}
-	if o.OwnNetwork {
-		own.Cloneflags |= unix.CLONE_NEWNET
-	}
-	if uid != 0 {
-		return []*syscall.SysProcAttr{&own}
-	}
-	// Root can usually map every id, so that files show their true owners.
-	all := own
-	all.UidMappings, all.GidMappings = identityMap("/proc/self/uid_map"), identityMap("/proc/self/gid_map")
-	if all.UidMappings == nil || all.GidMappings == nil {
-		return []*syscall.SysProcAttr{&own}
-	}
-	return []*syscall.SysProcAttr{&all, &own}
-}
-
-// identityMap maps each id that the calling process has to itself.
-func identityMap(path string) (ids []syscall.SysProcIDMap) {
-	text, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(text)) {
-		var first, outside, size int
-		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
-			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
-		}
-	}
-	return ids
-}
-
 // prepare sets the supervisor up and returns the listeners that o asks for.
 func prepare(o Options) (listeners []int, err error) {
 	// A view's thread shares a Landlock domain with its commands and memory with

@@ -7,6 +7,7 @@ package tether
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"belay/internal/sandbox/keeper"
 	"belay/internal/sandbox/proctree"
+	"belay/internal/sandbox/spawn"
 )
 
 // Start is cmd.Start for a program that must not outlive belay. The caller still
@@ -28,11 +30,11 @@ import (
 // cmd.Process is the keeper: it passes on SIGTERM, SIGINT and SIGHUP. The program
 // runs in a process group of its own.
 func Start(cmd *exec.Cmd) (stop func(), err error) {
-	self, err := keeper.Executable()
+	self, err := spawn.Executable()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs, err := keeper.Line()
+	ours, theirs, err := line()
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +75,18 @@ func Start(cmd *exec.Cmd) (stop func(), err error) {
 		return nil, &fs.PathError{Op: "fork/exec", Path: path, Err: syscall.Errno(errno[0])}
 	}
 	return stop, nil
+}
+
+// line returns the two ends of a connection. Ours can be closed while it is read.
+func line() (ours, theirs *os.File, err error) {
+	ends, err := spawn.Socketpair()
+	if err == nil {
+		err = syscall.SetNonblock(ends[0], true)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("connect to a helper process: %w", err)
+	}
+	return os.NewFile(uintptr(ends[0]), "helper"), os.NewFile(uintptr(ends[1]), "belay"), nil
 }
 
 // startError names the program, not the keeper, in a failure to start.
