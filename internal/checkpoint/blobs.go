@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"belay/internal/durable"
 )
 
 // looseSize is the size from which content is a file of its own in objects/,
@@ -129,7 +131,7 @@ func (b *blobs) read(s state) ([]byte, error) {
 // sync makes all content durable. With nothing new it does nothing.
 func (b *blobs) sync() error {
 	if b.unsynced {
-		if err := errors.Join(syncPath(b.shelf.file("pins")), syncPath(b.objects)); err != nil {
+		if err := errors.Join(durable.Sync(b.shelf.file("pins")), durable.Sync(b.objects)); err != nil {
 			return err
 		}
 		b.unsynced = false
@@ -164,7 +166,7 @@ func (b *blobs) compact(live map[sum]bool) error {
 				delete(b.pins, s)
 			}
 		}
-		if err := replaceFile(b.shelf.file("pins"), func(f *os.File) error { _, err := text.WriteTo(f); return err }); err != nil {
+		if err := durable.WriteFile(b.shelf.file("pins"), text.Bytes()); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"slices"
 	"strings"
+
+	"belay/internal/policy"
 )
 
 // branches tells a checkout's own git state from that of other worktrees, which
@@ -37,7 +39,7 @@ func (b *branches) follow() {
 // to the checkout's own branch that only packed-refs shows.
 func (b *branches) sortOut(changes []change) []change {
 	common := string(b.layout.CommonDir)
-	if !slices.ContainsFunc(changes, func(c change) bool { return within(string(c.Path), common) }) {
+	if !slices.ContainsFunc(changes, func(c change) bool { return policy.Within(string(c.Path), common) }) {
 		return changes
 	}
 	b.follow()
@@ -60,12 +62,12 @@ func (b *branches) sortOut(changes []change) []change {
 
 // onTheWay reports whether rel is one of the refs, its log, or a directory above.
 func onTheWay(rel string, refs []string) bool {
-	return slices.ContainsFunc(refs, func(ref string) bool { return within(ref, rel) || within("logs/"+ref, rel) })
+	return slices.ContainsFunc(refs, func(ref string) bool { return policy.Within(ref, rel) || policy.Within("logs/"+ref, rel) })
 }
 
 // owns reports whether a change in the common directory is a linked worktree's own.
 func (b *branches) owns(rel string, c change) bool {
-	return within(string(c.Path), string(b.layout.GitDir)) || onTheWay(rel, b.own) ||
+	return policy.Within(string(c.Path), string(b.layout.GitDir)) || onTheWay(rel, b.own) ||
 		objectRepo(string(c.Path), max(c.Before.Kind, c.After.Kind)) != ""
 }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/checkpoint/gitindex"
+	"belay/internal/durable"
 	"belay/internal/policy"
 )
 
@@ -242,7 +243,7 @@ func (s *scan) keepLarge(j job) error {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
-	to, err := os.CreateTemp(string(s.shelf), "tmp-")
+	to, err := os.CreateTemp(string(s.shelf), durable.TempPrefix)
 	if err != nil {
 		return err
 	}

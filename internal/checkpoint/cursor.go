@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/policy"
 )
 
 // A cursor reaches absolute paths one directory handle at a time and follows no
@@ -34,7 +36,7 @@ type pried struct {
 
 // dir returns a handle that is valid until the cursor's next use.
 func (c *cursor) dir(path string) (int, error) {
-	for n := len(c.fds); n > 0 && !within(path, c.paths[n-1]); n-- {
+	for n := len(c.fds); n > 0 && !policy.Within(path, c.paths[n-1]); n-- {
 		unix.Close(c.fds[n-1])
 		c.paths, c.fds = c.paths[:n-1], c.fds[:n-1]
 	}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"belay/internal/checkpoint/gitindex"
+	"belay/internal/durable"
+	"belay/internal/policy"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 
 // inGit reports whether path is a git directory or lies in one.
 func (l layout) inGit(path string) bool {
-	if within(path, string(l.CommonDir)) {
+	if policy.Within(path, string(l.CommonDir)) {
 		return true
 	}
 	rest := strings.TrimPrefix(path, string(l.Root))
@@ -87,7 +89,7 @@ func (c *cursor) pointer(file, prefix, dir string) string {
 
 // repoOf returns the top of the checkout that holds path, and its git directory.
 func (c *cursor) repoOf(path string, root name) (top, gitDir string) {
-	for top = parentOf(path); top != "/" && within(top, string(root)); top = parentOf(top) {
+	for top = parentOf(path); top != "/" && policy.Within(top, string(root)); top = parentOf(top) {
 		switch dotGit := join(top, ".git"); c.peek(dotGit).Kind {
 		case directory:
 			return top, dotGit
@@ -160,7 +162,7 @@ func (v *view) committedContent(c *cursor, path, id string) ([]byte, error) {
 	if err != nil || gitDir == "" {
 		return nil, cmp.Or(err, errDamaged)
 	}
-	empty, err := os.MkdirTemp(string(v.shelf), "tmp-")
+	empty, err := os.MkdirTemp(string(v.shelf), durable.TempPrefix)
 	if err != nil {
 		return nil, err
 	}

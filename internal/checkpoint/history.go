@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"belay/internal/journal"
+	"belay/internal/policy"
 )
 
 const (
@@ -73,7 +74,7 @@ type acting struct {
 }
 
 func (a acting) covers(path string) bool {
-	return a.Anything || slices.ContainsFunc(a.Paths, func(p name) bool { return within(string(p), path) })
+	return a.Anything || slices.ContainsFunc(a.Paths, func(p name) bool { return policy.Within(string(p), path) })
 }
 
 // A change is a path's move from one state to another.

@@ -245,7 +245,7 @@ func (v *view) reach(paths []string) (caveats []string) {
 		}
 	}
 	for _, path := range paths {
-		if p.HostPath(path) != path || within(path, p.TempDir()) && p.TempDir() != "/tmp" && !withinAny(path, v.layout.Scopes) {
+		if p.HostPath(path) != path || policy.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !withinAny(path, v.layout.Scopes) {
 			continue // the session's own temporary files
 		}
 		if !withinAny(path, v.layout.Scopes) && p.Writable(path) {

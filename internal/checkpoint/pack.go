@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"belay/internal/durable"
 )
 
 // A pack file starts with packMagic and the length up to which it is known to be
@@ -163,7 +165,7 @@ func (p *pack) sync() error {
 // it open.
 func (p *pack) compact(live map[sum]bool) error {
 	path := p.file.Name()
-	err := replaceFile(path, func(file *os.File) error {
+	err := durable.Replace(path, func(file *os.File) error {
 		fresh := &pack{file: file, index: map[sum]extent{}, end: packStart}
 		var batch []blob
 		size := 0

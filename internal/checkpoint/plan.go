@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/policy"
 )
 
 // A step takes one path from the state that it was found in to another.
@@ -68,7 +70,7 @@ func (v *view) plan(wants []want, dry bool, assume map[string]state) (plan, erro
 }
 
 func (p *planner) inBounds(path string) bool {
-	return within(path, string(p.layout.Root)) || withinAny(path, p.layout.Scopes)
+	return policy.Within(path, string(p.layout.Root)) || withinAny(path, p.layout.Scopes)
 }
 
 // addObstacles adds wants for what others have put in the way: a link where a
@@ -125,7 +127,7 @@ func (p *planner) spareRepositories(wants []want) {
 		used := false
 		p.eachStranger(repo, func(path string) { used = used || !p.layout.transient(path) })
 		if used {
-			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return within(path, repo) })
+			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return policy.Within(path, repo) })
 			p.kept = append(p.kept, repo)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/durable"
 )
 
 // A shelf is the directory that holds one workspace's checkpoints.
@@ -81,7 +83,7 @@ func (s shelf) unmark(turn int) {
 func (s shelf) sweep() {
 	entries, _ := os.ReadDir(string(s))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "tmp-") {
+		if strings.HasPrefix(entry.Name(), durable.TempPrefix) {
 			os.RemoveAll(s.file(entry.Name()))
 		}
 	}
@@ -123,37 +125,4 @@ func lockFile(path string, flags int) (*os.File, error) {
 			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
 		}
 	}
-}
-
-// replaceFile gives path the content that fill writes, whole and durably.
-func replaceFile(path string, fill func(*os.File) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "tmp-")
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err = fill(file); err == nil {
-		err = file.Sync()
-	}
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-		return err
-	}
-	return syncPath(filepath.Dir(path))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	// Some file systems cannot sync a directory.
-	if err := file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
 }

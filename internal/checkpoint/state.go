@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/policy"
 )
 
 // A state is what one path holds at one moment. The zero value is "absent".
@@ -150,11 +151,6 @@ func (n *name) UnmarshalText(text []byte) error {
 	return err
 }
 
-// within reports whether path is dir or lies under it.
-func within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
-}
-
 func withinAny[S ~string](path string, dirs []S) bool {
-	return slices.ContainsFunc(dirs, func(dir S) bool { return within(path, string(dir)) })
+	return slices.ContainsFunc(dirs, func(dir S) bool { return policy.Within(path, string(dir)) })
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"belay/internal/plural"
 )
 
 const noTurns = "No turn is recorded for this workspace.\n"
@@ -97,10 +99,8 @@ func (s *Store) Log() (string, error) {
 			}
 			var what []string
 			changes := h.summary()
-			if n := len(changes.Files); n == 1 {
-				what = append(what, "1 file")
-			} else if n > 1 || !changes.Git {
-				what = append(what, fmt.Sprintf("%d files", n))
+			if n := len(changes.Files); n > 0 || !changes.Git {
+				what = append(what, plural.Count(n, "file"))
 			}
 			if changes.Git {
 				what = append(what, "git")

@@ -135,15 +135,15 @@ type layout struct {
 func layoutOf(p *policy.Policy) layout {
 	git := p.Git()
 	paths := []string{p.Dir(), git.Dir, git.CommonDir}
-	if p.Mode() == policy.FullAccess && !within(p.Home(), p.Root()) {
+	if p.Mode() == policy.FullAccess && !policy.Within(p.Home(), p.Root()) {
 		paths = append(paths, p.Root())
 	}
 	for _, g := range p.Grants() {
 		switch {
 		case !g.Write || !userGrant(g):
-		case within(g.Path, p.Root()):
+		case policy.Within(g.Path, p.Root()):
 			paths = append(paths, g.Path)
-		case within(p.Root(), g.Path):
+		case policy.Within(p.Root(), g.Path):
 			paths = append(paths, p.Root())
 		}
 	}
@@ -161,7 +161,7 @@ func userGrant(g policy.Grant) bool { return g.Why == "directories" || g.Why == 
 
 // show returns path as a person knows it: from the checkout's root, if it is inside.
 func (l layout) show(path string) string {
-	if !within(path, string(l.Root)) {
+	if !policy.Within(path, string(l.Root)) {
 		return path
 	}
 	return cmp.Or(path[min(len(l.Root)+1, len(path)):], ".")

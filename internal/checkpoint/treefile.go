@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+
+	"belay/internal/durable"
 )
 
 const treeMagic = "belay-tree 1\n"
@@ -19,7 +21,7 @@ const (
 
 // saveTree replaces the file at path with the tree, durably.
 func saveTree(path string, root *node) error {
-	return replaceFile(path, func(file *os.File) error {
+	return durable.Replace(path, func(file *os.File) error {
 		check := crc32.NewIEEE()
 		w := bufio.NewWriterSize(io.MultiWriter(file, check), 64<<10)
 		b := []byte(treeMagic)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/durable"
 	"belay/internal/termsafe"
 )
 
@@ -243,7 +244,7 @@ func (v *view) announce(h *history, way recordType, steps []step) (*turnLog, err
 		records = append(records, record{Type: recordSteps, Steps: chunk})
 	}
 	records = append(records, record{Type: way, Latest: slices.Max(turns)})
-	err = cmp.Or(v.blobs.sync(), replaceFile(v.shelf.file("moving"), content([]byte(strconv.Itoa(h.number)))))
+	err = cmp.Or(v.blobs.sync(), durable.WriteFile(v.shelf.file("moving"), []byte(strconv.Itoa(h.number))))
 	if err == nil {
 		err = cmp.Or(log.add(records...), log.file.Sync())
 	}

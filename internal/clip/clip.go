@@ -1,4 +1,5 @@
-// Package clip keeps the head and the tail of output of any length, in bounded memory.
+// Package clip shortens text. A Buffer keeps the head and the tail of output of
+// any length, in bounded memory.
 package clip
 
 import (

@@ -36,7 +36,7 @@ type Gate struct {
 	Approvals       Approvals
 	ApprovalTimeout time.Duration
 
-	schemas sync.Map   // a schema's text to its *schema
+	schemas sync.Map   // a schema's text to its *jsonschema.Resolved
 	asking  sync.Mutex // one question to the person at a time
 }
 

@@ -5,6 +5,7 @@ package gate
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"belay/internal/effect"
 	"belay/internal/event"
@@ -39,6 +40,17 @@ type Call struct {
 	// ReadOnly is set under the read-only policy, in plan mode and for an
 	// explore subagent.
 	ReadOnly bool
+}
+
+// Planner makes a tool's Plan of a function that takes its arguments decoded.
+func Planner[Args any](plan func(Call, Args) (Action, error)) func(Call) (Action, error) {
+	return func(call Call) (Action, error) {
+		var args Args
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			return Action{}, fmt.Errorf("bad arguments: %w", err)
+		}
+		return plan(call, args)
+	}
 }
 
 // An Action is a planned call.

@@ -20,13 +20,7 @@ import (
 func define[A any](name, description, schema string, plan func(gate.Call, A) (gate.Action, error)) gate.Tool {
 	return gate.Tool{
 		ToolSpec: llm.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(schema)},
-		Plan: func(call gate.Call) (gate.Action, error) {
-			var args A
-			if err := json.Unmarshal(call.Args, &args); err != nil {
-				return gate.Action{}, err
-			}
-			return plan(call, args)
-		},
+		Plan:     gate.Planner(plan),
 	}
 }
 

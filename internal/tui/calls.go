@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/clip"
 	"belay/internal/event"
+	"belay/internal/plural"
 	"belay/internal/tui/paint"
 )
 
@@ -40,9 +42,9 @@ func (m *model) beginCall(e event.Event) {
 
 func (m *model) callOutput(e event.Event) {
 	if i := m.findCall(e.Parent, e.CallID); i >= 0 {
-		m.running[i].output = tail(m.running[i].output+e.Text, liveBytes)
+		m.running[i].output = clip.Tail(m.running[i].output+e.Text, liveBytes)
 	} else if m.work != nil && !m.work.isTurn {
-		m.work.output = tail(m.work.output+e.Text, liveBytes)
+		m.work.output = clip.Tail(m.work.output+e.Text, liveBytes)
 	}
 }
 
@@ -77,7 +79,7 @@ func (m *model) keep(c *call) {
 func (c *call) failed() bool { return c.Success != nil && !*c.Success }
 
 // subject is the call's summary on one line.
-func (c *call) subject() string { return firstLine(c.Summary) }
+func (c *call) subject() string { return clip.FirstLine(c.Summary) }
 
 // withoutExit takes out of a result the notes to the model on how a command ended.
 func withoutExit(text string, exit *int) string {
@@ -138,7 +140,7 @@ func (m *model) result(c *call) []string {
 	case n > 1 && c.ExitCode != nil:
 		outcome = "… " + strings.Join(strings.Fields(text[strings.LastIndexByte(text, '\n'):]), " ")
 	case n > 1 || c.Tool == "Read":
-		outcome = count(n, "line")
+		outcome = plural.Count(n, "line")
 	default:
 		outcome = strings.Join(strings.Fields(text), " ")
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/clip"
 	"belay/internal/event"
 	"belay/internal/prompts"
 	"belay/internal/tui/markdown"
@@ -211,7 +212,7 @@ func (m *model) jobs(_ string, done func(error)) {
 		if job.Running {
 			state = "running"
 		}
-		rows = append(rows, item{text: job.ID, about: state + "  " + firstLine(job.Command)})
+		rows = append(rows, item{text: job.ID, about: state + "  " + clip.FirstLine(job.Command)})
 	}
 	if m.out.block(m.table(rows)...); len(rows) == 0 {
 		m.note("There are no background jobs.")

@@ -9,6 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/plural"
 	"belay/internal/tui/paint"
 )
 
@@ -63,7 +64,7 @@ func (u *menu) lines(n int) []string {
 		lines = append(lines, line)
 	}
 	if more := len(u.items) - top - n; len(u.items) > n {
-		lines = append(lines, paint.Grey.On("  … "+count(more, "more item")))
+		lines = append(lines, paint.Grey.On("  … "+plural.Count(more, "more item")))
 		if more == 0 {
 			lines[len(lines)-1] = ""
 		}

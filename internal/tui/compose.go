@@ -12,6 +12,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/plural"
 	"belay/internal/textfile"
 	"belay/internal/tui/editor"
 )
@@ -47,7 +48,7 @@ func (m *model) fold(text string) string {
 	if lines <= shortPasteLines && len(text) <= shortPasteBytes {
 		return text
 	}
-	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, count(lines, "line"))
+	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, plural.Count(lines, "line"))
 	m.pastes = append(m.pastes, paste{label, text})
 	return label
 }

@@ -3,7 +3,9 @@ package tui
 import (
 	"slices"
 
+	"belay/internal/clip"
 	"belay/internal/event"
+	"belay/internal/plural"
 	"belay/internal/tui/paint"
 )
 
@@ -29,7 +31,7 @@ func (m *model) show(e event.Event) {
 		m.thought = ""
 		m.printReply(m.reply.Write(e.Text, m.width))
 	case event.Reasoning:
-		m.thought = tail(m.thought+e.Text, liveBytes)
+		m.thought = clip.Tail(m.thought+e.Text, liveBytes)
 	case event.Assistant:
 		m.endReply()
 	case event.Retry:
@@ -95,7 +97,7 @@ func (m *model) todoLines(n int) []string {
 		lines = append(lines, paint.Clip("  "+line, m.width))
 	}
 	if more := len(m.todos) - top - n; more > 0 {
-		lines = append(lines, paint.Grey.On("  … "+count(more, "more item")))
+		lines = append(lines, paint.Grey.On("  … "+plural.Count(more, "more item")))
 	}
 	return lines
 }

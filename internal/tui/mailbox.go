@@ -5,6 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/clip"
 	"belay/internal/event"
 )
 
@@ -48,7 +49,7 @@ func (b *mailbox) merge(e event.Event) bool {
 			break
 		}
 		if waiting.CallID == e.CallID && waiting.Parent == e.Parent {
-			waiting.Text = tail(waiting.Text+e.Text, liveBytes)
+			waiting.Text = clip.Tail(waiting.Text+e.Text, liveBytes)
 			return true
 		}
 	}

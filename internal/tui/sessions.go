@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/clip"
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/llm"
+	"belay/internal/plural"
 	"belay/internal/session"
 	"belay/internal/tui/markdown"
 	"belay/internal/tui/paint"
@@ -112,8 +114,8 @@ func (m *model) resume(args string, done func(error)) {
 		for _, s := range stored {
 			if s.ID != current && strings.HasPrefix(s.ID, args) {
 				choices = append(choices, choice{
-					label: s.Updated.Local().Format("Jan _2 15:04") + "  " + count(s.Turns, "turn"),
-					about: firstLine(s.Prompt),
+					label: s.Updated.Local().Format("Jan _2 15:04") + "  " + plural.Count(s.Turns, "turn"),
+					about: clip.FirstLine(s.Prompt),
 					pick:  func() { m.switchTo(s.ID, done) },
 				})
 			}
@@ -136,7 +138,7 @@ func (m *model) resume(args string, done func(error)) {
 // replay prints the end of a conversation much as it first appeared.
 func (m *model) replay(history []*llm.Message) {
 	if earlier := len(history) - replayed; earlier > 0 {
-		m.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", count(earlier, "earlier message"), m.info.ID))
+		m.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", plural.Count(earlier, "earlier message"), m.info.ID))
 		history = history[earlier:]
 	}
 	var calls []llm.ToolCall

@@ -3,18 +3,11 @@ package tui
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
+	"belay/internal/clip"
+	"belay/internal/plural"
 	"belay/internal/tui/paint"
 )
-
-// count gives "1 line" or "2 lines".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // amount gives a number of tokens in a few characters.
 func amount(n int) string {
@@ -29,24 +22,12 @@ func amount(n int) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
-// tail keeps at most the last n bytes of text, in whole characters.
-func tail(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	text = text[len(text)-n:]
-	for text != "" && !utf8.RuneStart(text[0]) {
-		text = text[1:]
-	}
-	return strings.Clone(text)
-}
-
 func last(lines []string, n int) []string { return lines[max(len(lines)-max(n, 0), 0):] }
 
 // lastLines gives the end of a command's output as a terminal would leave it:
 // of a line that a progress bar has rewritten, only the last state.
 func lastLines(output string, n int) []string {
-	output = strings.TrimRight(tail(output, liveBytes), " \r\n")
+	output = strings.TrimRight(clip.Tail(output, liveBytes), " \r\n")
 	if output == "" {
 		return nil
 	}
@@ -63,7 +44,7 @@ func elide(lines []string, n int, how string) []string {
 	if len(lines) <= n+1 {
 		return lines
 	}
-	return append(lines[:n], paint.Grey.On("  … "+count(len(lines)-n, "more line")+how))
+	return append(lines[:n], paint.Grey.On("  … "+plural.Count(len(lines)-n, "more line")+how))
 }
 
 // quoted lays out all of an untrusted text behind a bar, character for character.
@@ -89,13 +70,4 @@ func (m *model) table(rows []item) []string {
 		lines = append(lines, paint.Hang(name, strings.Repeat(" ", column), paint.Plain.Lines(row.about, m.width-2-paint.Width(name)))...)
 	}
 	return paint.Indent("  ", lines)
-}
-
-// firstLine gives the start of a text, and marks that there is more.
-func firstLine(text string) string {
-	first, _, more := strings.Cut(strings.TrimSpace(text), "\n")
-	if more {
-		return first + " …"
-	}
-	return first
 }

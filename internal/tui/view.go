@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/clip"
 	"belay/internal/tui/editor"
 	"belay/internal/tui/paint"
 )
@@ -119,7 +120,7 @@ func (m *model) drawWork(f *frame) {
 	}
 	f.add(m.todoLines(max(m.height/4, 2))...)
 	for _, text := range last(slices.Concat(m.steers, m.queue), 3) {
-		f.add(paint.Grey.Line("  ↳ next: " + firstLine(text)))
+		f.add(paint.Grey.Line("  ↳ next: " + clip.FirstLine(text)))
 	}
 }
 

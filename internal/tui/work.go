@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/internal/event"
+	"belay/internal/plural"
 	"belay/internal/prompts"
 	"belay/internal/tui/paint"
 )
@@ -153,7 +154,7 @@ func (m *model) summary(report event.Report) []string {
 	}
 	what := slices.Clone(c.Files[:min(len(c.Files), named)])
 	if more := len(c.Files) - named; more > 0 {
-		what = append(what, count(more, "more file"))
+		what = append(what, plural.Count(more, "more file"))
 	}
 	if c.Git {
 		what = append(what, "git's state")

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/durable"
 )
 
 const intentVersion = 1
@@ -122,13 +124,8 @@ func (w *Workspace) record(in *intent) (record, error) {
 		return record{}, nil
 	}
 	dir := w.intentDir()
-	if _, err := os.Stat(dir); err != nil {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return record{}, err
-		}
-		if err := errors.Join(syncDir(filepath.Dir(dir)), syncDir(w.opts.DataDir)); err != nil {
-			return record{}, err
-		}
+	if err := durable.MkdirAll(dir); err != nil {
+		return record{}, err
 	}
 	for {
 		f, err := os.CreateTemp(dir, "*.json")
@@ -145,7 +142,7 @@ func (w *Workspace) record(in *intent) (record, error) {
 			err = json.NewEncoder(f).Encode(in)
 		}
 		if err == nil {
-			err = errors.Join(f.Sync(), syncDir(dir))
+			err = errors.Join(f.Sync(), durable.Sync(dir))
 		}
 		if err != nil {
 			os.Remove(f.Name())
@@ -171,22 +168,13 @@ func (r record) drop(durably bool) error {
 	if err := os.Remove(r.file.Name()); err != nil || !durably {
 		return err
 	}
-	return syncDir(filepath.Dir(r.file.Name()))
+	return durable.Sync(filepath.Dir(r.file.Name()))
 }
 
 func (r record) release() {
 	if r.file != nil {
 		r.file.Close()
 	}
-}
-
-func syncDir(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return handle(f.Fd()).sync()
 }
 
 // Recover settles the changes in this checkout that a crash cut off: one that

@@ -58,19 +58,17 @@ func (s *Shell) Tools() []gate.Tool {
 				`"timeout":{"type":"number","description":"Seconds, default 120"},` +
 				`"background":{"type":"boolean","description":"Return at once with a Job id"}},"required":["command"]}`),
 		},
-		Plan: s.plan,
+		Plan: gate.Planner(s.plan),
 	}, s.jobTool()}
 }
 
-func (s *Shell) plan(call gate.Call) (gate.Action, error) {
-	var args struct {
-		Command, Reason string
-		Timeout         float64
-		Background      bool
-	}
-	if err := json.Unmarshal(call.Args, &args); err != nil {
-		return gate.Action{}, err
-	}
+type bashArgs struct {
+	Command, Reason string
+	Timeout         float64
+	Background      bool
+}
+
+func (s *Shell) plan(call gate.Call, args bashArgs) (gate.Action, error) {
 	switch {
 	case strings.TrimSpace(args.Command) == "":
 		return gate.Action{}, errors.New("the command is empty")

@@ -107,15 +107,11 @@ func (s *Shell) jobTool() gate.Tool {
 			Schema: json.RawMessage(`{"type":"object","properties":{"action":{"type":"string","enum":["read","wait","stop","list"]},` +
 				`"id":{"type":"string"}},"required":["action"]}`),
 		},
-		Plan: s.planJob,
+		Plan: gate.Planner(s.planJob),
 	}
 }
 
-func (s *Shell) planJob(call gate.Call) (gate.Action, error) {
-	var args struct{ Action, ID string }
-	if err := json.Unmarshal(call.Args, &args); err != nil {
-		return gate.Action{}, err
-	}
+func (s *Shell) planJob(_ gate.Call, args struct{ Action, ID string }) (gate.Action, error) {
 	// What a job changes while the model waits for it belongs to the turn.
 	e := effect.Effect{Summary: strings.TrimSpace(args.Action + " " + args.ID), Opaque: args.Action == "wait" || args.Action == "stop"}
 	return gate.Action{Effect: e, Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"belay/internal/clip"
 	"belay/internal/testenv"
 )
 
@@ -39,7 +40,7 @@ func BenchmarkGrep(b *testing.B) {
 				rg := exec.Command("rg", "--no-config", "--line-number", "--hidden", "--glob=!.git", "-e", c.pattern, ".")
 				rg.Dir, start = r.dir, time.Now()
 				if out, err := rg.CombinedOutput(); err != nil && len(out) > 0 {
-					b.Fatalf("rg: %v: %s", err, clip(string(out), 500))
+					b.Fatalf("rg: %v: %s", err, clip.Head(string(out), 500))
 				}
 				theirs += time.Since(start)
 				b.StartTimer()

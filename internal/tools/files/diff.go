@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"belay/internal/clip"
 )
 
 const (
@@ -26,7 +28,7 @@ func (t *toolset) diff(drafts []*draft) string {
 		}
 		// Every file is named, however long those before it are.
 		if room := max(maxDiffBytes-b.Len(), 0); text == "" || len(text) > room {
-			text = text[:strings.LastIndexByte(clip(text, room), '\n')+1] + fmt.Sprintf("[The diff is cut here. %s]\n", d.report())
+			text = text[:strings.LastIndexByte(clip.Head(text, room), '\n')+1] + fmt.Sprintf("[The diff is cut here. %s]\n", d.report())
 		}
 		b.WriteString(text)
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"belay/internal/gate"
+	"belay/internal/plural"
 	"belay/internal/redact"
 	"belay/internal/workspace"
 )
@@ -174,7 +175,7 @@ func (d *draft) report() string {
 	case !d.Before.Exists:
 		return fmt.Sprintf("Created %s (%s).", d.name, size(int64(len(d.Data))))
 	case !d.rewritten:
-		return fmt.Sprintf("Edited %s (%s).", d.name, count(d.replacements, "replacement"))
+		return fmt.Sprintf("Edited %s (%s).", d.name, plural.Count(d.replacements, "replacement"))
 	}
 	note := ""
 	was, before, err := decode(d.Before.Data)

@@ -159,19 +159,3 @@ func (e encoding) encode(text string) ([]byte, error) {
 	}
 	return out, nil
 }
-
-// clip cuts s to at most n bytes, at a character boundary.
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return s[:runeStart(s, n)]
-}
-
-// runeStart moves i back to the start of the character that holds it.
-func runeStart(s string, i int) int {
-	for back := 0; i > 0 && i < len(s) && back < utf8.UTFMax-1 && !utf8.RuneStart(s[i]); back++ {
-		i--
-	}
-	return i
-}

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"belay/internal/clip"
 	"belay/internal/gate"
 	"belay/internal/llm"
+	"belay/internal/plural"
 	"belay/internal/workspace"
 )
 
@@ -38,17 +40,17 @@ func Tools(w *workspace.Workspace) []gate.Tool {
 	)
 	return []gate.Tool{
 		{ToolSpec: spec("Read", "Read a text file, with numbered lines. offset is the first line (from 1) and limit the number of lines (default 2000).",
-			path+`,"offset":{"type":"integer"},"limit":{"type":"integer"}`, "file_path"), Parallel: true, Plan: with(t.planRead)},
+			path+`,"offset":{"type":"integer"},"limit":{"type":"integer"}`, "file_path"), Parallel: true, Plan: gate.Planner(t.planRead)},
 		{ToolSpec: spec("Write", "Create or replace a whole file, making its parent directories. To change part of a file, use Edit.",
-			path+","+content, "file_path", "content"), Mutating: true, Plan: with(t.planOne)},
+			path+","+content, "file_path", "content"), Mutating: true, Plan: gate.Planner(t.planOne)},
 		{ToolSpec: spec("Edit", "Replace exact text in a file. old_string must match once, unless replace_all is set; leave out Read's line numbers. Encoding and line ends are kept.",
-			path+","+edit, "file_path", "old_string", "new_string"), Mutating: true, Plan: with(t.planOne)},
+			path+","+edit, "file_path", "old_string", "new_string"), Mutating: true, Plan: gate.Planner(t.planOne)},
 		{ToolSpec: spec("Patch", "Change several files, all or none. Each edit is the arguments of a Write or an Edit, or file_path with delete: true. They apply in order.",
-			`"edits":{"type":"array","items":`+object(path+","+content+","+edit+`,"delete":{"type":"boolean"}`, "file_path")+`}`, "edits"), Mutating: true, Plan: with(t.planPatch)},
+			`"edits":{"type":"array","items":`+object(path+","+content+","+edit+`,"delete":{"type":"boolean"}`, "file_path")+`}`, "edits"), Mutating: true, Plan: gate.Planner(t.planPatch)},
 		{ToolSpec: spec("Grep", "Search lines for a regular expression (RE2; (?i) ignores case) in a file or directory. glob filters files, as in *.{ts,tsx}. Skips ignored and binary files.",
-			search+`,"glob":{"type":"string"}`, "pattern"), Parallel: true, Plan: with(t.planGrep)},
+			search+`,"glob":{"type":"string"}`, "pattern"), Parallel: true, Plan: gate.Planner(t.planGrep)},
 		{ToolSpec: spec("Glob", "List the files below path that match a pattern such as **/*.go. Skips ignored files.",
-			search, "pattern"), Parallel: true, Plan: with(t.planGlob)},
+			search, "pattern"), Parallel: true, Plan: gate.Planner(t.planGlob)},
 	}
 }
 
@@ -60,23 +62,12 @@ func object(properties string, required ...string) string {
 	return `{"type":"object","properties":{` + properties + `},"required":["` + strings.Join(required, `","`) + `"]}`
 }
 
-// with decodes a call's arguments for plan.
-func with[Args any](plan func(gate.Call, Args) (gate.Action, error)) func(gate.Call) (gate.Action, error) {
-	return func(c gate.Call) (gate.Action, error) {
-		var args Args
-		if err := json.Unmarshal(c.Args, &args); err != nil {
-			return gate.Action{}, fmt.Errorf("bad arguments: %w", err)
-		}
-		return plan(c, args)
-	}
-}
-
 // showLine makes a line of a file fit to be shown.
 func (t *toolset) showLine(line string) string {
 	if len(line) > maxLineBytes {
 		// The margin lets the redactor see whole a value that the cut would split.
-		if whole := t.w.Redact(clip(line, maxTextBytes)); len(whole) > maxLineBytes {
-			line = clip(whole, maxLineBytes) + "… [line cut]"
+		if whole := t.w.Redact(clip.Head(line, maxTextBytes)); len(whole) > maxLineBytes {
+			line = clip.Head(whole, maxLineBytes) + "… [line cut]"
 		}
 	}
 	return strings.ToValidUTF8(line, "\ufffd")
@@ -91,12 +82,5 @@ func size(n int64) string {
 	case n >= 1<<10:
 		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
 	}
-	return count(int(n), "byte")
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return plural.Count(int(n), "byte")
 }

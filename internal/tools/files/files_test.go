@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/clip"
 	"belay/internal/gate"
 	"belay/internal/policy"
 	"belay/internal/redact"
@@ -79,7 +80,7 @@ func contains(t testing.TB, text string, want ...string) {
 	t.Helper()
 	for _, w := range want {
 		if !strings.Contains(text, w) {
-			t.Errorf("%q is not in:\n%s", w, clip(text, 2000))
+			t.Errorf("%q is not in:\n%s", w, clip.Head(text, 2000))
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"belay/internal/effect"
 	"belay/internal/gate"
+	"belay/internal/plural"
 	"belay/internal/workspace"
 )
 
@@ -144,5 +145,5 @@ func unreadNote(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprintf("[%s could not be read.]\n", count(n, "path"))
+	return fmt.Sprintf("[%s could not be read.]\n", plural.Count(n, "path"))
 }

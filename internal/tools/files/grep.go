@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"belay/internal/clip"
 	"belay/internal/effect"
 	"belay/internal/gate"
 	"belay/internal/policy"
@@ -152,10 +153,10 @@ func (g *grep) excerpt(q *query, line []byte) string {
 	if len(text) > maxMatchLength {
 		text = g.w.Redact(text)
 		if at := q.re.FindStringIndex(text); at != nil && at[0] > maxMatchLength/2 {
-			text = "…" + text[runeStart(text, at[0]-maxMatchLength/4):]
+			text = "…" + text[clip.RuneStart(text, at[0]-maxMatchLength/4):]
 		}
 		if len(text) > maxMatchLength {
-			text = clip(text, maxMatchLength) + "…"
+			text = clip.Head(text, maxMatchLength) + "…"
 		}
 	}
 	return strings.ToValidUTF8(text, "\ufffd")

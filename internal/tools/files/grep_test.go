@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"belay/internal/clip"
 )
 
 func searchRig(t *testing.T) *rig {
@@ -105,7 +107,7 @@ func agree(t *testing.T, pattern, text string) {
 		got = append(got, fmt.Sprint(start, end))
 	}
 	if !slices.Equal(got, want) {
-		t.Fatalf("%q in %q: lines %q, want %q", pattern, clip(text, 300), got, want)
+		t.Fatalf("%q in %q: lines %q, want %q", pattern, clip.Head(text, 300), got, want)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"belay/internal/effect"
 	"belay/internal/gate"
+	"belay/internal/plural"
 	"belay/internal/workspace"
 )
 
@@ -161,7 +162,7 @@ func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total i
 	case before == 0:
 		return "[The file is empty.]", nil
 	}
-	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", count(before, "line"), first), nil
+	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", plural.Count(before, "line"), first), nil
 }
 
 var errScanLimit = errors.New("scan limit")

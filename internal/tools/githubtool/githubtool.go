@@ -57,7 +57,7 @@ func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (gate.T
 			Description: "This repository's issues and pull requests. push sends the current branch; push before you create a pr.",
 			Schema:      json.RawMessage(schema),
 		},
-		Plan: t.plan,
+		Plan: gate.Planner(t.plan),
 	}, true
 }
 
@@ -73,11 +73,7 @@ type arguments struct {
 	Number, Page                           int
 }
 
-func (t *tool) plan(call gate.Call) (gate.Action, error) {
-	var a arguments
-	if err := json.Unmarshal(call.Args, &a); err != nil {
-		return gate.Action{}, err
-	}
+func (t *tool) plan(call gate.Call, a arguments) (gate.Action, error) {
 	a.Page = max(a.Page, 1)
 	switch reads := a.Action == "list" || a.Action == "view"; {
 	case call.ReadOnly && !reads:

@@ -39,18 +39,12 @@ func Tool(sb *sandbox.Sandbox) gate.Tool {
 			Schema:      json.RawMessage(`{"type":"object","properties":{"args":{"type":"array","items":{"type":"string"}}},"required":["args"]}`),
 		},
 		Parallel: true,
-		Plan:     func(c gate.Call) (gate.Action, error) { return plan(sb, c) },
+		Plan:     gate.Planner(func(_ gate.Call, a struct{ Args []string }) (gate.Action, error) { return plan(sb, a.Args) }),
 	}
 }
 
-func plan(sb *sandbox.Sandbox, c gate.Call) (gate.Action, error) {
-	var in struct {
-		Args []string `json:"args"`
-	}
-	if err := json.Unmarshal(c.Args, &in); err != nil {
-		return gate.Action{}, fmt.Errorf("bad arguments: %w", err)
-	}
-	req, err := parse(in.Args)
+func plan(sb *sandbox.Sandbox, args []string) (gate.Action, error) {
+	req, err := parse(args)
 	if err != nil {
 		return gate.Action{}, err
 	}
@@ -63,7 +57,7 @@ func plan(sb *sandbox.Sandbox, c gate.Call) (gate.Action, error) {
 		reads = append(reads, absolute(dir, name))
 	}
 	return gate.Action{
-		Effect: effect.Effect{Summary: "git " + strings.Join(in.Args, " "), Reads: reads},
+		Effect: effect.Effect{Summary: "git " + strings.Join(args, " "), Reads: reads},
 		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
 			ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git took more than %v; narrow the request", timeout))
 			defer cancel()

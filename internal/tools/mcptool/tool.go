@@ -1,10 +1,8 @@
 package mcptool
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -56,7 +54,6 @@ func plainName(server, tool string) string {
 
 func (s *Set) tool(name string, srv *server, t mcp.Tool) gate.Tool {
 	plan := func(call gate.Call) (gate.Action, error) {
-		// The summary is whole, since "always allow" stores it.
 		e := effect.Effect{Summary: t.Name + " " + string(call.Args)}
 		if !t.ReadOnly {
 			e.Remote = fmt.Sprintf("call %s on the MCP server %s", t.Name, srv.Name)
@@ -64,8 +61,7 @@ func (s *Set) tool(name string, srv *server, t mcp.Tool) gate.Tool {
 			e.Why = "the server does not mark this tool as read-only"
 		}
 		return gate.Action{
-			Effect:  e,
-			Preview: func() string { return indent(call.Args) },
+			Effect: e,
 			Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
 				res, err := srv.client.Call(ctx, t.Name, call.Args)
 				if err != nil {
@@ -79,14 +75,6 @@ func (s *Set) tool(name string, srv *server, t mcp.Tool) gate.Tool {
 		ToolSpec: llm.ToolSpec{Name: name, Description: s.red.String(t.Description), Schema: s.red.JSON(t.Schema)},
 		Source:   "mcp", Server: srv.Name, Mutating: !t.ReadOnly, Parallel: t.ReadOnly, Plan: plan,
 	}
-}
-
-func indent(args json.RawMessage) string {
-	var out bytes.Buffer
-	if json.Indent(&out, args, "", "  ") != nil {
-		return string(args)
-	}
-	return out.String()
 }
 
 // bound redacts before it cuts, since half a secret would not be recognised.

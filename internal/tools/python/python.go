@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"belay/internal/cell"
 	"belay/internal/clip"
@@ -39,17 +38,9 @@ func Tool(kernel *cell.Kernel, s Session) gate.Tool {
 			Schema: json.RawMessage(`{"type":"object","properties":{"code":{"type":"string"}},"required":["code"]}`),
 		},
 		Mutating: kernel.Unconfined,
-		Plan: func(call gate.Call) (gate.Action, error) {
-			var args struct{ Code string }
-			if err := json.Unmarshal(call.Args, &args); err != nil {
-				return gate.Action{}, err
-			}
-			first, _, more := strings.Cut(strings.TrimSpace(args.Code), "\n")
-			if more {
-				first += " …"
-			}
+		Plan: gate.Planner(func(_ gate.Call, args struct{ Code string }) (gate.Action, error) {
 			return gate.Action{
-				Effect:  effect.Effect{Summary: first, Opaque: kernel.Unconfined},
+				Effect:  effect.Effect{Summary: clip.FirstLine(args.Code), Opaque: kernel.Unconfined},
 				Preview: func() string { return args.Code },
 				Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
 					var said guidance
@@ -57,7 +48,7 @@ func Tool(kernel *cell.Kernel, s Session) gate.Tool {
 					return gate.Result{Text: said.text.Text("") + cmp.Or(text, "[no output]"), Failed: failed}, err
 				},
 			}, nil
-		},
+		}),
 	}
 }
 

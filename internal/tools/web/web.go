@@ -42,7 +42,7 @@ func newTool(cfg *config.Config, dialer *egress.Dialer) (gate.Tool, bool) {
 			Schema:      json.RawMessage(schema),
 		},
 		Parallel: true,
-		Plan:     t.plan,
+		Plan:     gate.Planner(t.plan),
 	}, cfg.Sandbox.Network != "off"
 }
 
@@ -56,14 +56,12 @@ type tool struct {
 	kept    *webfetch.Document
 }
 
-func (t *tool) plan(call gate.Call) (gate.Action, error) {
-	var args struct {
-		URL  string
-		Page int
-	}
-	if err := json.Unmarshal(call.Args, &args); err != nil {
-		return gate.Action{}, err
-	}
+type arguments struct {
+	URL  string
+	Page int
+}
+
+func (t *tool) plan(_ gate.Call, args arguments) (gate.Action, error) {
 	u, err := webfetch.Parse(args.URL)
 	if err != nil {
 		return gate.Action{}, err
