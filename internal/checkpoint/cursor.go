@@ -2,14 +2,10 @@ package checkpoint
 
 import (
 	"errors"
-	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -24,14 +20,6 @@ type cursor struct {
 	pried *pried // nil: a closed directory is an error
 	paths []string
 	fds   []int
-}
-
-// pried remembers the directories that their owner had closed, as with
-// `chmod 0`, and that are open for the time of one look.
-type pried struct {
-	bounds []name
-	mu     sync.Mutex
-	modes  map[string]uint32
 }
 
 // dir returns a handle that is valid until the cursor's next use.
@@ -158,104 +146,4 @@ func (c *cursor) close() {
 		unix.Close(fd)
 	}
 	c.paths, c.fds = nil, nil
-}
-
-func (p *pried) open(dir int, base, path string) {
-	var st unix.Stat_t
-	if p == nil || !withinAny(path, p.bounds) || lstatat(dir, base, &st) != nil {
-		return
-	}
-	if s := stateOf(&st); s.Kind == directory && s.Mode&0o500 != 0o500 && os.Geteuid() != 0 {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if chmodat(dir, base, s.Mode|0o500) == nil {
-			p.modes[path] = s.Mode
-		}
-	}
-}
-
-func (p *pried) mode(path string, seen uint32) uint32 {
-	if p == nil {
-		return seen
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if mode, ok := p.modes[path]; ok {
-		return mode
-	}
-	return seen
-}
-
-// shut gives the directories their modes back, the deepest first.
-func (p *pried) shut() {
-	var c cursor
-	defer c.close()
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(p.modes))) {
-		_ = c.at(path, func(dir int, base string) error { return chmodat(dir, base, p.modes[path]) }) // it may be gone
-	}
-	clear(p.modes)
-}
-
-func openat(dir int, base string, flags int, mode uint32) (int, error) {
-	for {
-		fd, err := unix.Openat(dir, base, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
-		if !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
-}
-
-func lstatat(dir int, base string, st *unix.Stat_t) error {
-	for {
-		if err := unix.Fstatat(dir, base, st, unix.AT_SYMLINK_NOFOLLOW); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-// A descriptor reads without the system calls that making an os.File costs.
-type descriptor int
-
-func (d descriptor) Read(p []byte) (int, error) {
-	for {
-		switch n, err := unix.Read(int(d), p); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return 0, err
-		case n == 0 && len(p) > 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
-	}
-}
-
-func readUpTo(fd int, size int64) ([]byte, error) {
-	data := make([]byte, size)
-	n, err := io.ReadFull(descriptor(fd), data)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil
-	}
-	return data[:n], err
-}
-
-// gone reports whether err says that a path, or a directory on the way, is not there.
-func gone(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
-}
-
-// join and split work on clean absolute paths, so they skip filepath's cleaning.
-func join(dir, base string) string { return strings.TrimSuffix(dir, "/") + "/" + base }
-
-func split(path string) (dir, base string) {
-	dir, base = filepath.Split(path)
-	if len(dir) > 1 {
-		dir = dir[:len(dir)-1]
-	}
-	return dir, base
-}
-
-func parentOf(path string) string {
-	dir, _ := split(path)
-	return dir
 }

@@ -3,13 +3,8 @@ package checkpoint
 import (
 	"encoding/hex"
 	"fmt"
-	"net/url"
-	"slices"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
-
-	"belay/internal/policy"
 )
 
 // A state is what one path holds at one moment. The zero value is "absent".
@@ -125,32 +120,4 @@ func (s *sum) UnmarshalText(text []byte) error {
 	}
 	_, err := hex.Decode(s[:], text)
 	return err
-}
-
-// A name is a path or a link's target. JSON cannot carry bytes that are not
-// UTF-8, so those and "%" are stored as %XX.
-type name string
-
-func (n name) MarshalText() ([]byte, error) {
-	var out []byte
-	for s := string(n); s != ""; {
-		r, size := utf8.DecodeRuneInString(s)
-		if r == '%' || r == utf8.RuneError && size == 1 {
-			out = fmt.Appendf(out, "%%%02X", s[0])
-		} else {
-			out = append(out, s[:size]...)
-		}
-		s = s[size:]
-	}
-	return out, nil
-}
-
-func (n *name) UnmarshalText(text []byte) error {
-	s, err := url.PathUnescape(string(text))
-	*n = name(s)
-	return err
-}
-
-func withinAny[S ~string](path string, dirs []S) bool {
-	return slices.ContainsFunc(dirs, func(dir S) bool { return policy.Within(path, string(dir)) })
 }

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -121,50 +120,6 @@ func Forget(dataDir, root string) error {
 	defer usage.Close()
 	s.remove()
 	return sweepObjects(store)
-}
-
-// A layout says which paths a turn covers.
-type layout struct {
-	Root name `json:"root"`
-	// Scopes are the trees that commands can write, none inside another.
-	Scopes    []name `json:"scopes"`
-	GitDir    name   `json:"git_dir,omitempty"`
-	CommonDir name   `json:"common_dir,omitempty"`
-}
-
-func layoutOf(p *policy.Policy) layout {
-	git := p.Git()
-	paths := []string{p.Dir(), git.Dir, git.CommonDir}
-	if p.Mode() == policy.FullAccess && !policy.Within(p.Home(), p.Root()) {
-		paths = append(paths, p.Root())
-	}
-	for _, g := range p.Grants() {
-		switch {
-		case !g.Write || !userGrant(g):
-		case policy.Within(g.Path, p.Root()):
-			paths = append(paths, g.Path)
-		case policy.Within(p.Root(), g.Path):
-			paths = append(paths, p.Root())
-		}
-	}
-	slices.Sort(paths)
-	l := layout{Root: name(p.Root()), GitDir: name(git.Dir), CommonDir: name(git.CommonDir)}
-	for _, path := range paths {
-		if path != "" && !withinAny(path, l.Scopes) {
-			l.Scopes = append(l.Scopes, name(path))
-		}
-	}
-	return l
-}
-
-func userGrant(g policy.Grant) bool { return g.Why == "directories" || g.Why == "sandbox.writable" }
-
-// show returns path as a person knows it: from the checkout's root, if it is inside.
-func (l layout) show(path string) string {
-	if !policy.Within(path, string(l.Root)) {
-		return path
-	}
-	return cmp.Or(path[min(len(l.Root)+1, len(path)):], ".")
 }
 
 // explain adds the fix to an error of the store.

@@ -1,20 +1,12 @@
 package egress
 
 import (
-	"bufio"
 	"context"
-	"crypto/tls"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
-	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 )
 
 const (
@@ -43,19 +35,6 @@ type Dialer struct {
 	// Proxy picks the user's own proxy for a URL, or nil. Behind one, the guard
 	// can check only what a name resolves to here; the proxy resolves it again.
 	Proxy func(*url.URL) (*url.URL, error)
-}
-
-// ProxyFromEnv reads HTTP_PROXY, HTTPS_PROXY and NO_PROXY, in either case, for
-// Dialer.Proxy. Loopback hosts never go through a proxy.
-func ProxyFromEnv(getenv func(string) string) func(*url.URL) (*url.URL, error) {
-	either := func(name string) string {
-		if value := getenv(name); value != "" {
-			return value
-		}
-		return getenv(strings.ToLower(name))
-	}
-	config := httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}
-	return config.ProxyFunc()
 }
 
 // addresses returns where hostport leads, or a *Refusal if any of it is not public.
@@ -158,131 +137,4 @@ func HostPort(u *url.URL) string {
 		port = "80"
 	}
 	return net.JoinHostPort(u.Hostname(), port)
-}
-
-// via returns the user's proxy for u, once the guard has seen all that it can
-// from here, or nil for a direct connection.
-func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
-	if d.Proxy == nil {
-		return nil, nil
-	}
-	proxy, err := d.Proxy(u)
-	if err != nil {
-		// The error quotes the proxy's URL, which may hold a password.
-		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not a valid URL")
-	}
-	if proxy == nil {
-		return nil, nil
-	}
-	// Behind a proxy, outside names often do not resolve at all.
-	var refusal *Refusal
-	if _, err := d.addresses(ctx, HostPort(u)); errors.As(err, &refusal) {
-		return nil, err
-	}
-	return proxy, nil
-}
-
-// A Transport sends HTTP requests through a Dialer. It follows no redirect and
-// decompresses nothing.
-type Transport struct {
-	dialer          *Dialer
-	direct, proxied *http.Transport
-}
-
-// Transport returns a new Transport. tlsConfig may be nil.
-func (d *Dialer) Transport(tlsConfig *tls.Config) *Transport {
-	direct := &http.Transport{
-		DialContext: d.DialContext, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true, DisableCompression: true,
-		IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 1 << 20,
-	}
-	proxied := direct.Clone()
-	proxied.DialContext = d.dial
-	proxied.Proxy = func(req *http.Request) (*url.URL, error) { return d.Proxy(req.URL) }
-	return &Transport{d, direct, proxied}
-}
-
-// RoundTrip implements http.RoundTripper.
-func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	proxy, err := t.dialer.via(req.Context(), req.URL)
-	switch {
-	case err != nil:
-		return nil, err
-	case proxy != nil:
-		return t.proxied.RoundTrip(req)
-	}
-	return t.direct.RoundTrip(req)
-}
-
-// CloseIdleConnections drops the connections that are kept for reuse.
-func (t *Transport) CloseIdleConnections() {
-	t.direct.CloseIdleConnections()
-	t.proxied.CloseIdleConnections()
-}
-
-// tunnel connects to hostport, through the user's proxy if there is one.
-func (d *Dialer) tunnel(ctx context.Context, hostport string) (net.Conn, error) {
-	proxy, err := d.via(ctx, &url.URL{Scheme: "https", Host: hostport})
-	if err != nil {
-		return nil, err
-	}
-	if proxy == nil {
-		return d.DialContext(ctx, "tcp", hostport)
-	}
-	if proxy.Scheme != "http" && proxy.Scheme != "https" {
-		return nil, fmt.Errorf("HTTPS_PROXY is a %s proxy; the allowlist can pass through http and https proxies only", proxy.Scheme)
-	}
-	conn, err := d.dial(ctx, "tcp", HostPort(proxy))
-	if err != nil {
-		return nil, err
-	}
-	if proxy.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname()})
-	}
-	if conn, err = connect(conn, proxy.User, hostport); err != nil {
-		return nil, fmt.Errorf("the proxy at %s: %w", proxy.Host, err)
-	}
-	return conn, nil
-}
-
-// connect asks the proxy on conn for a tunnel, and closes conn if it gives none.
-func connect(conn net.Conn, user *url.Userinfo, hostport string) (_ net.Conn, err error) {
-	defer func() {
-		if err != nil {
-			conn.Close()
-		}
-	}()
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: hostport}, Host: hostport, Header: http.Header{}}
-	if user != nil {
-		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(dialTimeout)), req.Write(conn)); err != nil {
-		return nil, err
-	}
-	reader := bufio.NewReader(conn)
-	resp, err := http.ReadResponse(reader, req) //nolint:bodyclose // the body is the tunnel
-	if err != nil {
-		return nil, err
-	}
-	if resp.StatusCode != http.StatusOK {
-		return nil, errors.New(resp.Status)
-	}
-	return bufferedConn{conn, reader}, conn.SetDeadline(time.Time{})
-}
-
-// A bufferedConn is a connection that has been read ahead.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func (c bufferedConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return conn.Close()
 }

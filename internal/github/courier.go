@@ -175,23 +175,6 @@ func (k *courier) reach(ctx context.Context, target *url.URL) error {
 	return nil
 }
 
-// Route returns the URL by which a remote is reached. A courier has no SSH keys,
-// so a remote on the site goes by HTTPS, whatever its own scheme.
-func (s Site) Route(remote *url.URL) (*url.URL, error) {
-	web := remote.Scheme == "http" || remote.Scheme == "https"
-	switch {
-	case s.Web.Scheme != "https" && !s.loopback():
-		return nil, errInsecure
-	case remote.Scheme == "file" || sameOrigin(remote, s.Web):
-		return remote, nil
-	case s.hosts(remote) && (!web || remote.Port() == "" && !s.loopback()):
-		return s.Web.JoinPath(remote.Path), nil
-	case web:
-		return remote, nil
-	}
-	return nil, fmt.Errorf("%s is not on %s, and needs SSH keys that this tool does not have; use git in Bash", Show(remote), s.Web.Host)
-}
-
 func (k *courier) git(ctx context.Context, args ...string) (stdout, stderr string, err error) {
 	env := append([]string{"GIT_DIR=" + k.dir, "GIT_CONFIG_NOSYSTEM=1"}, k.env...)
 	return k.checkout.git(ctx, k.sandbox, sandbox.Command{Env: env}, slices.Concat(k.args, args)...)

@@ -5,59 +5,13 @@ package github
 
 import (
 	"cmp"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/go-git/gcfg"
-
-	"belay/internal/egress"
 	"belay/internal/redact"
-	"belay/internal/textfile"
 )
-
-const maxGitConfig = 1 << 20
-
-// A Site is one GitHub: the public service, or an Enterprise server.
-type Site struct {
-	// API ends in a slash. Web is the origin of its pages and its git.
-	API, Web *url.URL
-}
-
-// NewSite returns the site of an api_url.
-func NewSite(apiURL string) (Site, error) {
-	api, err := url.Parse(strings.TrimRight(apiURL, "/") + "/")
-	if err != nil {
-		return Site{}, err
-	}
-	web := &url.URL{Scheme: api.Scheme, Host: strings.ToLower(api.Host)}
-	// api.github.com and api.NAME.ghe.com; an Enterprise server's API has a path.
-	if api.Path == "/" && strings.Count(web.Host, ".") > 1 {
-		web.Host = strings.TrimPrefix(web.Host, "api.")
-	}
-	return Site{API: api, Web: web}, nil
-}
-
-func (s Site) loopback() bool {
-	addr, err := netip.ParseAddr(s.API.Hostname())
-	return err == nil && addr.IsLoopback() || s.API.Hostname() == "localhost"
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(egress.HostPort(a), egress.HostPort(b))
-}
-
-// hosts reports whether a remote's URL is on the site.
-func (s Site) hosts(u *url.URL) bool {
-	host, own := strings.ToLower(u.Hostname()), s.Web.Hostname()
-	if host == own || host == "www."+own {
-		return true
-	}
-	// People name one SSH alias per account, as in github.com-work.
-	return u.Scheme == "ssh" && (host == "ssh."+own || strings.HasPrefix(host, own+"-") && !strings.Contains(host[len(own):], "."))
-}
 
 // A Remote is a git remote, as it was when it was read.
 type Remote struct {
@@ -184,62 +138,4 @@ func localRemote(path, root string) *url.URL {
 		path = resolved
 	}
 	return &url.URL{Scheme: "file", Path: path}
-}
-
-type gitConfig struct {
-	names                    []string
-	urls, pushURLs           map[string]string
-	insteadOf, pushInsteadOf []replacement
-}
-
-type replacement struct{ prefix, with string }
-
-func (c *gitConfig) read(path string) {
-	text, err := textfile.Read(path, maxGitConfig)
-	if err != nil {
-		return
-	}
-	// Only the sections of interest are parsed, each on its own, so that a line
-	// that git accepts and the library does not costs one section and not the file.
-	var sections []string
-	wanted := false
-	for line := range strings.Lines(text) {
-		if head := strings.ToLower(strings.TrimSpace(line)); strings.HasPrefix(head, "[") {
-			if wanted = strings.HasPrefix(head, "[remote") || strings.HasPrefix(head, "[url"); wanted {
-				sections = append(sections, "")
-			}
-		}
-		if wanted && len(sections[len(sections)-1]) < 16<<10 {
-			sections[len(sections)-1] += line
-		}
-	}
-	for _, section := range sections {
-		_ = gcfg.ReadWithCallback(strings.NewReader(section), c.set) // what came before a bad line still counts
-	}
-}
-
-func (c *gitConfig) set(section, name, key, value string, _ bool) error {
-	switch key := strings.ToLower(section + "." + key); {
-	case value == "":
-	case key == "remote.url" && c.urls[name] == "":
-		c.names, c.urls[name] = append(c.names, name), value
-	case key == "remote.pushurl" && c.pushURLs[name] == "":
-		c.pushURLs[name] = value
-	case key == "url.insteadof":
-		c.insteadOf = append(c.insteadOf, replacement{value, name})
-	case key == "url.pushinsteadof":
-		c.pushInsteadOf = append(c.pushInsteadOf, replacement{value, name})
-	}
-	return nil
-}
-
-// rewrite applies the replacement with the longest prefix, as git does.
-func rewrite(raw string, replacements []replacement) (string, bool) {
-	var best replacement
-	for _, r := range replacements {
-		if strings.HasPrefix(raw, r.prefix) && len(r.prefix) > len(best.prefix) {
-			best = r
-		}
-	}
-	return best.with + raw[len(best.prefix):], best.prefix != ""
 }

@@ -13,7 +13,6 @@ import (
 	"belay/internal/gate"
 	"belay/internal/hooks"
 	"belay/internal/llm"
-	"belay/internal/tools/bash"
 	"belay/internal/transcript"
 )
 
@@ -191,38 +190,6 @@ func (s *Session) agent(t *turn) *agent.Agent {
 	}
 }
 
-// Steer adds the user's words to the running turn, at its next step.
-func (s *Session) Steer(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.steering = append(s.steering, text)
-}
-
-// Unread takes back the steering that the model has not been given.
-func (s *Session) Unread() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	unread := s.steering
-	s.steering = nil
-	return unread
-}
-
-func (s *Session) steer(ctx context.Context) (steered bool, err error) {
-	for _, input := range s.Unread() {
-		text, _, _ := s.library.Expand(input)
-		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(text)}); out.Block || out.Stop {
-			s.warn("a UserPromptSubmit hook refused the message: " + out.Reason)
-			continue
-		}
-		if err := s.request(text); err != nil {
-			return false, err
-		}
-		s.Emit(event.Event{Type: event.Context, Source: "steer", Text: input})
-		steered = true
-	}
-	return steered, nil
-}
-
 // review sends the model back to work if its answer does not match the schema,
 // or a Stop hook objects.
 func (s *Session) review(ctx context.Context, t *turn, answer string) (again bool, err error) {
@@ -239,35 +206,4 @@ func (s *Session) review(ctx context.Context, t *turn, answer string) (again boo
 		s.tell("A Stop hook says that the work is not done: %s", out.Reason)
 	}
 	return true, s.log.Add(&llm.Message{Role: llm.User, Text: s.takeNotes()})
-}
-
-// Shell runs a command of the user's own, in the sandbox and between checkpoints
-// but with no judge. The model is told of it with the next prompt.
-func (s *Session) Shell(ctx context.Context, command string) (output string, exit int, err error) {
-	readOnly := s.mode() != gate.Build
-	if !readOnly {
-		number, err := s.log.Begin("!" + command)
-		if err != nil {
-			return "", 0, err
-		}
-		points := s.checkpoints(number, "!"+command)
-		defer func() {
-			if _, failed := points.end(); failed != nil {
-				s.warn("the command's checkpoint is incomplete: " + failed.Error())
-			}
-		}()
-		if err := points.Before(ctx, nil); err != nil {
-			return "", 0, err
-		}
-		defer points.After(nil)
-	}
-	res, err := s.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Live: func(text string) {
-		s.Emit(event.Event{Type: event.ToolOutput, Text: text})
-	}})
-	if err != nil {
-		return "", 0, err
-	}
-	output = s.redact(ctx, res.Text)
-	s.tell("The user ran a command:\n$ %s\n%s", command, output)
-	return output, *res.ExitCode, nil
 }

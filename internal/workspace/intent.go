@@ -3,19 +3,12 @@ package workspace
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"belay/internal/durable"
 )
 
 const intentVersion = 1
@@ -110,155 +103,4 @@ func (in *intent) rollBack(reached func(step string) error) (foreign []string, e
 // unlink removes what may be absent, or a directory that may be in use.
 func unlink(host string, flags int) {
 	_ = inParent(host, func(dir handle, base string) error { return unix.Unlinkat(int(dir), base, flags) })
-}
-
-// A record is an intent's locked file. The zero record stores nothing.
-type record struct{ file *os.File }
-
-func (w *Workspace) intentDir() string {
-	return filepath.Join(w.opts.DataDir, "intents", digest([]byte(w.policy.Root()))[:32])
-}
-
-func (w *Workspace) record(in *intent) (record, error) {
-	if w.opts.DataDir == "" {
-		return record{}, nil
-	}
-	dir := w.intentDir()
-	if err := durable.MkdirAll(dir); err != nil {
-		return record{}, err
-	}
-	for {
-		f, err := os.CreateTemp(dir, "*.json")
-		if err != nil {
-			return record{}, err
-		}
-		r := record{f}
-		if err = unix.Flock(int(f.Fd()), unix.LOCK_EX); err == nil && r.dropped() {
-			// A Recover took the file for an orphan before it was locked.
-			r.release()
-			continue
-		}
-		if err == nil {
-			err = json.NewEncoder(f).Encode(in)
-		}
-		if err == nil {
-			err = errors.Join(f.Sync(), durable.Sync(dir))
-		}
-		if err != nil {
-			os.Remove(f.Name())
-			r.release()
-			return record{}, err
-		}
-		return r, nil
-	}
-}
-
-func (r record) dropped() bool {
-	_, err := os.Lstat(r.file.Name())
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-// drop removes the record. That must be durable if the intent has several
-// steps: back after a power cut, and one of its files changed since, it would
-// take back the others.
-func (r record) drop(durably bool) error {
-	if r.file == nil {
-		return nil
-	}
-	if err := os.Remove(r.file.Name()); err != nil || !durably {
-		return err
-	}
-	return durable.Sync(filepath.Dir(r.file.Name()))
-}
-
-func (r record) release() {
-	if r.file != nil {
-		r.file.Close()
-	}
-}
-
-// Recover settles the changes in this checkout that a crash cut off: one that
-// had reached every file stays, and any other is taken back. It leaves alone a
-// file that has been changed since, and the intents of a belay that is alive.
-// The notes are for the user.
-func (w *Workspace) Recover() (notes []string, err error) {
-	if w.opts.DataDir == "" {
-		return nil, nil
-	}
-	entries, err := os.ReadDir(w.intentDir())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	for _, e := range entries {
-		path := filepath.Join(w.intentDir(), e.Name())
-		note, failed := w.settle(path)
-		if note != "" {
-			notes = append(notes, note)
-		}
-		if failed != nil {
-			err = errors.Join(err, fmt.Errorf("recovering an unfinished change: %w; fix the cause, or remove %s to keep the files as they are", failed, path))
-		}
-	}
-	return notes, err
-}
-
-func (w *Workspace) settle(path string) (note string, err error) {
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	r := record{f}
-	defer r.release()
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) || r.dropped() {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	data, err := io.ReadAll(f)
-	if err != nil {
-		return "", err
-	}
-	if !json.Valid(data) {
-		// It was cut off while being written, before any file was touched.
-		return "", r.drop(false)
-	}
-	var in intent
-	if err := json.Unmarshal(data, &in); err != nil || in.Version != intentVersion {
-		return "", errors.New("its record is from another version of belay")
-	}
-	if in.finished() {
-		for _, s := range in.Steps {
-			unlink(filepath.Join(filepath.Dir(s.Host), s.Temp), 0)
-		}
-		return "", r.drop(true)
-	}
-	in.begun = len(in.Steps)
-	foreign, err := in.rollBack(w.reached)
-	if err != nil {
-		return "", err
-	}
-	var names []string
-	for _, s := range in.Steps {
-		names = append(names, s.Name)
-	}
-	note = "Took back a change that was cut off, to " + w.list(names) + "."
-	if len(foreign) > 0 {
-		note += " Changed since, and left alone: " + w.list(foreign) + "."
-	}
-	return note, r.drop(true)
-}
-
-func (w *Workspace) list(paths []string) string {
-	const most = 5
-	var names []string
-	for _, p := range paths[:min(len(paths), most)] {
-		names = append(names, w.Rel(p))
-	}
-	if len(paths) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(paths)-most))
-	}
-	return strings.Join(names, ", ")
 }

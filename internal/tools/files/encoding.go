@@ -5,9 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 type charset string
@@ -158,4 +162,13 @@ func (e encoding) encode(text string) ([]byte, error) {
 		out = append(out, text...)
 	}
 	return out, nil
+}
+
+// narrow turns a stream of UTF-16, past its byte order mark, into UTF-8.
+func (e encoding) narrow(r io.Reader) io.Reader {
+	order := unicode.LittleEndian
+	if e.charset == charsetUTF16BE {
+		order = unicode.BigEndian
+	}
+	return transform.NewReader(r, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder())
 }

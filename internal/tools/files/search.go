@@ -9,9 +9,6 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -119,15 +116,6 @@ func (s *searcher) search(ctx context.Context, r io.Reader, found func(number in
 		number += bytes.Count(block[counted:], []byte{'\n'})
 		held = copy(s.buf, data[end:])
 	}
-}
-
-// narrow turns a stream of UTF-16, past its byte order mark, into UTF-8.
-func (e encoding) narrow(r io.Reader) io.Reader {
-	order := unicode.LittleEndian
-	if e.charset == charsetUTF16BE {
-		order = unicode.BigEndian
-	}
-	return transform.NewReader(r, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder())
 }
 
 // lines yields the bounds, without the LF, of each line of b that matches.

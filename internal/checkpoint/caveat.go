@@ -1,0 +1,116 @@
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"belay/internal/policy"
+)
+
+// networkCaveat is logged when a command could reach the network.
+const networkCaveat = "Files are restorable; remote effects of commands are not tracked."
+
+// caveatsBeside returns the logged caveats, claiming no more than is true when
+// some files are lost.
+func (h *history) caveatsBeside(lost []want) []string {
+	caveats := slices.Clone(h.caveats)
+	if i := slices.Index(caveats, networkCaveat); i >= 0 && len(lost) > 0 {
+		caveats[i] = "Other files are restorable; remote effects of commands are not tracked."
+	}
+	return caveats
+}
+
+// losses names the paths that cannot be put back, with the reasons.
+func (l layout) losses(lost []want) (sentences []string) {
+	paths := map[string][]string{}
+	for _, w := range lost {
+		form, s := "Not restored (%s): ", w.target
+		if w.target.restorable() {
+			form, s = "Left in place, since undo removes only what it has stored (%s): ", w.expect
+		}
+		why := s.Gap.String()
+		if s.Gap == covered {
+			why = "a socket, FIFO or device"
+		}
+		lead := fmt.Sprintf(form, why)
+		paths[lead] = append(paths[lead], l.label(w.path, s))
+	}
+	for _, lead := range slices.Sorted(maps.Keys(paths)) {
+		sentences = append(sentences, lead+some(paths[lead])+".")
+	}
+	return sentences
+}
+
+// strays names what changed during the turn, is not known to be its doing, and
+// is not among the steps.
+func (h *history) strays(steps []step) (sentences []string) {
+	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byShared }) {
+		return nil
+	}
+	by := map[name]author{}
+	for _, c := range h.changes {
+		if c.By != byTool {
+			by[c.Path] = c.By
+		}
+	}
+	for _, s := range steps {
+		delete(by, s.Path)
+	}
+	paths := map[author][]string{}
+	for _, w := range h.wants(true) {
+		if who := by[name(w.path)]; (w.expect.Kind != directory || w.target.Kind != absent) && !h.Layout.transient(w.path) {
+			paths[who] = append(paths[who], h.Layout.show(w.path))
+		}
+	}
+	if paths[byUnknown] != nil {
+		sentences = append(sentences, "Changed while no tool ran, by a person or a background process, and taken back only by `belay undo --all`: "+some(paths[byUnknown])+".")
+	}
+	if paths[byShared] != nil {
+		sentences = append(sentences, "Git state that other worktrees share changed too, and is taken back only by `belay undo --all`.")
+	}
+	return sentences
+}
+
+func (h *history) blindSpots() []string {
+	if !h.ranShell || len(h.uncovered) == 0 {
+		return nil
+	}
+	return []string{"Not covered: " + strings.Join(h.uncovered, "; ") + "."}
+}
+
+// reach returns the caveats for a tool that acts on paths, or on anything.
+func (v *view) reach(paths []string) (caveats []string) {
+	p := v.Policy
+	if paths == nil {
+		if p.Network() != "off" || p.Mode() == policy.FullAccess {
+			caveats = append(caveats, networkCaveat)
+		}
+		if v.outside == nil {
+			v.outside = []string{}
+			for _, g := range p.Grants() {
+				if g.Write && userGrant(g) && !withinAny(g.Path, v.layout.Scopes) {
+					v.outside = append(v.outside, g.Path)
+				}
+			}
+		}
+		if len(v.outside) > 0 {
+			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+some(v.outside)+".")
+		}
+	}
+	for _, path := range paths {
+		if p.HostPath(path) != path || policy.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !withinAny(path, v.layout.Scopes) {
+			continue // the session's own temporary files
+		}
+		if !withinAny(path, v.layout.Scopes) && p.Writable(path) {
+			caveats = append(caveats, "Not restored (outside the workspace): "+path+".")
+		}
+		for dir := parentOf(path); withinAny(dir, v.layout.Scopes); dir = parentOf(dir) {
+			if n := v.tree.find(dir); n != nil && n.Gap != covered {
+				caveats = append(caveats, fmt.Sprintf("Not restored (%s): %s.", n.Gap, v.layout.show(path)))
+			}
+		}
+	}
+	return caveats
+}

@@ -1,0 +1,45 @@
+package egress
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// A Transport sends HTTP requests through a Dialer. It follows no redirect and
+// decompresses nothing.
+type Transport struct {
+	dialer          *Dialer
+	direct, proxied *http.Transport
+}
+
+// Transport returns a new Transport. tlsConfig may be nil.
+func (d *Dialer) Transport(tlsConfig *tls.Config) *Transport {
+	direct := &http.Transport{
+		DialContext: d.DialContext, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true, DisableCompression: true,
+		IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 1 << 20,
+	}
+	proxied := direct.Clone()
+	proxied.DialContext = d.dial
+	proxied.Proxy = func(req *http.Request) (*url.URL, error) { return d.Proxy(req.URL) }
+	return &Transport{d, direct, proxied}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	proxy, err := t.dialer.via(req.Context(), req.URL)
+	switch {
+	case err != nil:
+		return nil, err
+	case proxy != nil:
+		return t.proxied.RoundTrip(req)
+	}
+	return t.direct.RoundTrip(req)
+}
+
+// CloseIdleConnections drops the connections that are kept for reuse.
+func (t *Transport) CloseIdleConnections() {
+	t.direct.CloseIdleConnections()
+	t.proxied.CloseIdleConnections()
+}

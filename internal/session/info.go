@@ -1,0 +1,79 @@
+package session
+
+import (
+	"context"
+
+	"belay/internal/llm"
+	"belay/internal/policy"
+	"belay/internal/prompts"
+	"belay/internal/sandbox"
+	"belay/internal/tools/bash"
+)
+
+// Info is the state of a session, for a status line.
+type Info struct {
+	ID, Dir, Model             string
+	Models                     []string
+	Plan, Auto                 bool
+	Policy, Tier               string
+	ContextUsed, ContextWindow int
+	Usage                      llm.Usage
+	// Warnings name the protections that are off.
+	Warnings []string
+}
+
+// Info describes the session as it is now.
+func (s *Session) Info() Info {
+	m := s.model.Load()
+	info := Info{
+		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Plan: s.plan.Load(), Auto: s.opts.Auto,
+		Policy: string(s.policy().Mode()), Tier: s.sandbox.Tier(),
+		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Warnings: s.warnings(),
+	}
+	for _, configured := range s.cfg.Models {
+		info.Models = append(info.Models, configured.Name)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	info.Usage = s.usage
+	if t := s.current.Load(); t != nil {
+		_, spent := t.budget.Spent()
+		info.Usage.Add(spent)
+	}
+	return info
+}
+
+func (s *Session) warnings() (off []string) {
+	if s.sandbox.Policy().Mode() == policy.FullAccess {
+		off = append(off, "the sandbox is off (danger-full-access)")
+	} else if s.sandbox.Tier() == sandbox.None {
+		off = append(off, "no sandbox here, so no Bash (see belay doctor)")
+	}
+	if s.cfg.JudgeBypass {
+		off = append(off, "the judge is off (BELAY_JUDGE=off)")
+	} else if !s.cfg.Tools.Bash.Judge.Enabled {
+		off = append(off, "the judge is off (enabled = false)")
+	}
+	if s.cfg.UnsafeUnconfinedCells {
+		off = append(off, "Python cells are unconfined (unsafe-unconfined-cells)")
+	}
+	return off
+}
+
+// JobInfo describes a background command.
+type JobInfo = bash.JobInfo
+
+// Jobs lists the background commands.
+func (s *Session) Jobs() []JobInfo { return s.shell.Jobs() }
+
+// Commands lists the custom commands.
+func (s *Session) Commands() []prompts.Command { return s.library.Commands }
+
+// History returns the conversation. The caller must not change it.
+func (s *Session) History() []*llm.Message { return s.log.Messages() }
+
+// Files lists up to limit of the workspace's files that git does not ignore.
+func (s *Session) Files(ctx context.Context, limit int) []string {
+	names, _ := s.workspace.List(ctx, limit) // a part of the list still serves for completion
+	return names
+}
