@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/e2e/harness"
 	"belay/internal/learn"
 	"belay/internal/testenv"
 )
@@ -136,4 +137,17 @@ func TestTheWholeCourse(t *testing.T) {
 	if strings.Contains(l.Sent()+tm.Text()+l.file("data/course/progress.jsonl"), secret) {
 		t.Error("the planted secret got out")
 	}
+}
+
+func TestTheWayBackLeadsIntoTheCourse(t *testing.T) {
+	l := newLearner(t)
+	l.Play("say Climbing.")
+	tm := l.open()
+	tm.send("hello", "Climbing.")
+	tm.Quit()
+	tm.Await("To go on: belay learn --resume ", "\n")
+	_, advice, _ := strings.Cut(tm.Text(), "To go on: belay ")
+	again := harness.OnTerminal(t, l.Command(strings.Fields(advice)[:3]...), 200, 50)
+	again.Await("Resumed session", "Climbing.")
+	again.Quit()
 }

@@ -105,6 +105,7 @@ func (a *app) playCourse(cmd *cobra.Command, args []string) error {
 		err = a.converse(cmd.Context(), nil, func(o *tui.Options) {
 			adapt(&o.Session)
 			o.Reload, o.Observe, o.Banner, o.Notices, o.Locked = load, w.Observe, w.Banner, news, w.Locked
+			o.Program = "belay learn"
 			o.Commands = []tui.Command{{Name: "quest", Description: "show the current quest: [ID] [answer TEXT]", Run: w.Quest}}
 		})
 		w.Close(cmd.Context(), false)

@@ -72,7 +72,7 @@ func (c *Course) Map() string {
 	if locks := c.Locks(); len(locks) > 0 {
 		b.WriteString("\nLocked:\n")
 		for _, l := range locks {
-			fmt.Fprintf(&b, "  %-16s opens with %s\n", l.about, l.opener)
+			fmt.Fprintf(&b, "  %-16s after %s\n", l.about, l.opener)
 		}
 	}
 	for _, reason := range c.Paused() {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -150,7 +151,7 @@ func (m *model) leave(err error) {
 	m.endReply()
 	if m.session != nil && !m.opts.Session.NoSession && (m.work != nil || len(m.session.Turns()) > 0) {
 		m.out.inList = false
-		m.note("To go on: belay --resume " + m.info.ID)
+		m.note("To go on: " + cmp.Or(m.opts.Program, "belay") + " --resume " + m.info.ID)
 	}
 	m.out.then(func() { m.run(tea.Quit) })
 }

@@ -39,6 +39,8 @@ type Options struct {
 
 	// The rest is optional, for a program that runs inside the interface.
 
+	// Program is the words that start it, if they are not "belay".
+	Program string
 	// Observe sees every event in order. The session waits for it.
 	Observe event.Sink
 	// Commands are further slash commands.
