@@ -40,13 +40,16 @@ func (d *diagnosis) print(out io.Writer) error {
 	row("network", strings.Join(append([]string{s.Network}, s.AllowHosts...), " "))
 	row("workspace", s.Workspace)
 
-	fmt.Fprintln(w, "\nGrants")
-	for _, g := range s.Grants {
-		row(g.Access, g.Path, g.Why)
+	// Where no session can start there is no policy, and "none" would read as "nothing is hidden".
+	if len(s.Grants) > 0 {
+		fmt.Fprintln(w, "\nGrants")
+		for _, g := range s.Grants {
+			row(g.Access, g.Path, g.Why)
+		}
+		paths("Hidden files", s.HiddenFiles)
+		paths("Hidden variables", s.HiddenVariables)
+		paths("Control files (commands cannot create or change them)", s.ControlFiles)
 	}
-	paths("Hidden files", s.HiddenFiles)
-	paths("Hidden variables", s.HiddenVariables)
-	paths("Control files (commands cannot create or change them)", s.ControlFiles)
 
 	fmt.Fprintln(w, "\nChecks")
 	status := map[bool]string{true: "ok", false: "FAIL"}

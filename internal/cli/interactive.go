@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -16,15 +17,25 @@ import (
 	"belay/internal/tui"
 )
 
+var errNoTerminal = errors.New(`an interactive session needs a terminal; in a script or a pipe, use: belay run "PROMPT"`)
+
 func (a *app) interactive(cmd *cobra.Command, args []string) error {
-	return a.converse(cmd.Context(), args)
+	err := a.converse(cmd.Context(), args)
+	// Any words make a prompt, so a mistyped command arrives here.
+	if errors.Is(err, errNoTerminal) && len(args) > 0 && args[0] != "" {
+		cmd.SuggestionsMinimumDistance = 1
+		if near := cmd.SuggestionsFor(args[0]); len(near) == 1 {
+			return fmt.Errorf("%w\nThe nearest command is 'belay %s'", err, near[0])
+		}
+	}
+	return err
 }
 
 // converse runs the interface. Each of adapt may change its options.
 func (a *app) converse(ctx context.Context, args []string, adapt ...func(*tui.Options)) error {
 	out, _ := a.stdout.(*os.File)
 	if out == nil || !term.IsTerminal(int(out.Fd())) || !term.IsTerminal(int(a.stdin.Fd())) {
-		return badInput(errors.New(`an interactive session needs a terminal; in a script or a pipe, use: belay run "PROMPT"`))
+		return badInput(errNoTerminal)
 	}
 	if a.flags.outputFormat != "" || a.flags.outputSchema != "" {
 		return badInput(errors.New("--output-format and --output-schema are for `belay run`"))

@@ -41,7 +41,7 @@ Only the name of your key's variable is stored, never the key.`,
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.learnInit(cmd, c) },
 	}
-	cmd.Flags().StringVar(&c.provider, "provider", "", "anthropic, openai, openrouter, gemini, or other:`VAR` with the name of the key's variable")
+	cmd.Flags().StringVar(&c.provider, "provider", "", "use the provider `NAME`: "+strings.Join(providerNames(), ", ")+", or other:VAR with the key's variable")
 	cmd.Flags().StringVar(&c.baseURL, "base-url", "", "the `URL` of the provider's server")
 	cmd.Flags().StringVar(&c.project, "project", "", "play in `DIR`, and not in the disposable project")
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "ask nothing")
@@ -107,7 +107,8 @@ func (a *app) learnModel(c learnChoices) (m config.Model, err error) {
 		c.provider = "other"
 	default:
 		usual := cmp.Or(found, presets[0].Name)
-		question := "Which provider: anthropic, openai, openrouter, gemini or other?\nEnter takes " + usual + ". What you type is hidden, in case it is a key: "
+		question := "Which provider: " + strings.Join(providerNames(), ", ") + " or other?\nEnter takes " + usual +
+			". What you type is hidden, in case it is a key: "
 		if c.provider = cmp.Or(ask(question, true), found); c.provider == "" && (terminal || c.yes) {
 			c.provider = usual
 		}

@@ -37,6 +37,10 @@ func (a *app) settingsCommands() []*cobra.Command {
 	return []*cobra.Command{a.initCommand(), group("config", "Look at the settings", show), a.trustCommand()}
 }
 
+const initWithFlags = `  belay init --provider anthropic
+  belay init --base-url http://127.0.0.1:8080/v1 --model qwen3
+  belay init --base-url https://llm.example.com/v1 --model big --api-key-env LLM_KEY`
+
 func (a *app) initCommand() *cobra.Command {
 	var provider string
 	var m config.Model
@@ -47,11 +51,8 @@ func (a *app) initCommand() *cobra.Command {
 itself: from a key in the environment, or a server on this machine. With flags,
 the model is added to the file and becomes the default. Nothing is overwritten,
 and only the name of a key's variable is stored.`,
-		Example: `  belay init
-  belay init --provider anthropic
-  belay init --base-url http://127.0.0.1:8080/v1 --model qwen3
-  belay init --base-url https://llm.example.com/v1 --model big --api-key-env LLM_KEY`,
-		Args: cobra.NoArgs,
+		Example: "  belay init\n" + initWithFlags,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			m.Model = a.flags.model
 			if err := a.initSettings(cmd, provider, m); err != nil {
@@ -100,7 +101,7 @@ func (a *app) initSettings(cmd *cobra.Command, provider string, given config.Mod
 	default:
 		var notice string
 		if m, notice, err = cfg.Discover(cmd.Context(), given.Model); errors.Is(err, config.ErrNoModel) {
-			fmt.Fprintf(a.stdout, "No key or local server was found. Add a model to %s, or run one of these:\n%s\n", path, cmd.Example)
+			fmt.Fprintf(a.stdout, "No key or local server was found. Add a model to %s, or run one of these:\n%s\n", path, initWithFlags)
 			return config.WriteTemplate(cfg.ConfigDir)
 		} else if err != nil {
 			return err
