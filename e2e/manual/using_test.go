@@ -4,8 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/goccy/go-yaml"
 
 	"belay/internal/testenv"
 )
@@ -89,6 +90,19 @@ func fleets(r *reader) {
 	r.run("--worktree").Want(0).JSON(&result)
 	r.require(result.Outcome == "success" && r.Git("show", result.Branch+":linter") == "2", "the branch has the work")
 	r.require(r.Exists(filepath.Join(result.Worktree, "linter")) && !r.Exists("linter"), "the work is in the worktree alone")
+
+	testenv.Need(r.t, "jq", "sed")
+	manifest, err := os.ReadFile("../../docs/examples/job.yaml")
+	r.check(err)
+	_, job, _ := strings.Cut(string(manifest), "\n---\n")
+	path, err := yaml.PathString("$.spec.template.spec.containers[0].args[0]")
+	r.check(err)
+	var pod string
+	r.check(path.Read(strings.NewReader(job), &pod))
+	testenv.Write(r.t, r.Work, files{"task": "Add a note.", "repositories": "another\nfile://" + r.Dir + "\n"})
+	r.Setenv("JOB_COMPLETION_INDEX", "1")
+	r.Play("expect Add a note.", "bash echo noted >note && git add note && git commit -qm Note")
+	r.Start(r.bash(r.replace(pod, "/task/", r.Work+"/"))).Wait().Want(0, `"outcome":"success"`, "+noted")
 }
 
 func undo(r *reader) {
@@ -144,6 +158,6 @@ func learn(r *reader) {
 		var status struct{ Completed []string }
 		r.Run("learn", "status", "--json").Want(0).JSON(&status)
 		done := slices.ContainsFunc(status.Completed, func(id string) bool { return strings.HasSuffix(id, "on-a-branch") })
-		r.require(done == (branch == "topic"), "the quest is complete only on topic, not on "+strconv.Quote(branch))
+		r.require(done == (branch == "topic"), "only the branch topic completes the quest")
 	}
 }
