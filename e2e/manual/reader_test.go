@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,7 +34,7 @@ type reader struct {
 func newReader(t *testing.T, examples []*example) *reader {
 	r := &reader{Env: harness.New(t), t: t, examples: examples}
 	r.Dir, r.Data = filepath.Join(r.Home, "stats"), filepath.Join(r.Home, ".local/share/belay")
-	r.check(os.Rename(r.Repo, r.Dir))
+	testenv.Must(r.t, os.Rename(r.Repo, r.Dir))
 	r.Setenv("BELAY_DATA_DIR", r.Data)
 	r.Setenv("PATH", filepath.Join(r.Work, "bin")+":"+r.Getenv("PATH"))
 	r.Setenv("TERM", "xterm-256color")
@@ -48,13 +49,6 @@ func newReader(t *testing.T, examples []*example) *reader {
 		r.Setenv(strings.ToUpper(name), value)
 	}
 	return r
-}
-
-func (r *reader) check(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
 }
 
 func (r *reader) require(ok bool, what string) {
@@ -115,6 +109,20 @@ func (r *reader) bash(command string) *exec.Cmd {
 	cmd := exec.CommandContext(r.t.Context(), "bash", "-euo", "pipefail", "-c", r.earlier+command)
 	cmd.Dir, cmd.Env = r.Dir, r.Vars
 	return cmd
+}
+
+// terminal starts a command on a terminal that is 80 columns wide.
+func (r *reader) terminal(command string) *harness.Terminal {
+	return harness.OnTerminal(r.t, r.bash("exec "+command), 80, 50)
+}
+
+// unsteady matches what differs from run to run: the version, times and token counts.
+var unsteady = regexp.MustCompile(`(?m)^belay \S+ ·|in [\d.]+s$| · (\d+m)?\d+s\b|context \d+%|[↑↓][\d.]+k?`)
+
+// shows waits until the terminal holds a page's capture.
+func shows(tm *harness.Terminal, capture string) {
+	want := unsteady.ReplaceAllString(strings.TrimSpace(capture), "")
+	tm.Until("this capture:\n"+capture, func() bool { return strings.Contains(unsteady.ReplaceAllString(tm.Text(), ""), want) })
 }
 
 // settings makes text the user's settings, which must load with no warning.

@@ -36,7 +36,6 @@ var fixMedian = []string{
 
 func readme(r *reader) {
 	testenv.Need(r.t, "python3")
-	r.NeedFull() // the basic tier adds a notice to the capture
 	r.run("demo", "go run ./cmd/belay", "belay").Want(0, "The test passes", "every file has its bytes back")
 
 	r.Setenv("PYTHONDONTWRITEBYTECODE", "1")
@@ -49,11 +48,13 @@ func readme(r *reader) {
 	r.Git("checkout", "stats.py")
 
 	r.Play(fixMedian...)
-	tm := r.terminal(r.bash(r.take(true, "belay")))
-	tm.shows(idle)
-	tm.press("fix the failing test\r")
-	tm.shows(r.block("$ belay", "$ belay\n", ""))
-	tm.leave("/quit")
+	tm := r.terminal(r.take(true, "belay"))
+	tm.Await(idle)
+	tm.Send("fix the failing test")
+	banner, turn, _ := strings.Cut(r.block("$ belay", "$ belay\n", ""), "\n")
+	shows(tm, banner) // a notice about this machine may follow it
+	shows(tm, turn)
+	tm.Quit()
 
 	r.run("belay undo").Want(0, "restored stats.py")
 	r.require(r.Read("stats.py") == median, "undo took the fix back")
@@ -62,13 +63,14 @@ func readme(r *reader) {
 
 func interactive(r *reader) {
 	r.Commit(files{"stats.py": median})
-	r.GuardedRemote()
+	branches := r.GuardedRemote()
 	r.Play("bash git push origin main")
-	tm := r.terminal(r.bash("belay 'push it'"))
-	tm.shows(r.block("needs your approval"))
-	tm.press("\x1b")
-	tm.shows(idle)
-	tm.leave("/quit")
+	tm := r.terminal("belay 'push it'")
+	shows(tm, r.block("needs your approval"))
+	tm.Answer("Allow this?", "y")
+	tm.Await("Done.", "─", idle)
+	tm.Quit()
+	r.require(branches() == "main", "a yes lends the credentials")
 }
 
 func headless(r *reader) {
@@ -93,12 +95,12 @@ func fleets(r *reader) {
 
 	testenv.Need(r.t, "jq", "sed")
 	manifest, err := os.ReadFile("../../docs/examples/job.yaml")
-	r.check(err)
+	testenv.Must(r.t, err)
 	_, job, _ := strings.Cut(string(manifest), "\n---\n")
 	path, err := yaml.PathString("$.spec.template.spec.containers[0].args[0]")
-	r.check(err)
+	testenv.Must(r.t, err)
 	var pod string
-	r.check(path.Read(strings.NewReader(job), &pod))
+	testenv.Must(r.t, path.Read(strings.NewReader(job), &pod))
 	testenv.Write(r.t, r.Work, files{"task": "Add a note.", "repositories": "another\nfile://" + r.Dir + "\n"})
 	r.Setenv("JOB_COMPLETION_INDEX", "1")
 	r.Play("expect Add a note.", "bash echo noted >note && git add note && git commit -qm Note")
@@ -136,16 +138,16 @@ func learn(r *reader) {
 	r.Setenv("ANTHROPIC_API_KEY", madeUpKey)
 	r.run("learn init").Want(0, "The course is ready")
 	path := filepath.Join(r.Home, ".belay-learn/agent/settings.toml")
-	r.check(os.WriteFile(path, []byte(r.replace(r.Read(path), "https://api.anthropic.com", r.Model.URL())), 0o600))
+	testenv.Must(r.t, os.WriteFile(path, []byte(r.replace(r.Read(path), "https://api.anthropic.com", r.Model.URL())), 0o600))
 
 	r.Play("expect hello", "say Welcome aboard.")
-	tm := r.terminal(r.bash(r.take(true, "belay learn")))
-	tm.shows(idle)
-	tm.press("hello\r")
-	tm.shows("No files changed")
-	tm.press("/quest\r")
-	tm.shows("XP")
-	tm.leave("/quit")
+	tm := r.terminal(r.take(true, "belay learn"))
+	tm.Await(idle)
+	tm.Send("hello")
+	tm.Await("No files changed")
+	tm.Send("/quest")
+	tm.Await("Level 1 of 8")
+	tm.Quit()
 
 	r.Write(files{"tidy/pack.yml": r.block("# pack.yml"), "tidy/branch.md": r.block("id: on-a-branch")})
 	res := r.Run("learn", "pack", "check", "tidy").Want(0, "is valid")
