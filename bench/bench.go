@@ -22,7 +22,7 @@ const (
 	needle                 = "ErrSeldomSeen"
 	smallFiles, largeFiles = 10, 100_000
 	// patience bounds one process, so that an agent that retries for ever is reported.
-	patience = 3 * time.Minute
+	patience = 10 * time.Minute
 )
 
 // A bench is one run's model, agents and throwaway files.

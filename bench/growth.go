@@ -173,12 +173,13 @@ func main() {}
 		return err
 	}
 	// A new flag for the compiler makes it build the package again, and link.
-	command := func(side string, n int) string {
-		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/json=-D=%s%d -o program", side, n)
+	command := func(side string, n int, output string) string {
+		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/json=-D=%s%d -o %s", side, n, output)
 	}
-	ours, theirs, err := b.turnAbout(dir, 20,
-		func(n int) step { return b.belay.after(command("inside", n)+" && ", n) },
-		func(n int) []string { return []string{"bash", "-c", command("outside", n)} })
+	ours, theirs, err := b.turnAbout(dir, 50,
+		func(n int) step { return b.belay.after(command("inside", n, "program")+" && ", n) },
+		// Its program goes elsewhere, or belay's next checkpoint would be charged for keeping it.
+		func(n int) []string { return []string{"bash", "-c", command("outside", n, "../outside")} })
 	if err == nil {
 		b.table.add(line{what: "`go build` as a shell call", ours: median("", ours), others: []figure{median("outside", theirs)}, ratio: 1.03})
 	}

@@ -21,6 +21,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/supervisor"
 )
 
 // inner is the argv[0] of the process that measures, in the network namespace.
@@ -126,7 +128,7 @@ func prepare(ctx context.Context, o options) (err error) {
 }
 
 func measure(ctx context.Context, o options) error {
-	if err := raiseLoopback(); err != nil {
+	if err := supervisor.RaiseLoopback(); err != nil {
 		return fmt.Errorf("bring up loopback: %w", err)
 	}
 	b, err := newBench(ctx, o)
@@ -149,20 +151,6 @@ func measure(ctx context.Context, o options) error {
 		runtime.NumCPU(), strings.TrimSpace(string(kernel)), runtime.Version(), before, loadAverage())
 	b.table.print(os.Stdout)
 	return errors.Join(failed...)
-}
-
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
 func loadAverage() string {

@@ -32,7 +32,7 @@ func prepare(o Options) (listeners []int, err error) {
 	if err := rootfs.Prepare(); err != nil || !o.OwnNetwork {
 		return nil, err
 	}
-	if err := raiseLoopback(); err != nil {
+	if err := RaiseLoopback(); err != nil {
 		return nil, fmt.Errorf("bring up a private loopback: %w", err)
 	}
 	for _, address := range o.Listen {
@@ -45,7 +45,8 @@ func prepare(o Options) (listeners []int, err error) {
 	return listeners, nil
 }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up the loopback interface, which is down in a new network namespace.
+func RaiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
