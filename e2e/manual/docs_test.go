@@ -56,3 +56,23 @@ func hasHeading(text, anchor string) bool {
 	}
 	return false
 }
+
+func TestNamedFilesAndTestsExist(t *testing.T) {
+	t.Parallel()
+	var source strings.Builder
+	for _, pattern := range []string{"*/*", "*/*/*"} {
+		tests, _ := filepath.Glob("../../" + pattern + "/*_test.go")
+		for _, test := range tests {
+			text, _ := os.ReadFile(test)
+			source.Write(text)
+		}
+	}
+	named := regexp.MustCompile("`(?:((?:internal|e2e|cmd|scripts|packaging|docs)/[\\w./-]*)|(Test[A-Z]\\w+))`")
+	for path, text := range pages(t) {
+		for _, m := range named.FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat("../../" + m[1]); err != nil || m[2] != "" && !strings.Contains(source.String(), "func "+m[2]+"(") {
+				t.Errorf("%s: there is no %s", path, m[0])
+			}
+		}
+	}
+}
