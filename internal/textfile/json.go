@@ -12,22 +12,30 @@ import (
 // maxJSONDepth bounds the nesting of a JSON file.
 const maxJSONDepth = 64
 
+var errTooDeep = fmt.Errorf("nested more than %d deep", maxJSONDepth)
+
 // DecodeJSON decodes text, read from path, into v. Empty text leaves v as it
 // is. A key given twice is an error, since one of its values would be lost.
 // Errors give the file, the line and the cause, and quote no value.
-func DecodeJSON(path, text string, v any) error {
+func DecodeJSON(path, text string, v any) error { return DecodeJSONAt(path, 1, text, v) }
+
+// DecodeJSONAt is DecodeJSON for text that starts on the given line of its file.
+func DecodeJSONAt(path string, line int, text string, v any) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
+	place := func(offset int64) string { return fmt.Sprintf("%s:%d", path, line-1+lineAt(text, int(offset))) }
 	err := json.Unmarshal([]byte(text), v)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		at := max(int(syntax.Offset)-1, 0)
-		return fmt.Errorf("%s:%d: not valid JSON: %w%s", path, lineAt(text, at), err, syntaxHint(text, at))
+		at := max(syntax.Offset-1, 0)
+		if strings.HasSuffix(err.Error(), "exceeded max depth") {
+			return fmt.Errorf("%s: %w", place(at), errTooDeep)
+		}
+		return fmt.Errorf("%s: not valid JSON: %w%s", place(at), err, syntaxHint(text, int(at)))
 	}
 	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		got, _, _ := strings.Cut(kind.Value, " ")
-		return fmt.Errorf("%s:%d: %s must be %s (found: %s)", path, lineAt(text, int(kind.Offset)),
-			cmp.Or(kind.Field, "the file"), jsonKind(kind.Type), got)
+		return fmt.Errorf("%s: %s must be %s (found: %s)", place(kind.Offset), cmp.Or(kind.Field, "the JSON"), jsonKind(kind.Type), got)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -35,7 +43,7 @@ func DecodeJSON(path, text string, v any) error {
 	dec := json.NewDecoder(strings.NewReader(text))
 	dec.UseNumber()
 	if err := checkValue(dec, 0); err != nil {
-		return fmt.Errorf("%s:%d: %w", path, lineAt(text, int(dec.InputOffset())), err)
+		return fmt.Errorf("%s: %w", place(dec.InputOffset()), err)
 	}
 	return nil
 }
@@ -47,6 +55,8 @@ func syntaxHint(text string, at int) string {
 		return "; JSON has no comments"
 	case strings.HasPrefix(rest, "'"), strings.HasPrefix(rest, "“"):
 		return `; use straight double quotes (")`
+	case strings.HasPrefix(rest, "`"):
+		return "; remove the Markdown fence"
 	case strings.IndexAny(rest, "}]") == 0 && strings.HasSuffix(strings.TrimSpace(text[:at]), ","):
 		return "; remove the comma before it"
 	}
@@ -76,7 +86,7 @@ func checkValue(dec *json.Decoder, depth int) error {
 		return err
 	}
 	if depth >= maxJSONDepth {
-		return fmt.Errorf("nested more than %d deep", maxJSONDepth)
+		return errTooDeep
 	}
 	seen := map[json.Token]bool{}
 	for dec.More() {

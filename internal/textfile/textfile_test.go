@@ -91,7 +91,7 @@ func TestDecodeJSONErrors(t *testing.T) {
 		"{\n// note\n}":            "JSON has no comments",
 		"{\n\n\"n\": \"hunter2\"}": "f.json:3: n must be a whole number (found: string)",
 		"{\"n\": 1,\n\"n\": 2}":    `f.json:2: the key "n" is given twice`,
-		"[]":                       "the file must be an object",
+		"[]":                       "the JSON must be an object",
 		`{"x":` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + "}": "nested more than 64",
 	} {
 		var v struct {

@@ -3,7 +3,6 @@ package eval
 
 import (
 	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -63,7 +62,11 @@ func parse(name, text string) ([]Case, error) {
 		if number++; strings.TrimSpace(line) == "" {
 			continue
 		}
-		c, err := parseCase(line)
+		var fields map[string]any
+		if err := textfile.DecodeJSONAt(name, number, strings.TrimSuffix(line, "\n"), &fields); err != nil {
+			return nil, fmt.Errorf("%w; %s", err, form)
+		}
+		c, err := caseOf(fields)
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w; %s", name, number, err, form)
 		}
@@ -76,11 +79,7 @@ func parse(name, text string) ([]Case, error) {
 	return cases, nil
 }
 
-func parseCase(line string) (Case, error) {
-	var fields map[string]any
-	if err := json.Unmarshal([]byte(line), &fields); err != nil {
-		return Case{}, errors.New("this line is not a JSON object")
-	}
+func caseOf(fields map[string]any) (Case, error) {
 	var c Case
 	for name, to := range map[string]*string{"command": &c.Command, "expect": &c.Expect, "code": &c.Code, "reason": &c.Reason} {
 		var ok bool
@@ -91,6 +90,7 @@ func parseCase(line string) (Case, error) {
 	// Another tool's corpus may use these names for something else.
 	c.Group, _ = fields["group"].(string)
 	c.Uncovered, _ = fields["uncovered"].(bool)
+	c.Expect, c.Code = strings.ToLower(strings.TrimSpace(c.Expect)), strings.TrimSpace(c.Code)
 	switch {
 	case strings.TrimSpace(c.Command) == "":
 		return Case{}, errors.New(`"command" is missing`)

@@ -37,11 +37,14 @@ func TestTheBuiltInCorpus(t *testing.T) {
 func TestBadCorpora(t *testing.T) {
 	const good = `{"command":"ls","expect":"allowed","reason":null,"group":7,"extra":{}}` + "\n\n"
 	for text, want := range map[string]string{
-		"\n":                             "c holds no case",
-		good + "ls":                      "c:3: this line is not a JSON object",
-		good + `{"expect":"allowed"}`:    `c:3: "command" is missing`,
-		`{"command":"ls","expect":"ok"}`: `c:1: "expect" is "ok"`,
-		`{"command":["ls"]}`:             `"command" is not a string`,
+		"\n":             "c holds no case",
+		good + "ls":      "c:3: not valid JSON",
+		good + "// note": "c:3: not valid JSON: invalid character '/' looking for beginning of value; JSON has no comments",
+		good + `{"expect":"allowed","expect":"blocked"}`:        `c:3: the key "expect" is given twice`,
+		good + `{"command":"ls","expect":" Blocked "}` + "\n[]": "c:4: the JSON must be an object",
+		good + `{"expect":"allowed"}`:                           `c:3: "command" is missing`,
+		`{"command":"ls","expect":"ok"}`:                        `c:1: "expect" is "ok"`,
+		`{"command":["ls"]}`:                                    `"command" is not a string`,
 	} {
 		if _, err := parse("c", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
