@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/shell"
 )
 
 // maxWarnings bounds the unknown keys that are reported for one file.
@@ -253,6 +255,10 @@ func checkString(tag reflect.StructTag, s string) string {
 	switch is := tag.Get("is"); {
 	case is == "variable" && s != "" && !isVariable(s):
 		return "must be the name of an environment variable, such as MY_API_KEY, and never the key itself"
+	case is == "glob":
+		if err := shell.BoundGlob(s); err != nil {
+			return "entry: " + err.Error()
+		}
 	case is == "url" && !isHTTP(s):
 		return "must start with https:// or http:// and name a host"
 	}
@@ -261,11 +267,16 @@ func checkString(tag reflect.StructTag, s string) string {
 
 // isVariable also refuses the long mixed-case words that keys are.
 func isVariable(s string) bool {
-	odd := func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	}
 	keyLike := len(s) >= 28 && s != strings.ToUpper(s) && strings.ContainsAny(s, "0123456789")
-	return s != "" && !strings.ContainsFunc(s, odd) && (s[0] < '0' || s[0] > '9') && !keyLike
+	return isWord(s) && (s[0] < '0' || s[0] > '9') && !keyLike
+}
+
+// IsPlainVariable is for a name that a person has just typed, where a key may have
+// been pasted instead. It takes capitals alone, and refuses the long runs of
+// capitals and digits that some keys are.
+func IsPlainVariable(s string) bool {
+	keyLike := func(word string) bool { return len(word) >= 16 && strings.ContainsAny(word, "0123456789") }
+	return isVariable(s) && len(s) <= 64 && s == strings.ToUpper(s) && !slices.ContainsFunc(strings.Split(s, "_"), keyLike)
 }
 
 func isHTTP(s string) bool {

@@ -14,8 +14,13 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// maxKeyDepth bounds the parts of a key; the deepest real one has six.
-const maxKeyDepth = 16
+const (
+	// maxKeyDepth bounds the parts of a key; the deepest real one has six.
+	maxKeyDepth = 16
+	// maxKeys bounds the different keys of a file, since the decoder compares each
+	// with all before it. The entries of a list share theirs.
+	maxKeys = 2000
+)
 
 // A document is one settings file, checked but not yet applied.
 type document struct {
@@ -109,14 +114,14 @@ func (d *document) index(text string) error {
 		starts = append(starts, at)
 		at += len(line)
 	}
-	x := indexer{document: d, starts: starts, counts: map[string]int{}}
+	x := indexer{document: d, starts: starts, counts: map[string]int{}, keys: map[string]bool{}}
 	var p unstable.Parser
 	p.Reset([]byte(text))
-	var table []string
+	var table place
 	for x.err == nil && p.NextExpression() {
 		switch n := p.Expression(); n.Kind {
 		case unstable.Table, unstable.ArrayTable:
-			table = x.key(nil, n)
+			table = x.key(place{}, n)
 		case unstable.KeyValue:
 			x.value(x.key(table, n), n.Value())
 		}
@@ -126,53 +131,69 @@ func (d *document) index(text string) error {
 
 type indexer struct {
 	*document
-	starts []int          // the offset of each line
-	counts map[string]int // the entries so far of each [[list]]
+	starts []int           // the offset of each line
+	counts map[string]int  // the entries so far of each [[list]]
+	keys   map[string]bool // by place.names
 	err    error
 }
 
-func (x *indexer) key(path []string, n *unstable.Node) []string {
-	path = slices.Clone(path)
+// A place is where a value stands in the document.
+type place struct {
+	dotted, names string // with and without the indexes of lists
+	depth         int
+	inHeaders     bool
+}
+
+func (p place) key(name string) place {
+	return place{join(p.dotted, name), p.names + "." + name, p.depth + 1, p.inHeaders || name == "headers"}
+}
+
+func (p place) entry(i int) place {
+	return place{p.dotted + "." + strconv.Itoa(i), p.names, p.depth + 1, p.inHeaders}
+}
+
+func (x *indexer) key(at place, n *unstable.Node) place {
 	for it := n.Key(); it.Next() && x.err == nil; {
 		name, line := string(it.Node().Data), sort.SearchInts(x.starts, int(it.Node().Raw.Offset)+1)
-		if n.Kind == unstable.KeyValue && isLiteralKey(name) && !slices.Contains(path, "headers") {
+		switch {
+		case at.depth >= maxKeyDepth || len(name) > 256:
+			x.err = fmt.Errorf("%s:%d: a key has at most %d parts of 256 bytes", x.path, line, maxKeyDepth)
+		case n.Kind == unstable.KeyValue && isLiteralKey(name) && !at.inHeaders:
 			x.err = x.literalKeyError(line, name)
 		}
-		if len(path) >= maxKeyDepth || len(name) > 256 {
-			x.err = fmt.Errorf("%s:%d: a key has at most %d parts of 256 bytes", x.path, line, maxKeyDepth)
+		at = at.key(name)
+		if x.keys[at.names] = true; len(x.keys) > maxKeys {
+			x.err = fmt.Errorf("%s:%d: a file has at most %d different keys; remove those that are not needed", x.path, line, maxKeys)
 		}
-		path = append(path, name)
-		dotted := x.note(path, line)
+		x.note(at, line)
 		if n.Kind == unstable.ArrayTable && it.IsLast() {
-			x.counts[dotted]++
+			x.counts[at.dotted]++
 		}
-		if count := x.counts[dotted]; count > 0 {
-			path = append(path, strconv.Itoa(count-1))
-			x.note(path, line)
+		if count := x.counts[at.dotted]; count > 0 {
+			at = at.entry(count - 1)
+			x.note(at, line)
 		}
 	}
-	return path
+	return at
 }
 
-func (x *indexer) note(path []string, line int) string {
-	dotted := strings.Join(path, ".")
-	if x.lines[dotted] == 0 {
-		x.lines[dotted] = line
+func (x *indexer) note(at place, line int) {
+	if x.lines[at.dotted] == 0 {
+		x.lines[at.dotted] = line
 	}
-	return dotted
 }
 
-func (x *indexer) value(path []string, n *unstable.Node) {
-	if len(path) > maxKeyDepth {
+func (x *indexer) value(at place, n *unstable.Node) {
+	if at.depth > maxKeyDepth {
 		return
 	}
 	i := 0
 	for it := n.Children(); it.Next() && x.err == nil; i++ {
 		switch child := it.Node(); n.Kind {
 		case unstable.InlineTable:
-			x.value(x.key(path, child), child.Value())
+			x.value(x.key(at, child), child.Value())
 		case unstable.Array:
-			x.value(append(slices.Clone(path), strconv.Itoa(i)), child)
+			x.value(at.entry(i), child)
 		}
 	}
 }

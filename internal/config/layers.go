@@ -83,9 +83,13 @@ func (c *Config) apply(entries []entry, origin Origin, profile bool) {
 	for _, e := range entries {
 		switch value := e.value.Interface().(type) {
 		case []Model:
+			places := map[string]int{}
+			for i, old := range c.Models {
+				places[old.Name] = i
+			}
 			for n, m := range value {
 				c.sources["models."+m.Name] = []string{e.items[n]}
-				if i := slices.IndexFunc(c.Models, func(old Model) bool { return old.Name == m.Name }); i >= 0 {
+				if i, ok := places[m.Name]; ok {
 					c.Models[i] = m
 				} else {
 					c.Models = append(c.Models, m)

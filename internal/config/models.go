@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -107,20 +106,20 @@ func (c *Config) Endpoint(ctx context.Context, name string) (ep llm.Endpoint, no
 		API: m.APIType, Model: m.Model, BaseURL: m.BaseURL, KeyVar: m.APIKeyEnv,
 		ContextWindow: m.ContextWindow, MaxOutputTokens: m.MaxOutputTokens, ReasoningEffort: m.ReasoningEffort,
 	}
-	need := func(variable string) string {
-		value := strings.TrimSpace(c.Getenv(variable))
-		if value == "" {
+	need := func(v Variable) string {
+		value := strings.TrimSpace(c.Getenv(v.Name))
+		if value == "" && !v.Optional {
 			err = &llm.Error{Kind: llm.KindAuth,
-				Message: fmt.Sprintf("model %q needs a key in %s, which is not set; export it", m.Name, variable)}
+				Message: fmt.Sprintf("model %q needs a key in %s, which is not set; export it", m.Name, v.Name)}
 		}
-		return value
+		return cmp.Or(value, v.Fallback)
 	}
 	if m.APIKeyEnv != "" {
-		ep.Key = need(m.APIKeyEnv)
+		ep.Key = need(Variable{Name: m.APIKeyEnv})
 	}
 	ep.Headers = maps.Clone(m.Headers)
 	for header, value := range ep.Headers {
-		ep.Headers[header] = expandBraces(value, need)
+		ep.Headers[header] = Expand(value, need)
 	}
 	return ep, notice, err
 }
@@ -136,14 +135,6 @@ func (c *Config) JudgeEndpoint(ctx context.Context, session string) (llm.Endpoin
 	return ep, err
 }
 
-// expandBraces replaces each ${NAME}; a bare $ is ordinary text.
-func expandBraces(s string, value func(string) string) string {
-	if !strings.Contains(s, "${") {
-		return s
-	}
-	return os.Expand(s, value)
-}
-
 func (c *Config) noteKeyVars(d *document) {
 	for _, e := range d.all() {
 		if models, ok := e.value.Interface().([]Model); ok {
@@ -157,7 +148,7 @@ func keyVarsOf(models []Model) []string {
 	for _, m := range models {
 		names = append(names, m.APIKeyEnv)
 		for _, value := range m.Headers {
-			expandBraces(value, func(name string) string { names = append(names, name); return "" })
+			names = append(names, variablesIn(value)...)
 		}
 	}
 	return names

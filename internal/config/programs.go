@@ -57,10 +57,10 @@ func (p program) describe() string {
 	var given []string
 	for _, value := range slices.Concat(slices.Collect(maps.Values(p.Env)), slices.Collect(maps.Values(p.Headers)), []any{p.URL}) {
 		s, _ := value.(string)
-		expandBraces(s, func(name string) string { given = append(given, "$"+name); return "" })
+		given = append(given, variablesIn(s)...)
 	}
 	if slices.Sort(given); len(given) > 0 {
-		text += "; is given " + strings.Join(slices.Compact(given), ", ")
+		text += "; is given $" + strings.Join(slices.Compact(given), ", $")
 	}
 	return text
 }
@@ -112,10 +112,7 @@ func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, 
 	}
 	argv := append([]string{p.Command}, p.Args...)
 	for i := range argv {
-		argv[i] = expandBraces(argv[i], func(name string) string {
-			name, fallback, _ := strings.Cut(name, ":-")
-			return cmp.Or(c.Getenv(name), fallback, vars[name])
-		})
+		argv[i] = Expand(argv[i], func(v Variable) string { return cmp.Or(c.Getenv(v.Name), v.Fallback, vars[v.Name]) })
 	}
 	return shell.ParseArgv(argv)
 }

@@ -7,7 +7,7 @@ import "strings"
 //	oneof  the values that it takes; for a setting that an untrusted project may
 //	       tighten, from the loosest to the strictest
 //	min    the least number that it takes, if that is not 0
-//	is     "path" or "variable", for how the value is resolved or checked
+//	is     "path", "glob", "url" or "variable", for how the value is resolved or checked
 //	scope  "user" if no project may set it, "tighten" if an untrusted one may
 //	       make it stricter; anything else needs trust
 type Settings struct {

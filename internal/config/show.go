@@ -141,7 +141,9 @@ func discreet(v reflect.Value) string {
 		hidden := map[string]string{}
 		for name, text := range value {
 			hidden[name] = "(hidden)"
-			expandBraces(text, func(variable string) string { hidden[name] += " ${" + variable + "}"; return "" })
+			for _, variable := range variablesIn(text) {
+				hidden[name] += " ${" + variable + "}"
+			}
 		}
 		return format(reflect.ValueOf(hidden))
 	case string:

@@ -165,25 +165,25 @@ func (s *Server) validate() error {
 func (s *Server) expand(getenv func(string) string) error {
 	s.secrets = map[string]string{}
 	var missing []string
-	lookup := func(name, fallback string, optional bool) string {
-		value := getenv(name)
-		if value == "" && !optional {
-			missing = append(missing, name)
+	lookup := func(v config.Variable) string {
+		value := getenv(v.Name)
+		if value == "" && !v.Optional {
+			missing = append(missing, v.Name)
 		}
-		if value != "" && !harmless(name, value) {
-			s.secrets[name] = value
+		if value != "" && !harmless(v.Name, value) {
+			s.secrets[v.Name] = value
 		}
-		return cmp.Or(value, fallback)
+		return cmp.Or(value, v.Fallback)
 	}
 	for _, field := range []*string{&s.Command, &s.Cwd, &s.URL} {
-		*field = strings.TrimSpace(expand(*field, lookup))
+		*field = strings.TrimSpace(config.Expand(*field, lookup))
 	}
 	for i, arg := range s.Args {
-		s.Args[i] = scalar(expand(string(arg), lookup))
+		s.Args[i] = scalar(config.Expand(string(arg), lookup))
 	}
 	for _, table := range []map[string]scalar{s.Env, s.Headers} {
 		for name, value := range table {
-			table[name] = scalar(expand(string(value), lookup))
+			table[name] = scalar(config.Expand(string(value), lookup))
 		}
 	}
 	if slices.Sort(missing); len(missing) > 0 {
@@ -200,31 +200,6 @@ func harmless(name, value string) bool {
 	}
 	_, err := os.Stat(value)
 	return filepath.IsAbs(value) && err == nil
-}
-
-// expand replaces ${NAME} and ${NAME:-fallback}. Anything else with a dollar
-// sign is left for the program.
-func expand(text string, lookup func(name, fallback string, optional bool) string) string {
-	var out strings.Builder
-	for {
-		before, rest, _ := strings.Cut(text, "${")
-		inside, after, closed := strings.Cut(rest, "}")
-		if !closed {
-			return out.String() + text
-		}
-		out.WriteString(before)
-		name, fallback, optional := strings.Cut(inside, ":-")
-		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return !isWord(r) }) {
-			out.WriteString("${" + inside + "}")
-		} else {
-			out.WriteString(lookup(name, fallback, optional))
-		}
-		text = after
-	}
-}
-
-func isWord(r rune) bool {
-	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 }
 
 // Secrets returns the values that came from variables, for the redactor.

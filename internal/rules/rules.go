@@ -13,6 +13,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/effect"
 	"belay/internal/policy"
+	"belay/internal/shell"
 )
 
 // A Decision is what the rules say of one call.
@@ -79,7 +80,13 @@ func compile(given config.Rule, p *policy.Policy) (*rule, error) {
 		}
 	}
 	r.commands = commandPatterns(r.Pattern, r.Action != config.Allow, p.Home())
-	var err error
+	err := shell.BoundGlob(r.Pattern)
+	if err != nil {
+		if r.namesFileTool() || r.names("Read", "Write") {
+			return nil, err
+		}
+		return r, nil
+	}
 	if r.paths, err = pathPatterns(r.Pattern, p); err != nil && r.namesFileTool() {
 		return nil, err
 	}

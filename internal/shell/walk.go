@@ -61,7 +61,8 @@ func (w *walker) script(src string, sc scope) {
 			if rest = src; len(stmts) > 0 {
 				rest = src[min(int(stmts[len(stmts)-1].End().Offset()), len(src)):]
 			}
-			w.Opaque = true
+			// The parser has a limit of its own, far above MaxDepth.
+			w.Opaque, w.over = true, w.over || strings.Contains(err.Error(), ": nesting is deeper than")
 			break
 		}
 		stmts = append(stmts, stmt)
