@@ -19,6 +19,8 @@ const (
 	fileVersion    = 1
 	defaultTimeout = time.Minute
 	maxTimeoutSecs = 86400
+	maxEvents      = 100
+	maxHooks       = 1000
 )
 
 // A hook is one command of a hooks file.
@@ -53,6 +55,15 @@ func (r *Runner) add(f config.File, dir string) error {
 	}
 	if doc.Version != nil && *doc.Version != fileVersion {
 		return fmt.Errorf("%s: version %v is not known to this belay, which reads version %d", at(f, "version"), *doc.Version, fileVersion)
+	}
+	count := 0
+	for _, groups := range doc.Hooks {
+		for _, group := range groups {
+			count += max(len(group.Hooks), 1)
+		}
+	}
+	if len(doc.Hooks) > maxEvents || count > maxHooks {
+		return fmt.Errorf("%s: a file has at most %d events and %d hooks; let one script do the work of several", f.Path, maxEvents, maxHooks)
 	}
 	var top map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(f.Text), &top) // it decoded above
@@ -91,7 +102,7 @@ func (r *Runner) addGroup(f config.File, dir, event string, group groupJSON) err
 		if h.FailClosed != nil {
 			failClosed = *h.FailClosed
 		}
-		other := h.Type != "" && h.Type != "command"
+		other := !strings.EqualFold(strings.TrimSpace(cmp.Or(h.Type, "command")), "command")
 		switch {
 		case other && failClosed:
 			return fmt.Errorf(`a hook of type %q cannot run; only "command" can`, h.Type)

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -73,10 +74,18 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	d.status.Store(int32(resp.StatusCode))
 	// The SDK bounds each event of a stream, but reads any other body whole.
 	if resp.StatusCode/100 != 2 || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.LimitReader(resp.Body, maxMessage), resp.Body}
+		resp.Body = boundedBody{http.MaxBytesReader(nil, resp.Body, maxMessage)}
 	}
 	return resp, nil
+}
+
+// A boundedBody names the limit that its reader stopped at.
+type boundedBody struct{ io.ReadCloser }
+
+func (b boundedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		err = errTooLarge
+	}
+	return n, err
 }

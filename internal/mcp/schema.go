@@ -18,6 +18,7 @@ const (
 	maxSchemaDepth = 12
 	maxSchemaNodes = 2000
 	maxSchemaBytes = 64 << 10
+	maxCopiedBytes = 1 << 20
 )
 
 type object = map[string]any
@@ -60,12 +61,12 @@ func fitSchema(schema any) json.RawMessage {
 
 // addChoices offers the properties of every branch of a union, none required.
 func addChoices(properties object, choices []any) {
-	forms := map[string][]any{}
+	forms, seen := map[string][]any{}, map[[2]string]bool{}
 	for _, choice := range choices {
 		own, _ := choice.(object)["properties"].(object)
 		for name, form := range own {
-			if !slices.ContainsFunc(forms[name], func(seen any) bool { return compact(seen) == compact(form) }) {
-				forms[name] = append(forms[name], form)
+			if key := [2]string{name, compact(form)}; !seen[key] {
+				seen[key], forms[name] = true, append(forms[name], form)
 			}
 		}
 	}
@@ -79,9 +80,10 @@ func addChoices(properties object, choices []any) {
 }
 
 type fitter struct {
-	root  any
-	open  map[string]bool // the references that are being written out
-	nodes int
+	root   any
+	open   map[string]bool // the references that are being written out
+	nodes  int
+	copied int // the bytes that references have stood for
 }
 
 func (f *fitter) fit(schema any, depth int) object {
@@ -90,9 +92,10 @@ func (f *fitter) fit(schema any, depth int) object {
 	if f.nodes++; !ok || depth > maxSchemaDepth || f.nodes > maxSchemaNodes {
 		return out
 	}
-	if ref, ok := in["$ref"].(string); ok && !f.open[ref] {
-		f.open[ref] = true
-		merge(out, f.fit(f.resolve(ref), depth))
+	if ref, ok := in["$ref"].(string); ok && !f.open[ref] && f.copied < maxCopiedBytes {
+		target := f.resolve(ref)
+		f.open[ref], f.copied = true, f.copied+len(compact(target))
+		merge(out, f.fit(target, depth))
 		delete(f.open, ref)
 	}
 	for _, part := range listOf(in["allOf"]) {

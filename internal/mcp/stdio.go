@@ -30,6 +30,8 @@ const (
 	tailBytes = 2048
 )
 
+var errTooLarge = errors.New("a message is over 16 MiB")
+
 // A process is a running stdio server.
 type process struct {
 	stdin, stdout *os.File
@@ -172,7 +174,7 @@ func (p *process) transport(changed func()) sdk.Transport {
 			}
 		}
 		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			w.CloseWithError(fmt.Errorf("a message is over %d MiB", maxMessage>>20))
+			w.CloseWithError(errTooLarge)
 		}
 		w.Close()
 	}()

@@ -9,8 +9,12 @@ import (
 	"unicode"
 )
 
-// maxNesting is how many folders deep a command may lie.
-const maxNesting = 3
+const (
+	// maxNesting is how many folders deep a command may lie.
+	maxNesting = 3
+	// maxUses bounds how often a prompt repeats its arguments.
+	maxUses = 256
+)
 
 // A Command is a prompt stored in commands/NAME.md. One in a folder is named
 // FOLDER:NAME.
@@ -29,8 +33,12 @@ type Command struct {
 func (l *loader) commands(src source, dir, prefix string) {
 	for _, entry := range l.list(dir) {
 		path := filepath.Join(dir, entry.Name())
-		if entry.IsDir() && strings.Count(prefix, ":") < maxNesting {
-			l.commands(src, path, prefix+entry.Name()+":")
+		if entry.IsDir() {
+			if strings.Count(prefix, ":") < maxNesting {
+				l.commands(src, path, prefix+entry.Name()+":")
+			} else {
+				l.warn("skipped: %s: commands may lie at most %d folders deep; move it up", path, maxNesting)
+			}
 			continue
 		}
 		name, isMarkdown := strings.CutSuffix(entry.Name(), ".md")
@@ -64,6 +72,9 @@ func (l *loader) command(src source, path, name string) error {
 	}
 	if body == "" {
 		return errors.New("it holds no prompt")
+	}
+	if uses(body) > maxUses {
+		return fmt.Errorf("it names its arguments more than %d times; name them once, and refer to that", maxUses)
 	}
 	c := Command{Name: name, Description: h.get("description"), Hint: h.get("argument-hint"), Project: src.project, body: body}
 	if c.Description == "" {
@@ -142,6 +153,14 @@ func substitute(body, args string) string {
 		b.WriteString("\n\n" + args)
 	}
 	return b.String()
+}
+
+// uses counts at least the places where substitute puts an argument.
+func uses(body string) (n int) {
+	for name := range strings.FieldsSeq("ARGUMENTS 1 2 3 4 5 6 7 8 9") {
+		n += strings.Count(body, "$"+name)
+	}
+	return n
 }
 
 // splitWords gives the first nine words of s. A quote groups words only where

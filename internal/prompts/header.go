@@ -2,9 +2,12 @@ package prompts
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
 
 	"belay/internal/textfile"
 )
@@ -19,17 +22,19 @@ func splitHeader(text string) (h header, body string, err error) {
 	if len(front) > maxHeader {
 		return nil, "", fmt.Errorf("its front matter is over %d KiB; move the text below it", maxHeader>>10)
 	}
-	h = header{}
-	key := ""
+	lines, key := map[string][]string{}, ""
 	for line := range strings.Lines(front) {
 		switch name, value, found := strings.Cut(line, ":"); {
 		case strings.HasPrefix(line, "#"):
 		case found && !strings.ContainsAny(name, " \t"):
-			key = name
-			h[key] = value
+			key, lines[name] = name, []string{value}
 		default:
-			h[key] += line
+			lines[key] = append(lines[key], line)
 		}
+	}
+	h = header{}
+	for key, value := range lines {
+		h[key] = strings.Join(value, "")
 	}
 	return h, strings.TrimSpace(body), nil
 }
@@ -39,11 +44,20 @@ func splitHeader(text string) (h header, body string, err error) {
 // are full of lines such as "argument-hint: [file] [line]".
 func (h header) get(key string) string {
 	value := strings.TrimSpace(h[key])
-	if value != "" && !strings.ContainsAny(value[:1], "[{&*!") {
+	if source := "v: " + strings.TrimLeft(h[key], " \t"); value != "" && isScalar(source) {
 		var decoded struct{ V string }
-		if yaml.Unmarshal([]byte("v: "+strings.TrimLeft(h[key], " \t")), &decoded) == nil {
+		if yaml.Unmarshal([]byte(source), &decoded) == nil {
 			value = decoded.V
 		}
 	}
 	return strings.Join(strings.Fields(value), " ")
+}
+
+// isScalar reports whether "v: …" has no structure, whose parsing would cost more
+// than its length.
+func isScalar(source string) bool {
+	tokens := lexer.Tokenize(source)
+	return !slices.ContainsFunc(tokens[min(2, len(tokens)):], func(t *token.Token) bool {
+		return slices.Contains([]token.Indicator{token.BlockStructureIndicator, token.FlowCollectionIndicator, token.NodePropertyIndicator}, t.Indicator)
+	})
 }

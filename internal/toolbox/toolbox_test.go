@@ -96,3 +96,19 @@ func FuzzDescription(f *testing.F) {
 		}
 	})
 }
+
+func FuzzLineInput(f *testing.F) {
+	f.Add(`{"a": "x\ny=1", "b=c": [1,` + "\n" + `2], "d": null}`)
+	f.Fuzz(func(t *testing.T, args string) {
+		input, _ := (&Tool{lines: true}).Input(json.RawMessage(args))
+		var given map[string]json.RawMessage
+		_ = json.Unmarshal([]byte(args), &given)
+		for line := range strings.Lines(string(input)) {
+			key, _, _ := strings.Cut(line, "=")
+			if given[key] == nil {
+				t.Errorf("%q gave the line %q, which is no further argument", args, line)
+			}
+			delete(given, key)
+		}
+	})
+}

@@ -81,7 +81,7 @@ func toMarkdown(ctx context.Context, u *url.URL, text string) (string, error) {
 		markdown string
 		err      error
 	}
-	// Neither the parser nor the converter can be interrupted, and the page is a
+	// The converter cannot be interrupted, and the page is a
 	// stranger's: it must not hold up the turn, or end it with a panic.
 	done := make(chan result, 1)
 	go func() {
@@ -90,7 +90,7 @@ func toMarkdown(ctx context.Context, u *url.URL, text string) (string, error) {
 				done <- result{err: fmt.Errorf("%v", cause)}
 			}
 		}()
-		markdown, err := convert(u, text)
+		markdown, err := convert(ctx, u, text)
 		done <- result{markdown, err}
 	}()
 	select {
@@ -104,14 +104,17 @@ func toMarkdown(ctx context.Context, u *url.URL, text string) (string, error) {
 	}
 }
 
-func convert(u *url.URL, text string) (string, error) {
-	root, err := html.Parse(strings.NewReader(text))
+func convert(ctx context.Context, u *url.URL, text string) (string, error) {
+	if err := countAttributes(text); err != nil {
+		return "", err
+	}
+	root, err := html.Parse(interruptible{ctx.Err, strings.NewReader(text)})
 	if err != nil {
 		return "", err
 	}
 	p := survey(root, u)
 	p.clean(root, 0)
-	out, err := converter.NewConverter(converter.WithPlugins(
+	conv := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(),
 		commonmark.NewCommonmarkPlugin(commonmark.WithListEndComment(false)),
 		strikethrough.NewStrikethroughPlugin(),
@@ -119,7 +122,9 @@ func convert(u *url.URL, text string) (string, error) {
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
 			table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
 		),
-	)).ConvertNode(root)
+	))
+	conv.Register.UnEscaper(escapeOpenBracket, converter.PriorityEarly)
+	out, err := conv.ConvertNode(root)
 	markdown := string(out)
 	if p.title != "" && !strings.HasPrefix(markdown, "# "+p.title) {
 		markdown = "Title: " + p.title + "\n\n" + markdown

@@ -127,7 +127,7 @@ func TestParse(t *testing.T) {
 func FuzzPage(f *testing.F) {
 	f.Add(`<style>a{b:c}}{ .a,,{display:none}</style><base href=x><table><tr><td colspan=2>é<a href="%">x</table>` + strings.Repeat("日", 40))
 	f.Fuzz(func(t *testing.T, body string) {
-		text, err := convert(&url.URL{Scheme: "https", Host: "a.test"}, decode([]byte(body), "text/html"))
+		text, err := convert(t.Context(), &url.URL{Scheme: "https", Host: "a.test"}, decode([]byte(body), "text/html"))
 		pages := Pages(text, 16)
 		if err == nil && strings.Join(pages, "") != text {
 			t.Fatal("the pages do not add up")

@@ -163,7 +163,9 @@ func readEvent(f *fields) *Event {
 
 func readDocument(f *fields, format string) *Document {
 	d := &Document{Format: format, File: f.need("file").path("file")}
-	if query := f.need("path").text("path"); query != "" {
+	if query := f.need("path").text("path"); len(query) > maxQuery {
+		f.fault("path", "is over %d bytes; shorten it", maxQuery)
+	} else if query != "" {
 		var err error
 		d.Path = query
 		if d.Query, err = jsonpath.Parse(query); err != nil {

@@ -12,6 +12,7 @@ import (
 const (
 	maxNumber = 1_000_000
 	maxID     = 100
+	maxQuery  = 1024
 )
 
 // fields is one YAML mapping under validation. Each getter reports its own
@@ -139,6 +140,9 @@ func (f *fields) integer(key string) *int {
 		n = float64(v)
 	case float64:
 		n = v
+	case string:
+		f.fault(key, "must be an integer, without quotes")
+		return nil
 	default:
 		n = math.NaN()
 	}

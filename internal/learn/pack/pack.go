@@ -29,6 +29,9 @@ type Pack struct {
 	Files Files
 	// Warnings name what is allowed but probably not meant.
 	Warnings []string
+
+	levels map[string]*Level
+	quests map[string]*Quest
 }
 
 // A Level is finished when its required quests are.
@@ -38,7 +41,7 @@ type Level struct {
 	Quests                 []*Quest
 	Unlocks                []string
 
-	order  int
+	order  int // as written, and once arranged its index in Levels
 	listed []string
 }
 
@@ -71,11 +74,11 @@ func (p *Pack) Quests() (all []*Quest) {
 // file and the field. name stands for the pack until its id is known.
 func Parse(name string, files Files) (*Pack, error) {
 	r := &report{pack: name}
-	p := &Pack{Files: Files{Manifest: files[Manifest]}}
+	p := &Pack{Files: Files{Manifest: files[Manifest]}, levels: map[string]*Level{}, quests: map[string]*Quest{}}
 	if !p.readManifest(r) {
 		return nil, r.err()
 	}
-	quests, broken := map[string]*Quest{}, false
+	quests, broken := p.quests, false
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		text := strings.TrimLeft(files[file], " \t\n")
 		if file == Manifest || !strings.HasPrefix(text, "---") {
@@ -128,21 +131,14 @@ func (p *Pack) readManifest(r *report) bool {
 			Pack: p, ID: l.id("id"), Title: l.need("title").text("title"), Description: l.text("description"),
 			order: l.whole("order", i, maxNumber), listed: l.words("quests"), Unlocks: l.words("unlocks"),
 		}
-		if level.ID != "" && p.level(level.ID) != nil {
+		if level.ID != "" && p.levels[level.ID] != nil {
 			l.fault("id", "duplicate level id %q", level.ID)
 		}
 		l.done()
-		p.Levels = append(p.Levels, level)
+		p.Levels, p.levels[level.ID] = append(p.Levels, level), level
 	}
 	f.done()
 	return len(p.Levels) > 0
-}
-
-func (p *Pack) level(id string) *Level {
-	if i := slices.IndexFunc(p.Levels, func(l *Level) bool { return l.ID == id }); i >= 0 {
-		return p.Levels[i]
-	}
-	return nil
 }
 
 // readQuest returns nil if the quest cannot be placed.
@@ -163,7 +159,7 @@ func (p *Pack) readQuest(r *report, file, text string) *Quest {
 		Prereqs: f.words("prereqs"), Unlocks: f.words("unlocks"),
 	}
 	if id := f.id("level"); id != "" {
-		if q.Level = p.level(id); q.Level == nil {
+		if q.Level = p.levels[id]; q.Level == nil {
 			f.fault("level", "%s has no level %q", Manifest, id)
 		}
 	}
@@ -206,6 +202,9 @@ func (p *Pack) arrange(r *report, quests map[string]*Quest) {
 		r.fault(Manifest, "levels", "the pack has no quests; add a Markdown file with front matter for each")
 	}
 	slices.SortStableFunc(p.Levels, func(a, b *Level) int { return cmp.Compare(a.order, b.order) })
+	for i, l := range p.Levels {
+		l.order = i
+	}
 }
 
 // A report collects what is wrong with one pack.

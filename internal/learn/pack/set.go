@@ -17,13 +17,8 @@ func (s Set) Find(from *Pack, id string) *Quest {
 		questID = id
 	}
 	for _, p := range append(Set{from}, s...) {
-		if p == nil || qualified && p.ID != packID {
-			continue
-		}
-		for _, l := range p.Levels {
-			if i := slices.IndexFunc(l.Quests, func(q *Quest) bool { return q.ID == questID }); i >= 0 {
-				return l.Quests[i]
-			}
+		if p != nil && (!qualified || p.ID == packID) && p.quests[questID] != nil {
+			return p.quests[questID]
 		}
 	}
 	return nil
@@ -65,6 +60,7 @@ func findCycle(r *report, s Set) {
 	const visiting, visited = 1, 2
 	state := map[*Quest]int{}
 	var chain []*Quest
+	cleared := map[*Pack]int{} // how many of its levels are known to hold no cycle
 	var visit func(q *Quest) bool
 	follow := func(q, next *Quest, field string) bool {
 		if next == nil || state[next] != visiting {
@@ -89,12 +85,13 @@ func findCycle(r *report, s Set) {
 				return true
 			}
 		}
-		for _, l := range p.Levels[:slices.Index(p.Levels, q.Level)] {
-			for _, earlier := range l.Quests {
+		for i := cleared[p]; i < q.Level.order; i++ {
+			for _, earlier := range p.Levels[i].Quests {
 				if earlier.Required && follow(q, earlier, "level") {
 					return true
 				}
 			}
+			cleared[p] = max(cleared[p], i+1)
 		}
 		state[q], chain = visited, chain[:len(chain)-1]
 		return false

@@ -3,6 +3,7 @@ package pack
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -14,6 +15,8 @@ const (
 	maxTokens = 20000
 	maxValues = 100000
 	maxDepth  = 64
+	maxKey    = 256 // bytes; each value holds a copy of the keys above it
+	maxKeys   = 500 // in one mapping
 )
 
 // DecodeYAML returns a document's value. It refuses one that is nested deeply,
@@ -24,7 +27,7 @@ func DecodeYAML(text string, offset int) (v any, err error) {
 			v, err = nil, errors.New("it is not valid YAML")
 		}
 	}()
-	if err := measure(text); err != nil {
+	if err := measure(text, offset); err != nil {
 		return nil, err
 	}
 	if err := yaml.Unmarshal([]byte(text), &v); err != nil {
@@ -51,6 +54,8 @@ func advice(text string, line int) string {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		return "; indent with spaces, not tabs"
+	case strings.Contains(lines[line-1], "\u00a0"):
+		return "; replace the no-break space with a plain one"
 	case strings.Contains(value, "{sandbox}"), strings.Contains(value, "{agent_dir}"):
 		return `; a value with a placeholder needs quotes, as in "{sandbox}/file"`
 	case strings.Contains(value, ": ") && !strings.ContainsAny(value, "{["):
@@ -60,30 +65,60 @@ func advice(text string, line int) string {
 }
 
 // measure bounds the parser's work, which grows faster than its input.
-func measure(text string) error {
+func measure(text string, offset int) error {
 	tokens, depth := lexer.Tokenize(text), 0
 	if len(tokens) > maxTokens {
 		return fmt.Errorf("it holds more than %d YAML tokens", maxTokens)
 	}
+	type block struct{ column, keys int }
+	var open []block
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
 			depth++
 		case token.SequenceEndType, token.MappingEndType:
 			depth--
+		case token.SequenceEntryType, token.MappingKeyType, token.MappingValueType:
+			if key := keyOf(t); len(key.Value) > maxKey {
+				return fmt.Errorf("line %d: a key is over %d bytes", key.Position.Line+offset, maxKey)
+			}
+			if depth > 0 {
+				continue
+			}
+			column := keyOf(t).Position.Column
+			open = slices.DeleteFunc(open, func(b block) bool { return b.column > column })
+			if len(open) == 0 || open[len(open)-1].column < column {
+				open = append(open, block{column: column})
+			}
+			if inner := &open[len(open)-1]; t.Type == token.MappingValueType {
+				if inner.keys++; inner.keys > maxKeys {
+					return fmt.Errorf("line %d: a mapping has more than %d keys", t.Position.Line+offset, maxKeys)
+				}
+			}
 		}
-		if depth > maxDepth {
-			return fmt.Errorf("it has more than %d levels of nesting", maxDepth)
+		if depth+len(open) > maxDepth {
+			return fmt.Errorf("line %d: it has more than %d levels of nesting", t.Position.Line+offset, maxDepth)
 		}
 	}
 	return nil
 }
 
+// keyOf returns the key before a colon, and any other token itself.
+func keyOf(t *token.Token) *token.Token {
+	if t.Type == token.MappingValueType && t.Prev != nil {
+		return t.Prev
+	}
+	return t
+}
+
+// within counts a long text as several values, since aliases repeat it for nothing.
 func within(v any, depth int, budget *int) bool {
 	if *budget--; *budget < 0 || depth > maxDepth {
 		return false
 	}
 	switch v := v.(type) {
+	case string:
+		*budget -= len(v) / 64
 	case []any:
 		for _, item := range v {
 			if !within(item, depth+1, budget) {

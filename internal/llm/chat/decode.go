@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -132,6 +133,9 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 }
 
 func (d *decoder) delta(in *delta, whole bool) (err error) {
+	if len(d.reasoning.blocks)+len(in.Details) > maxBlocks {
+		return wire.TooLarge(fmt.Sprintf("it has more than %d blocks of reasoning", maxBlocks))
+	}
 	d.draft.Reason(d.reasoning.add(in.reasoningDelta))
 	if in.Refusal != "" {
 		d.draft.Stop = llm.StopRefusal

@@ -8,6 +8,9 @@ import (
 	"belay/internal/llm/wire"
 )
 
+// maxBlocks bounds the entries of reasoning_details in one reply.
+const maxBlocks = 1 << 16
+
 // A reasoningDelta holds the fields that servers add to a message and want back.
 type reasoningDelta struct {
 	Content *string         `json:"reasoning_content"` // DeepSeek, llama.cpp

@@ -3,7 +3,6 @@ package wire
 import (
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -88,7 +87,7 @@ func newDraft(req *llm.Request, obs llm.Observer) *Draft {
 // Add appends an empty part.
 func (d *Draft) Add(kind Kind) (*Part, error) {
 	if len(d.Parts) == maxParts {
-		return nil, errors.New("it has more than 1024 parts")
+		return nil, TooLarge("it has more than 1024 parts")
 	}
 	p := &Part{Kind: kind}
 	d.Parts = append(d.Parts, p)

@@ -101,7 +101,7 @@ type watchedBody struct {
 
 func (w *watchedBody) Read(p []byte) (int, error) {
 	if w.total > maxReplyBytes {
-		return 0, errTooLarge
+		return 0, TooLarge("it is larger than 128 MiB")
 	}
 	n, err := w.body.Read(p)
 	w.total += n

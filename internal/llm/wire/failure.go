@@ -27,8 +27,12 @@ var (
 	errUnreachable = errors.New("the connection failed")
 	errNoAnswer    = errors.New("the connection timed out")
 	errSilent      = errors.New("the server went silent")
-	errTooLarge    = errors.New("it is larger than 128 MiB")
 )
+
+// A TooLarge is the error for a reply past a limit. Such a reply is not asked for again.
+type TooLarge string
+
+func (e TooLarge) Error() string { return string(e) }
 
 // An Option is a part of a request that not every server takes. A server that
 // refuses a request and names an Option is asked again, and from then on,
@@ -81,7 +85,8 @@ func (c *Client) bodyFailure(err, broken error) *llm.Error {
 	case broken != nil, errors.Is(err, ErrCut):
 		return fail(llm.KindNetwork, true, "the reply from %s was cut off before its end; check the network and the server, then try again", c.url.Host)
 	}
-	return fail(llm.KindDecode, !errors.Is(err, errTooLarge) && !errors.Is(err, sse.ErrTooLarge),
+	_, tooLarge := errors.AsType[TooLarge](err)
+	return fail(llm.KindDecode, !tooLarge && !errors.Is(err, sse.ErrTooLarge),
 		"cannot decode the reply from %s: %s; check the model's base_url and api_type", c.url.Host, c.quote(err.Error()))
 }
 

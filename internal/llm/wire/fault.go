@@ -35,6 +35,7 @@ func IsSet(field json.RawMessage) bool {
 // an object under "error" or in a list, a string, or plain text.
 func ParseFault(data []byte) *Fault {
 	f := &Fault{}
+	data = data[:min(len(data), maxErrorBytes)]
 	var value any
 	if json.Unmarshal(data, &value) != nil {
 		f.message = string(bytes.TrimSpace(data))
