@@ -13,7 +13,6 @@ import (
 // Info is the state of a session, for a status line.
 type Info struct {
 	ID, Dir, Model             string
-	Models                     []string
 	Plan, Auto                 bool
 	Policy, Tier               string
 	ContextUsed, ContextWindow int
@@ -29,9 +28,6 @@ func (s *Session) Info() Info {
 		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Plan: s.plan.Load(), Auto: s.opts.Auto,
 		Policy: string(s.policy().Mode()), Tier: s.sandbox.Tier(),
 		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Warnings: s.warnings(),
-	}
-	for _, configured := range s.cfg.Models {
-		info.Models = append(info.Models, configured.Name)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
