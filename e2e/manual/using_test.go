@@ -148,6 +148,7 @@ func learn(r *reader) {
 	tm.Send("/quest")
 	tm.Await("Level 1 of 8")
 	tm.Quit()
+	tm.Await("belay learn --resume")
 
 	r.Write(files{"tidy/pack.yml": r.block("# pack.yml"), "tidy/branch.md": r.block("id: on-a-branch")})
 	res := r.Run("learn", "pack", "check", "tidy").Want(0, "is valid")
