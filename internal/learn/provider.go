@@ -26,19 +26,12 @@ func ParseProvider(choice string) (config.Model, error) {
 		return m, errors.New("the provider must be anthropic, openai, openrouter, gemini or other:VAR, where VAR names the " +
 			"environment variable that holds your key. Never give the key itself; what you gave was not saved")
 	}
-	if named && !isVariableName(variable) {
+	if named && !config.IsPlainVariable(variable) {
 		return m, errors.New("that is not the name of a variable, and may be a key: it was refused and not saved. " +
 			"Export the key in your shell and give the name, in capitals, as in other:MY_API_KEY")
 	}
 	m.APIKeyEnv = cmp.Or(variable, m.APIKeyEnv)
 	return m, nil
-}
-
-// isVariableName also refuses the long runs of capitals and digits that some keys are.
-func isVariableName(s string) bool {
-	keyLike := func(word string) bool { return len(word) >= 16 && strings.ContainsAny(word, "0123456789") }
-	return s != "" && len(s) <= 64 && s[0] > '9' && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" &&
-		!slices.ContainsFunc(strings.Split(s, "_"), keyLike)
 }
 
 // IsBlank reports whether m still lacks its server's address.

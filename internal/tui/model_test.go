@@ -127,7 +127,7 @@ func TestSetUpStoresOnlyAName(t *testing.T) {
 	m.workers.Wait()
 	m.read(m.mail.next().([]letter))
 	shown := m.drawn()
-	for _, keys := range []string{"5", "localhost\r", "http://127.0.0.1:9/v1\r", "tiny\r", key, "\r", "MY_KEY\r"} {
+	for _, keys := range []string{"5", "localhost\r", "http://127.0.0.1:9/v1\r", "tiny\r", key, "\r", "MADEUP7KEY4IN9CAPITALS\r", "MY_KEY\r"} {
 		m.press(keys)
 		shown += m.drawn()
 	}

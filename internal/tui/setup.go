@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"strings"
 
 	"belay/internal/config"
 	"belay/internal/tui/paint"
@@ -60,9 +59,9 @@ func (m *model) askVariable(model config.Model) {
 		}})
 }
 
-// checkVariable takes only the usual upper-case names, which no provider's keys look like.
+// checkVariable takes a name, or none.
 func checkVariable(name string) error {
-	if len(name) > 64 || strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" || name != "" && name[0] <= '9' {
+	if name != "" && !config.IsPlainVariable(name) {
 		return errors.New("that looks like a key, and was dropped; export the key in your shell, and give the variable's name, as in MY_API_KEY")
 	}
 	return nil
