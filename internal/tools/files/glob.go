@@ -16,13 +16,11 @@ import (
 	"belay/internal/effect"
 	"belay/internal/gate"
 	"belay/internal/plural"
+	"belay/internal/shell"
 	"belay/internal/workspace"
 )
 
 const (
-	maxGlobBytes = 1024
-	// maxGlobChoices bounds what the braces of a pattern multiply out to.
-	maxGlobChoices = 1024
 	// maxPaths is how many paths are found, and shownPaths how many the model reads.
 	maxPaths   = 100_000
 	shownPaths = 500
@@ -35,14 +33,8 @@ type searchArgs struct {
 }
 
 func checkGlob(pattern string) error {
-	if len(pattern) > maxGlobBytes {
-		return fmt.Errorf("the glob is over the limit of %d bytes", maxGlobBytes)
-	}
-	choices := 1
-	for group := range strings.SplitSeq(pattern, "{") {
-		if choices *= strings.Count(group, ",") + 1; choices > maxGlobChoices {
-			return fmt.Errorf("the braces of the glob give more than %d choices; simplify it", maxGlobChoices)
-		}
+	if err := shell.BoundGlob(pattern); err != nil {
+		return err
 	}
 	if pattern == "" || !doublestar.ValidatePattern(pattern) {
 		return fmt.Errorf(`%q is not a valid glob; close each [ and {, or escape it with \`, pattern)
