@@ -158,3 +158,16 @@ func TestVersion1(t *testing.T) {
 		t.Errorf("got %+v, %t", e, ok)
 	}
 }
+
+// Whatever an unfinished record has come to hold, its call is not repeated unnoticed.
+func FuzzRecord(f *testing.F) {
+	f.Add([]byte(`{"version":1,"tool":"T"}`), []byte(`{"n":7.0,"s":" a "}`))
+	f.Add([]byte("\x00"), []byte("["))
+	f.Fuzz(func(t *testing.T, stored, args []byte) {
+		l := Open(t.TempDir(), "/w")
+		testenv.Write(t, l.dir, map[string]string{"open/" + callKey("T", args) + "-1.json": string(stored)})
+		if _, ok := l.Unsettled("T", args); !ok {
+			t.Error("the call counts as settled")
+		}
+	})
+}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"belay/internal/event"
 	"belay/internal/redact"
+	"belay/internal/testenv"
 )
 
 func TestVersion1(t *testing.T) {
@@ -52,4 +54,17 @@ func TestRedactionByValueAndByKeyName(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", summary, got, want)
 		}
 	}
+}
+
+// No damage to the log takes back what is earned after it.
+func FuzzRead(f *testing.F) {
+	f.Add([]byte(`{"v":1,"kind":"quest","key":"p/a","xp":-5,"unlocks":["git"]}` + "\n" + `{"v":1,"event":{"type":"assistant"}}` + "\n{\"v\x00"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		path := filepath.Join(t.TempDir(), "log")
+		testenv.Must(t, os.WriteFile(path, data, 0o600))
+		testenv.Must(t, Append(path, Record{Kind: KindQuest, Key: "p/last", Unlocks: []string{"web"}}))
+		if s, err := Read(path); err == nil && (!s.Has(KindQuest, "p/last") || !slices.Contains(s.Unlocked, "web")) {
+			t.Errorf("got %+v", s)
+		}
+	})
 }

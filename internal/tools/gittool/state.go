@@ -34,20 +34,25 @@ func ReadState(ctx context.Context, sb *sandbox.Sandbox) (State, error) {
 	if err != nil || out.code != 0 {
 		return unknown, err
 	}
+	return parseStatus(out.stdout, r.top), nil
+}
+
+// parseStatus reads the records of porcelain v2, for the checkout at top.
+func parseStatus(output, top string) State {
 	state := State{Repo: true}
 	// What follows the last NUL is empty, or was cut off.
-	records := strings.Split(out.stdout, "\x00")
+	records := strings.Split(output, "\x00")
 	for _, record := range records[:len(records)-1] {
 		if branch, ok := strings.CutPrefix(record, "# branch.head "); ok {
 			state.Branch = branch
 		} else if upstream, ok := strings.CutPrefix(record, "# branch.upstream "); ok {
 			state.Upstream = upstream
 		} else if path, ok := strings.CutPrefix(record, "! "); ok {
-			state.Ignored = append(state.Ignored, r.top+"/"+path)
+			state.Ignored = append(state.Ignored, top+"/"+path)
 		} else if !strings.HasPrefix(record, "#") {
 			state.Dirty, state.Ignored = true, nil
 			break
 		}
 	}
-	return state, nil
+	return state
 }

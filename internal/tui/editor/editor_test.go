@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	tea "charm.land/bubbletea/v2"
+
+	"belay/internal/testenv"
 )
 
 // at makes an editor whose cursor is at the bar.
@@ -99,4 +101,18 @@ func TestHistoryFileStaysBounded(t *testing.T) {
 	if latest, _ := h.Move(-1, ""); latest != fmt.Sprint(2*maxEntries) || strings.Count(string(data), "\n") != maxEntries {
 		t.Errorf("the latest is %q, of %d stored", latest, strings.Count(string(data), "\n"))
 	}
+}
+
+func FuzzHistory(f *testing.F) {
+	f.Add([]byte(`{"v":1,"text":"old"}` + "\n{\"v\":2}\n\x00{"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		path := filepath.Join(t.TempDir(), "history")
+		testenv.Must(t, os.WriteFile(path, data, 0o600))
+		testenv.Must(t, Store(path, "latest"))
+		var h History
+		testenv.Must(t, h.Load(path))
+		if text, _ := h.Move(-1, ""); text != "latest" {
+			t.Errorf("the latest entry is %q", text)
+		}
+	})
 }

@@ -1,0 +1,35 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+
+	"belay/internal/llm"
+)
+
+// What hooks and rules are shown must be all that the tool can act on.
+func FuzzArguments(f *testing.F) {
+	for _, seed := range []string{
+		`{"command":"ls"}`, `{"command":7,"Command":"rm x","count":"3.0",}`, `{"command":"a","command":"b","list":"[1]"}`, `{"count":null}`, `[`,
+	} {
+		f.Add(seed)
+	}
+	tool := Tool{ToolSpec: llm.ToolSpec{Name: "T", Schema: json.RawMessage(`{"type":"object","required":["command"],"properties":{` +
+		`"command":{"type":"string"},"count":{"type":"integer"},"list":{"type":"array","items":{"type":"string"}}}}`)}}
+	var g Gate
+	f.Fuzz(func(t *testing.T, text string) {
+		args, err := g.arguments(tool, text)
+		if err != nil {
+			return
+		}
+		var shown map[string]any
+		var acted struct{ Command string }
+		if json.Unmarshal(args, &shown) != nil || json.Unmarshal(args, &acted) != nil || shown["command"] != acted.Command {
+			t.Errorf("%q gave %s, which the tool reads as %q", text, args, acted.Command)
+		}
+		if again, err := g.arguments(tool, string(args)); err != nil || !bytes.Contains(again, []byte(`"command":`)) {
+			t.Errorf("%s is refused when a hook hands it back: %s, %v", args, again, err)
+		}
+	})
+}
