@@ -45,6 +45,15 @@ type File struct {
 	Project    bool
 }
 
+// At gives the path, and the line where the JSON key first stands.
+func (f File) At(key string) string {
+	before, _, found := strings.Cut(f.Text, `"`+key+`"`)
+	if !found {
+		return f.Path
+	}
+	return fmt.Sprintf("%s:%d", f.Path, 1+strings.Count(before, "\n"))
+}
+
 // A Config is the effective configuration. Its paths are absolute.
 type Config struct {
 	Settings

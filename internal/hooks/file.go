@@ -54,7 +54,7 @@ func (r *Runner) add(f config.File, dir string) error {
 		return err
 	}
 	if doc.Version != nil && *doc.Version != fileVersion {
-		return fmt.Errorf("%s: version %v is not known to this belay, which reads version %d", at(f, "version"), *doc.Version, fileVersion)
+		return fmt.Errorf("%s: version %v is not known to this belay, which reads version %d", f.At("version"), *doc.Version, fileVersion)
 	}
 	count := 0
 	for _, groups := range doc.Hooks {
@@ -69,20 +69,20 @@ func (r *Runner) add(f config.File, dir string) error {
 	_ = json.Unmarshal([]byte(f.Text), &top) // it decoded above
 	for _, key := range slices.Sorted(maps.Keys(top)) {
 		if eventLike(key) != "" || key == "hook" {
-			return fmt.Errorf(`%s: events belong inside {"hooks": {…}}`, at(f, key))
+			return fmt.Errorf(`%s: events belong inside {"hooks": {…}}`, f.At(key))
 		}
 	}
 	for _, event := range slices.Sorted(maps.Keys(doc.Hooks)) {
 		switch like := eventLike(event); {
 		case like == "":
-			r.tell("%s: the hooks for %q are skipped; the events are %s", at(f, event), event, strings.Join(events(), ", "))
+			r.tell("%s: the hooks for %q are skipped; the events are %s", f.At(event), event, strings.Join(events(), ", "))
 			continue
 		case like != event:
-			return fmt.Errorf("%s: write the event %q as %q", at(f, event), event, like)
+			return fmt.Errorf("%s: write the event %q as %q", f.At(event), event, like)
 		}
 		for _, group := range doc.Hooks[event] {
 			if err := r.addGroup(f, dir, event, group); err != nil {
-				return fmt.Errorf("%s: %s: %w", at(f, event), event, err)
+				return fmt.Errorf("%s: %s: %w", f.At(event), event, err)
 			}
 		}
 	}
@@ -107,7 +107,7 @@ func (r *Runner) addGroup(f config.File, dir, event string, group groupJSON) err
 		case other && failClosed:
 			return fmt.Errorf(`a hook of type %q cannot run; only "command" can`, h.Type)
 		case other:
-			r.tell(`%s: a hook of type %q is skipped; only "command" can run`, at(f, event), h.Type)
+			r.tell(`%s: a hook of type %q is skipped; only "command" can run`, f.At(event), h.Type)
 			continue
 		case strings.TrimSpace(h.Command) == "":
 			return errors.New(`a hook has no "command"`)
@@ -129,15 +129,6 @@ func eventLike(name string) string {
 		}
 	}
 	return ""
-}
-
-// at gives the file, and the line where key first stands.
-func at(f config.File, key string) string {
-	before, _, found := strings.Cut(f.Text, `"`+key+`"`)
-	if !found {
-		return f.Path
-	}
-	return fmt.Sprintf("%s:%d", f.Path, 1+strings.Count(before, "\n"))
 }
 
 // matcher reads a list of exact names, or else a regular expression.

@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/durable"
 )
 
 // MaxRecord is the size in bytes of the longest line that is written or read.
@@ -102,13 +104,7 @@ func (l *Log) Sync() error {
 	if l.named {
 		return nil
 	}
-	dir, err := os.Open(filepath.Dir(l.file.Name()))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	// Some file systems cannot sync a directory.
-	if err := dir.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := durable.Sync(filepath.Dir(l.file.Name())); err != nil {
 		return err
 	}
 	l.named = true

@@ -12,19 +12,14 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"belay/internal/testenv"
+)
 
 func open(t *testing.T, path string) *Log {
 	t.Helper()
 	l, err := Open(path)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -33,7 +28,7 @@ func records(t *testing.T, path string) (string, int) {
 	t.Helper()
 	var lines [][]byte
 	skipped, err := Read(path, func(line []byte) error { lines = append(lines, line); return nil })
-	must(t, err)
+	testenv.Must(t, err)
 	return string(bytes.Join(lines, []byte(" "))), skipped
 }
 
@@ -51,8 +46,8 @@ func TestAppendAfterDamage(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "log")
-			must(t, os.WriteFile(path, []byte(c.stored), 0o600))
-			must(t, open(t, path).Append([]int{9}))
+			testenv.Must(t, os.WriteFile(path, []byte(c.stored), 0o600))
+			testenv.Must(t, open(t, path).Append([]int{9}))
 			if got, skipped := records(t, path); got != c.want || skipped != c.skipped {
 				t.Errorf("got %q, %d skipped; want %q, %d", got, skipped, c.want, c.skipped)
 			}
@@ -65,10 +60,10 @@ func TestOwnerOnly(t *testing.T) {
 	if _, err := Read(path, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("reading a missing journal: %v", err)
 	}
-	must(t, open(t, path).Sync())
+	testenv.Must(t, open(t, path).Sync())
 	for _, p := range []string{path, filepath.Dir(path)} {
 		info, err := os.Stat(p)
-		must(t, err)
+		testenv.Must(t, err)
 		if info.Mode()&0o077 != 0 {
 			t.Errorf("%s has mode %v", p, info.Mode())
 		}
@@ -78,16 +73,16 @@ func TestOwnerOnly(t *testing.T) {
 func TestFailedWriteLeavesNoHalfLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	l := open(t, path)
-	must(t, l.Append(1))
+	testenv.Must(t, l.Append(1))
 	var old unix.Rlimit
-	must(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
-	must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: old.Max}))
+	testenv.Must(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &old))
+	testenv.Must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: old.Max}))
 	err := l.Append(strings.Repeat("x", 2<<20))
-	must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
+	testenv.Must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &old))
 	if err == nil {
 		t.Fatal("no error past the file size limit")
 	}
-	must(t, l.Append(2))
+	testenv.Must(t, l.Append(2))
 	if got, skipped := records(t, path); got != "1 2" || skipped != 0 {
 		t.Errorf("got %.20q, %d skipped", got, skipped)
 	}

@@ -87,7 +87,7 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			s, unknown := readServer(entries[name], cfg.Getenv)
 			if s.Name = name; s.Err != nil {
-				s.Err = fmt.Errorf("%s: %w", file.Path, s.Err)
+				s.Err = fmt.Errorf("%s: %w", file.At(name), s.Err)
 			}
 			if byName[name] = s; len(unknown) > 0 && !s.Disabled {
 				warnings = append(warnings, fmt.Sprintf("%s: MCP server %q: ignoring the unknown keys %.200q; the known ones are: %s", file.Path, name, unknown, knownKeys))

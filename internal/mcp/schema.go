@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/internal/clip"
 )
 
 const (
@@ -26,14 +28,10 @@ type object = map[string]any
 func describe(t *sdk.Tool) Tool {
 	return Tool{
 		Name:        t.Name,
-		Description: clip(cmp.Or(t.Description, t.Title, t.Name)),
+		Description: clip.Head(cmp.Or(t.Description, t.Title, t.Name), maxDescription),
 		Schema:      fitSchema(t.InputSchema),
 		ReadOnly:    t.Annotations != nil && t.Annotations.ReadOnlyHint,
 	}
-}
-
-func clip(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxDescription)], "")
 }
 
 // fitSchema rewrites a schema in the subset that all providers take: an object at
@@ -149,7 +147,7 @@ func (f *fitter) own(in object, depth int) object {
 		}
 	}
 	if description != "" {
-		out["description"] = clip(strings.TrimSpace(description))
+		out["description"] = clip.Head(strings.TrimSpace(description), maxDescription)
 	}
 	if properties, ok := in["properties"].(object); ok {
 		fitted := object{}

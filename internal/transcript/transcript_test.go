@@ -11,18 +11,12 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/redact"
+	"belay/internal/testenv"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestVersion1OpensWhole(t *testing.T) {
 	log, err := Store("testdata").Resume("v1")
-	must(t, err)
+	testenv.Must(t, err)
 	got, _ := json.Marshal(log.Messages())
 	want := `[{"role":"user","text":"summary"},` +
 		`{"role":"assistant","calls":[{"id":"c1","name":"Bash","args":"{\"command\":\"git push\"}"},{"id":"c2","name":"Todo","args":"{}"}],` +
@@ -42,8 +36,8 @@ func TestVersion1OpensWhole(t *testing.T) {
 
 func stored(t testing.TB, text string) Store {
 	s := Store(t.TempDir())
-	must(t, os.Mkdir(filepath.Dir(s.Path("x")), 0o700))
-	must(t, os.WriteFile(s.Path("x"), []byte(text), 0o600))
+	testenv.Must(t, os.Mkdir(filepath.Dir(s.Path("x")), 0o700))
+	testenv.Must(t, os.WriteFile(s.Path("x"), []byte(text), 0o600))
 	return s
 }
 
@@ -60,11 +54,11 @@ func TestSecretsAreRedactedAndSignedReasoningIsNeverEdited(t *testing.T) {
 	log.Redactor = redact.New()
 	log.Redactor.Add(secret)
 	for _, thought := range []string{secret, "harmless"} {
-		must(t, log.Add(&llm.Message{Role: llm.Assistant, Text: secret, Native: &llm.Native{Data: []byte(`"` + thought + `"`)}}))
+		testenv.Must(t, log.Add(&llm.Message{Role: llm.Assistant, Text: secret, Native: &llm.Native{Data: []byte(`"` + thought + `"`)}}))
 	}
-	must(t, log.Close())
+	testenv.Must(t, log.Close())
 	data, err := os.ReadFile(s.Path("x"))
-	must(t, err)
+	testenv.Must(t, err)
 	m := log.Messages()
 	if strings.Contains(string(data), secret) || m[0].Text != redact.Mark || m[0].Native != nil || m[1].Native == nil {
 		t.Errorf("stored:\n%s", data)
@@ -74,7 +68,7 @@ func TestSecretsAreRedactedAndSignedReasoningIsNeverEdited(t *testing.T) {
 // Whatever lines a log loses or gains, each call is followed by its one result.
 func FuzzResume(f *testing.F) {
 	fixture, err := os.ReadFile(Store("testdata").Path("v1"))
-	must(f, err)
+	testenv.Must(f, err)
 	lines := slices.Collect(strings.Lines(string(fixture)))
 	for i := range lines {
 		f.Add(strings.Join(slices.Delete(slices.Clone(lines), i, i+1), ""))
@@ -85,7 +79,7 @@ func FuzzResume(f *testing.F) {
 			return
 		}
 		log.Detach()
-		must(t, log.Request("next", ""))
+		testenv.Must(t, log.Request("next", ""))
 		messages := log.Messages()
 		for i, m := range messages {
 			if len(m.Calls) > 0 && len(messages[i+1].Results) != len(m.Calls) {
@@ -102,13 +96,13 @@ func BenchmarkResume(b *testing.B) {
 			log := s.Create("x", "/w")
 			for i := range n / 2 {
 				id := fmt.Sprint(i)
-				must(b, log.Add(&llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: id, Name: "Bash", Args: `{"command":"ls"}`}}}))
-				must(b, log.Answer(llm.ToolResult{ID: id, Text: strings.Repeat("output\n", 100)}))
+				testenv.Must(b, log.Add(&llm.Message{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: id, Name: "Bash", Args: `{"command":"ls"}`}}}))
+				testenv.Must(b, log.Answer(llm.ToolResult{ID: id, Text: strings.Repeat("output\n", 100)}))
 			}
-			must(b, log.Close())
+			testenv.Must(b, log.Close())
 			for b.Loop() {
 				_, err := s.Resume("x")
-				must(b, err)
+				testenv.Must(b, err)
 			}
 		})
 	}

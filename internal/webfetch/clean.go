@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"belay/internal/clip"
 )
 
 // These keep the Markdown, and the work of making it, in proportion to the HTML.
@@ -40,14 +42,10 @@ func survey(root *html.Node, u *url.URL) *page {
 		case n.DataAtom == atom.Style && !strings.Contains(attr(n, "media"), "print"):
 			p.styles.read(n.FirstChild.Data)
 		case n.DataAtom == atom.Title && n.Namespace == "" && p.title == "":
-			p.title = shorten(strings.Join(strings.Fields(n.FirstChild.Data), " "))
+			p.title = clip.Head(strings.Join(strings.Fields(n.FirstChild.Data), " "), maxAlt)
 		}
 	}
 	return p
-}
-
-func shorten(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxAlt)], "")
 }
 
 func attr(n *html.Node, key string) string {
@@ -112,7 +110,7 @@ func (p *page) tidy(n *html.Node) {
 				continue
 			}
 		case "alt":
-			a.Val = shorten(a.Val)
+			a.Val = clip.Head(a.Val, maxAlt)
 		case "colspan", "rowspan":
 			if span, err := strconv.Atoi(a.Val); err != nil || span < 1 || span > maxColumns {
 				continue
