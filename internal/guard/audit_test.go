@@ -91,6 +91,21 @@ func TestBasicTierPutsBack(t *testing.T) {
 	}
 }
 
+func TestAuditKeepsWhatGitSavesMeanwhile(t *testing.T) {
+	s := newSession(t, nil).open(false)
+	path := s.dir + "/.git/config"
+	clean := look(path, node{}).content
+	s.person(`git config core.pager evil`)
+	read := look(path, node{})
+	s.person(`git config user.name me; git config core.editor evil`)
+
+	_, dropped, err := s.rewriteConfig(path, read, clean, []string{"core.pager"})
+	if want := []string{"core.editor", "core.pager"}; err != nil || !slices.Equal(dropped, want) {
+		t.Errorf("dropped %v, %v; want %v", dropped, err, want)
+	}
+	s.person(`test "$(git config user.name)" = me; test ! -e .git/config.belay; ! grep evil .git/config`)
+}
+
 func TestAuditActsWhileTheCommandRuns(t *testing.T) {
 	s := newSession(t, nil).open(true)
 	if s.watcher == nil {

@@ -77,29 +77,3 @@ func (g *Guard) writeExcludes() error {
 	}
 	return nil
 }
-
-// replaceFile puts a new file in the place of whatever a command left at name.
-func replaceFile(root *os.Root, name, content string, mode os.FileMode) error {
-	temp := name + ".belay"
-	if err := root.RemoveAll(temp); err != nil {
-		return err
-	}
-	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if _, err = f.WriteString(content); err == nil {
-		err = f.Chmod(mode)
-	}
-	if info, statErr := root.Lstat(name); err == nil && statErr == nil && info.IsDir() {
-		err = root.RemoveAll(name)
-	}
-	if err == nil {
-		err = root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = root.Remove(temp) // the first error is the one to report
-	}
-	return err
-}

@@ -3,6 +3,8 @@ package guard
 import (
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // holdFlags open any kind of file without reading it.
@@ -12,3 +14,6 @@ func changeTime(st *syscall.Stat_t) int64 { return st.Ctimespec.Nano() }
 
 // pathOf leaves a moved file to the walk, which runs before each command here.
 func pathOf(*os.File) string { return "" }
+
+// exchange swaps two names in a directory in one step.
+func exchange(dir int, a, b string) error { return unix.RenameatxNp(dir, a, dir, b, unix.RENAME_SWAP) }

@@ -18,3 +18,8 @@ func pathOf(f *os.File) string {
 	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd()))) // without /proc, the walk has to find it
 	return path
 }
+
+// exchange swaps two names in a directory in one step.
+func exchange(dir int, a, b string) error {
+	return unix.Renameat2(dir, a, dir, b, unix.RENAME_EXCHANGE)
+}

@@ -135,8 +135,10 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 		return now
 	}
 	clean := now
-	clean.content = text
-	where, err := g.put(path, clean, now)
+	where, err := g.keep(path, now)
+	if err == nil {
+		clean.content, dropped, err = g.rewriteConfig(path, now, text, dropped)
+	}
 	if err != nil {
 		return g.revert(path, was, now)
 	}
@@ -144,6 +146,29 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 	// Whatever is there by now has not been judged, so the next audit must read it.
 	clean.stamp, clean.recent = stamp{id: now.stamp.id, mode: now.stamp.mode}, true
 	return clean
+}
+
+// rewriteConfig puts text in place of a configuration that was read as old. A running git may have
+// saved it again since, so the harmless part of whatever is displaced is carried over too.
+func (g *Guard) rewriteConfig(path string, old node, text string, dropped []string) (string, []string, error) {
+	root, name, err := g.confine(path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer root.Close()
+	const rounds = 8 // against a writer that never pauses
+	for expected, round := old.content, 1; ; round++ {
+		displaced, err := swapFile(root, name, text, old.stamp.mode.Perm())
+		if err != nil || displaced == expected || displaced == "" || round == rounds {
+			return text, dropped, err
+		}
+		merged, more, err := g.merge(filepath.Dir(path), text, expected, displaced)
+		dropped = slices.Compact(slices.Sorted(slices.Values(append(dropped, more...))))
+		if err != nil || merged == text {
+			return text, dropped, nil
+		}
+		expected, text = text, merged
+	}
 }
 
 func (g *Guard) noteDropped(path string, keys []string, kept string) {
