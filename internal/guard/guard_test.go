@@ -256,3 +256,13 @@ func TestVersionGrowsWhenACoveredFileIsMadeAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretTooLargeToLearnIsMaskedAndReported(t *testing.T) {
+	s := newSession(t, nil)
+	full := strings.Repeat("#", redact.MaxFile)
+	testenv.Write(t, s.dir, map[string]string{".env.fits": full, ".env.large": full + "\n"})
+	s.open(true).wantMasked(".env.fits", ".env.large")
+	if len(s.told) != 1 || !strings.Contains(s.told[0], ".env.large is a secret file of over 1 MiB") {
+		t.Errorf("the user was told %q", s.told)
+	}
+}

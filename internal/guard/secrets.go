@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -127,6 +128,10 @@ func (g *Guard) examineFile(name, path string, info fs.FileInfo) {
 	g.secrets[path] = &secret{stamp: stampOf(info), settings: in.settings}
 	g.stale, g.moved = true, true
 	g.learn(in.origin, path, in.settings)
+	if info.Size() > redact.MaxFile {
+		g.notifyOnce(fmt.Sprintf("%s is a secret file of over %d MiB: values past that point are not redacted, so keep them in a smaller file",
+			g.short(path), redact.MaxFile>>20))
+	}
 }
 
 func (g *Guard) learn(name, path string, settings bool) {
