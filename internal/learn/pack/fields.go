@@ -25,15 +25,15 @@ type fields struct {
 	known        []string
 }
 
-func (r *report) document(file, text string, offset int) *fields {
-	v, err := DecodeYAML(text, offset)
+func (r *report) document(file string) *fields {
+	v, err := DecodeYAML(r.files.yaml(file))
 	if err != nil {
-		r.fault(file, "YAML", "%v", err)
+		r.unreadable(file, "YAML", "%v", err)
 		return nil
 	}
 	values, ok := v.(map[string]any)
 	if !ok {
-		r.fault(file, "YAML", `must be a mapping of fields, starting with "id: NAME"`)
+		r.unreadable(file, "YAML", `must be a mapping of fields, starting with "id: NAME"`)
 		return nil
 	}
 	return &fields{r: r, file: file, values: values}

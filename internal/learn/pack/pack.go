@@ -5,7 +5,6 @@ package pack
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,21 +70,20 @@ func (p *Pack) Quests() (all []*Quest) {
 }
 
 // Parse validates a pack. Its error lists the faults, each with the pack, the
-// file and the field. name stands for the pack until its id is known.
+// file, the line and the field. name stands for the pack until its id is known.
 func Parse(name string, files Files) (*Pack, error) {
-	r := &report{pack: name}
+	r := &report{pack: name, files: files}
 	p := &Pack{Files: Files{Manifest: files[Manifest]}, levels: map[string]*Level{}, quests: map[string]*Quest{}}
 	if !p.readManifest(r) {
 		return nil, r.err()
 	}
 	quests, broken := p.quests, false
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		text := strings.TrimLeft(files[file], " \t\n")
-		if file == Manifest || !strings.HasPrefix(text, "---") {
+		if file == Manifest || !strings.HasPrefix(strings.TrimLeft(files[file], " \t\n"), "---") {
 			continue // a README, or other notes
 		}
 		p.Files[file] = files[file]
-		switch q := p.readQuest(r, file, text); {
+		switch q := p.readQuest(r, file); {
 		case q == nil:
 			broken = true
 		case quests[q.ID] != nil:
@@ -108,7 +106,7 @@ func Parse(name string, files Files) (*Pack, error) {
 }
 
 func (p *Pack) readManifest(r *report) bool {
-	f := r.document(Manifest, p.Files[Manifest], 0)
+	f := r.document(Manifest)
 	if f == nil {
 		return false
 	}
@@ -142,13 +140,13 @@ func (p *Pack) readManifest(r *report) bool {
 }
 
 // readQuest returns nil if the quest cannot be placed.
-func (p *Pack) readQuest(r *report, file, text string) *Quest {
-	header, body := textfile.FrontMatter(text)
+func (p *Pack) readQuest(r *report, file string) *Quest {
+	header, body := textfile.FrontMatter(p.Files[file])
 	if strings.TrimSpace(header) == "" {
-		r.fault(file, "front matter", "is empty, or lacks its closing --- line")
+		r.unreadable(file, "front matter", "is empty, or lacks its closing --- line")
 		return nil
 	}
-	f := r.document(file, header, 1)
+	f := r.document(file)
 	if f == nil {
 		return nil
 	}
@@ -176,8 +174,8 @@ func (p *Pack) readQuest(r *report, file, text string) *Quest {
 // arrange puts the quests into their levels, and the levels in order.
 func (p *Pack) arrange(r *report, quests map[string]*Quest) {
 	for i, l := range p.Levels {
-		field := fmt.Sprintf("levels[%d].quests", i)
-		for _, id := range l.listed {
+		for n, id := range l.listed {
+			field := fmt.Sprintf("levels[%d].quests[%d]", i, n)
 			switch q := quests[id]; {
 			case q == nil:
 				r.fault(Manifest, field, "no Markdown file has front matter with the id %q", id)
@@ -205,33 +203,4 @@ func (p *Pack) arrange(r *report, quests map[string]*Quest) {
 	for i, l := range p.Levels {
 		l.order = i
 	}
-}
-
-// A report collects what is wrong with one pack.
-type report struct {
-	pack             string
-	faults, warnings []string
-}
-
-func (r *report) line(file, field, format string, args []any) string {
-	return fmt.Sprintf("pack %s: %s: %s: %s", r.pack, file, field, fmt.Sprintf(format, args...))
-}
-
-func (r *report) fault(file, field, format string, args ...any) {
-	r.faults = append(r.faults, r.line(file, field, format, args))
-}
-
-func (r *report) warn(file, field, format string, args ...any) {
-	r.warnings = append(r.warnings, r.line(file, field, format, args))
-}
-
-func (r *report) err() error {
-	const shown = 20
-	if len(r.faults) == 0 {
-		return nil
-	}
-	if more := len(r.faults) - shown; more > 0 {
-		r.faults = append(r.faults[:shown], fmt.Sprintf("and %d more", more))
-	}
-	return errors.New(strings.Join(r.faults, "\n"))
 }

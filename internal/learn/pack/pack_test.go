@@ -2,6 +2,7 @@ package pack
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,7 +64,7 @@ func TestFaultsNameThePackTheFileAndTheField(t *testing.T) {
 		"{type: mcp_handshake}":                                              "server: is required",
 	} {
 		_, err := Parse("dir", withCheck(check))
-		if err == nil || !strings.HasPrefix(err.Error(), "pack demo: a.md: checks[0]") || !strings.Contains(err.Error(), want) {
+		if err == nil || !strings.HasPrefix(err.Error(), "pack demo: a.md:7: checks[0]") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", check, err, want)
 		}
 	}
@@ -85,11 +86,11 @@ func TestFaultsOfAWholePack(t *testing.T) {
 		"in it needs quotes":           {"b.md": quest("b", "two", "hint: Ask: why\n"+anyCheck)},
 		"spaces, not tabs":             {"b.md": quest("b", "two", "checks:\n\t- type: confirm")},
 		"closing --- line":             {"b.md": "---\nid: b\n"},
-		"b.md: checks: is required":    {"b.md": quest("b", "two", "checks: []")},
-		"b.md: xp: must be from 0":     {"b.md": strings.Replace(quest("b", "two", anyCheck), "xp: 5", "xp: -5", 1)},
+		"b.md:6: checks: is required":  {"b.md": quest("b", "two", "checks: []")},
+		"b.md:5: xp: must be from 0":   {"b.md": strings.Replace(quest("b", "two", anyCheck), "xp: 5", "xp: -5", 1)},
 		"b.md: YAML: line 6":           {"b.md": quest("b", "two", "xp: 6")},
-		"pack.yml: id: ":               {Manifest: strings.Replace(manifest, "demo", "../demo", 1)},
-		"pack.yml: levels: is":         {Manifest: "id: demo\ntitle: Demo"},
+		"pack.yml:1: id: ":             {Manifest: strings.Replace(manifest, "demo", "../demo", 1)},
+		"pack.yml:1: levels: is":       {Manifest: "id: demo\ntitle: Demo"},
 		"100000 values":                {Manifest: bomb},
 		"levels of nesting":            {Manifest: strings.Repeat("[", 5000)},
 	} {
@@ -99,6 +100,55 @@ func TestFaultsOfAWholePack(t *testing.T) {
 		}
 		if _, err := Parse("dir", files); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestFaultsGiveTheLine(t *testing.T) {
+	const checks = `hint: |
+  One.
+
+  Two.
+description: "a
+  b"
+# A comment.
+checks:
+  - type: confirm
+
+  - &shared
+    type: event
+    match:
+      event: command
+      tasks.length: many
+      "odd key": 1
+  - type: file_exists
+  - *shared
+  - type: command
+    command:
+      - ls
+      - [x]`
+	for _, c := range []struct {
+		change Files
+		want   []string
+	}{
+		{Files{"a.md": quest("a", "one", checks)}, []string{
+			"a.md:20: checks[1].match.tasks.length: ", "a.md:21: checks[1].match.odd key: unknown", "a.md:22: checks[2].path: is required",
+			"a.md:23: checks[3].match.odd key: ", "a.md:27: checks[4].command[1]: must be text",
+		}},
+		{Files{"a.md": "\n\n" + quest("a", "nine", anyCheck)}, []string{"a.md:5: level: "}},
+		{Files{"a.md": "\n\n" + quest("a", "one", "xp: 6")}, []string{"a.md: YAML: line 8: "}},
+		{Files{"a.md": quest("a", "one", anyCheck+"\nprereqs: [b]")}, []string{"b.md:3: level: these quests wait"}},
+		{Files{Manifest: "# Mine.\n---\n" + manifest + "  - id: three\n    title: T\n    quests:\n      - c\n      - d\n"},
+			[]string{"pack.yml:12: levels[2].quests[0]: no Markdown", "pack.yml:13: levels[2].quests[1]: no Markdown"}},
+		{Files{"a.md": quest("a", "one", "checks:\n"+strings.Repeat("  - x\n", 25))}, []string{"a.md:26: checks[19]: ", "\nand 5 more"}},
+	} {
+		files := withCheck("{type: confirm}")
+		maps.Copy(files, c.change)
+		_, err := Parse("dir", files)
+		for _, want := range c.want {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
 		}
 	}
 }
@@ -115,7 +165,7 @@ func TestSetsResolveAcrossPacks(t *testing.T) {
 		return p
 	}
 	x := single("x", "y-quest")
-	if warnings, err := (Set{}).Link(x); err != nil || len(warnings) != 1 {
+	if warnings, err := (Set{}).Link(x); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "q.md:6: prereqs") {
 		t.Errorf("alone: %q, %v", warnings, err)
 	}
 	if warnings, err := (Set{single("y", "")}).Link(x); err != nil || len(warnings) != 0 {

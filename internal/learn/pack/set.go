@@ -28,7 +28,7 @@ func (s Set) Find(from *Pack, id string) *Quest {
 // reference that none of them defines is a warning.
 func (s Set) Link(p *Pack) (warnings []string, err error) {
 	all := append(Set{p}, slices.DeleteFunc(slices.Clone(s), func(other *Pack) bool { return other.ID == p.ID })...)
-	r := &report{pack: p.ID}
+	r := &report{pack: p.ID, files: p.Files}
 	for _, q := range p.Quests() {
 		for _, ref := range q.references() {
 			if all.Find(p, ref.id) == nil && (ref.field == "prereqs" || !slices.Contains(Events(), ref.id)) {
@@ -70,7 +70,7 @@ func findCycle(r *report, s Set) {
 		for _, link := range append(chain[slices.Index(chain, next):], next) {
 			ids = append(ids, link.ID)
 		}
-		r.pack = q.Level.Pack.ID
+		r.pack, r.files, r.file = q.Level.Pack.ID, q.Level.Pack.Files, ""
 		r.fault(q.File, field, "these quests wait for each other in a cycle: %s", strings.Join(ids, " -> "))
 		return true
 	}
