@@ -78,9 +78,27 @@ func (r *Redactor) addJSON(name string, node any) {
 	}
 }
 
+// addConnection learns the secrets in a connection string such as "Server=db;Pwd=x".
+func (r *Redactor) addConnection(text string) {
+	if !strings.Contains(text, ";") {
+		return
+	}
+	for part := range strings.SplitSeq(text, ";") {
+		name, value, _ := strings.Cut(part, "=")
+		name = strings.ToLower(strings.TrimSpace(name))
+		// Only the last word counts: "Authentication" and "SharedAccessKeyName" hold no secret.
+		for _, end := range []string{"password", "pwd", "key", "secret", "token"} {
+			if strings.HasSuffix(name, end) {
+				r.addNamed(strings.Trim(value, ` "'{}`))
+			}
+		}
+	}
+}
+
 func (r *Redactor) addPair(name, value string) {
 	_, credentials := StripURLs(value)
 	r.Add(credentials...)
+	r.addConnection(value)
 	switch {
 	case strings.Contains(value, "-----BEGIN "):
 		if block := strings.ReplaceAll(value, `\n`, "\n"); block != value || strings.Contains(value, "\n") {

@@ -53,6 +53,24 @@ func dotenv(form, value string) string {
 	return "PORT=3000\nNODE_ENV=production\n" + fmt.Sprintf(form, value) + "\n"
 }
 
+func TestConnectionStrings(t *testing.T) {
+	const value = "made+up!value=="
+	for _, form := range []string{
+		"DB=Server=db.internal;Database=inventory-main;User Id=sa;Password=%s;",
+		`DB="Server=db.internal; Pwd='%s'; Authentication=ActiveDirectoryPassword"`,
+		"DB=jdbc:sqlserver://db.internal:1433;password={%s}",
+		"BUS=Endpoint=sb://db.internal/;SharedAccessKeyName=RootManage;SharedAccessKey=%s",
+		`{"ConnectionStrings": {"Main": "Server=db.internal;Password=%s"}}`,
+	} {
+		r := New()
+		r.AddFile(".env", fmt.Appendf(nil, form, value))
+		const kept = "db.internal inventory-main ActiveDirectoryPassword RootManage "
+		if got := r.String(kept + value); got != kept+Mark {
+			t.Errorf("after %q: %q", form, got)
+		}
+	}
+}
+
 func TestDotenvAsPeopleSaveIt(t *testing.T) {
 	const value = "mädeup-value-77"
 	for _, form := range assignments {
