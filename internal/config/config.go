@@ -47,11 +47,13 @@ type File struct {
 
 // At gives the path, and the line where the JSON key first stands.
 func (f File) At(key string) string {
-	before, _, found := strings.Cut(f.Text, `"`+key+`"`)
-	if !found {
-		return f.Path
+	for rest, found := f.Text, true; found; {
+		// The same word may come earlier as a value, as "docker" does.
+		if _, rest, found = strings.Cut(rest, `"`+key+`"`); found && strings.HasPrefix(strings.TrimLeft(rest, " \t\n"), ":") {
+			return fmt.Sprintf("%s:%d", f.Path, 1+strings.Count(f.Text[:len(f.Text)-len(rest)], "\n"))
+		}
 	}
-	return fmt.Sprintf("%s:%d", f.Path, 1+strings.Count(before, "\n"))
+	return f.Path
 }
 
 // A Config is the effective configuration. Its paths are absolute.

@@ -189,6 +189,7 @@ func TestBadSettings(t *testing.T) {
 		"a = 1\n[sandbox":                                              "settings.toml:2: not valid TOML",
 		"default_model = “a”":                                          "straight quotes",
 		`"sandbox.network" = "off"`:                                    "without quotes",
+		"```toml\nlease = true\n```":                                   "settings.toml:1: not valid TOML: remove the Markdown fence",
 		"profiles = 1":                                                 "must be a table",
 		"a" + strings.Repeat(".a", 50000) + " = 1":                     "at most 16 parts",
 		"a = " + strings.Repeat("[", 200000):                           "not valid TOML",

@@ -84,6 +84,8 @@ func (d *document) syntaxError(text string, err error) error {
 		return d.literalKeyError(row, "api_key")
 	case strings.ContainsAny(line, "“”‘’"):
 		cause = `use straight quotes (")`
+	case strings.HasPrefix(line, "```"):
+		cause = "remove the Markdown fence"
 	case strings.Contains(line, "\u00a0"):
 		cause = "replace the no-break space with a plain one"
 	case slices.ContainsFunc([]string{"key", "token", "auth", "header"}, func(w string) bool { return strings.Contains(lower, w) }):

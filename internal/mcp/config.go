@@ -90,7 +90,7 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 				s.Err = fmt.Errorf("%s: %w", file.At(name), s.Err)
 			}
 			if byName[name] = s; len(unknown) > 0 && !s.Disabled {
-				warnings = append(warnings, fmt.Sprintf("%s: MCP server %q: ignoring the unknown keys %.200q; the known ones are: %s", file.Path, name, unknown, knownKeys))
+				warnings = append(warnings, fmt.Sprintf("%s: MCP server %q: ignoring the unknown keys %.200q; the known ones are: %s", file.At(name), name, unknown, knownKeys))
 			}
 		}
 	}
@@ -144,7 +144,7 @@ func readServer(entry json.RawMessage, getenv func(string) string) (s Server, un
 }
 
 func (s *Server) validate() error {
-	switch s.Type = strings.ToLower(s.Type); {
+	switch s.Type = strings.ToLower(strings.TrimSpace(s.Type)); {
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New(`give either "command" or "url"`)
 	case s.Command != "" && s.Type != "" && s.Type != "stdio":

@@ -58,6 +58,18 @@ func TestBadServers(t *testing.T) {
 	}
 }
 
+func TestServersAreReportedAtTheirOwnLine(t *testing.T) {
+	servers, warnings := load(`{"mcpServers": {
+		"github": {"command": "docker", "type": " Stdio "},
+		"docker" : {"comand": "x"}}}`)
+	if got := fmt.Sprint(servers[0].Err); !strings.HasPrefix(got, "mcp0.json:3: ") || servers[1].Err != nil {
+		t.Errorf("got %+v", servers)
+	}
+	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "mcp0.json:3: ") {
+		t.Errorf("got %q", warnings)
+	}
+}
+
 func fit(text string) string {
 	var schema any
 	_ = json.Unmarshal([]byte(text), &schema) // what is no JSON is no schema

@@ -92,6 +92,7 @@ func TestFaultsOfAWholePack(t *testing.T) {
 		"pack.yml:1: id: ":             {Manifest: strings.Replace(manifest, "demo", "../demo", 1)},
 		"pack.yml:1: levels: is":       {Manifest: "id: demo\ntitle: Demo"},
 		"100000 values":                {Manifest: bomb},
+		"Markdown fence":               {Manifest: "```yaml\n" + manifest + "```\n"},
 		"levels of nesting":            {Manifest: strings.Repeat("[", 5000)},
 	} {
 		files := withCheck("{type: confirm}")
@@ -150,6 +151,13 @@ checks:
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
+	}
+}
+
+func TestNoAdviceToQuoteWhatIsQuoted(t *testing.T) {
+	_, err := DecodeYAML("a: 1\npath: '{sandbox}/a' more\n", 0)
+	if err == nil || strings.Contains(err.Error(), "needs quotes") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -51,12 +51,18 @@ func advice(text string, line int) string {
 		return ""
 	}
 	_, value, _ := strings.Cut(lines[line-1], ": ")
+	unquoted := value
+	if quote := strings.IndexAny(value, `"'`); quote >= 0 {
+		unquoted = value[:quote]
+	}
 	switch {
+	case strings.HasPrefix(lines[line-1], "```"):
+		return "; remove the Markdown fence"
 	case strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		return "; indent with spaces, not tabs"
 	case strings.Contains(lines[line-1], "\u00a0"):
 		return "; replace the no-break space with a plain one"
-	case strings.Contains(value, "{sandbox}"), strings.Contains(value, "{agent_dir}"):
+	case strings.Contains(unquoted, "{sandbox}"), strings.Contains(unquoted, "{agent_dir}"):
 		return `; a value with a placeholder needs quotes, as in "{sandbox}/file"`
 	case strings.Contains(value, ": ") && !strings.ContainsAny(value, "{["):
 		return `; a value with ": " in it needs quotes`
