@@ -78,6 +78,9 @@ func judge(b *bench) error {
 	if err := b.run(b.belay, b.small, &p); err != nil {
 		return err
 	}
+	if err := p.judgedAtLeast(12); err != nil {
+		return err
+	}
 	one := []figure{median("one call", p.calls[1:2])}
 	b.table.add(line{what: "Five calls in one reply, with a 1 s judge", ours: median("", p.calls[2:3]), others: one, ratio: 1.2})
 	b.table.add(line{what: "The same, when the first makes a clean tree dirty", ours: median("", p.calls[3:4]), others: one})

@@ -41,6 +41,13 @@ type play struct {
 	judged    int
 }
 
+func (p *play) judgedAtLeast(commands int) error {
+	if p.judged < commands {
+		return fmt.Errorf("belay judged %d commands of %d", p.judged, commands)
+	}
+	return nil
+}
+
 // A model answers at once. It does not parse requests, since that would take a
 // core from the agent for longer and longer as the conversation grows.
 type model struct {

@@ -79,8 +79,8 @@ func call(b *bench) error {
 			if err := b.run(a, b.small, &p); err != nil {
 				return err
 			}
-			if a.name == b.belay.name && p.judged < len(p.steps) {
-				return fmt.Errorf("belay judged %d commands of %d", p.judged, len(p.steps))
+			if err := p.judgedAtLeast(len(p.steps)); err != nil && a.name == b.belay.name {
+				return err
 			}
 			echoing[a.name] = append(echoing[a.name], p.calls[:calls]...)
 			writing[a.name] = append(writing[a.name], p.calls[calls:]...)
@@ -116,6 +116,7 @@ func memory(b *bench) error {
 }
 
 func request(b *bench) error {
+	const headlessTools = 15
 	// With a remote on GitHub, a token and a skill, belay offers the tools that need them.
 	dir := b.scratch + "/equipped"
 	if err := b.makeTree(dir, smallFiles); err != nil {
@@ -139,6 +140,9 @@ func request(b *bench) error {
 		var body struct{ Tools []json.RawMessage }
 		if err := json.Unmarshal(p.firstBody, &body); err != nil {
 			return err
+		}
+		if a.name == b.belay.name && len(body.Tools) < headlessTools {
+			return fmt.Errorf("belay offered %d tools of %d: is Python missing?", len(body.Tools), headlessTools)
 		}
 		sizes = append(sizes, figure{fmt.Sprintf("%s (%d tools)", a.name, len(body.Tools)), float64(len(p.firstBody)) / 1000, "kB"})
 	}
