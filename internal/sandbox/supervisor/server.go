@@ -302,7 +302,11 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 
 func (s *server) quitOnSignal() {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	for _, sig := range []os.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP} {
+		if !signal.Ignored(sig) { // to handle it would keep commands from inheriting that
+			signal.Notify(signals, sig)
+		}
+	}
 	<-signals
 	s.mu.Lock()
 	s.quit(false)
