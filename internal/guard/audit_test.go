@@ -15,7 +15,7 @@ func TestAuditTakesOut(t *testing.T) {
 		"absent directory":    {`mkdir -p x/commands; echo x > x/settings.toml; mv x .belay`, `test ! -e .belay`},
 		"link for a parent":   {`mkdir ../out; echo keep > ../out/tasks.json; ln -s ../out .vscode`, `test ! -L .vscode; test -f ../out/tasks.json`},
 		"own commondir":       {`echo ../x > .git/commondir`, `test ! -e .git/commondir`},
-		"own config.worktree": {`printf '[core]\npager=x\nsparseCheckout=true\n' > .git/config.worktree`, `grep -q true .git/config.worktree; ! grep pager .git/config.worktree`},
+		"own config.worktree": {`printf '[core]\npager=x\nsparseCheckout=true\n' > x; mv x .git/config.worktree`, `grep -q true .git/config.worktree; ! grep pager .git/config.worktree`},
 		"nested hook":         {`git init -q n; echo x > n/.git/hooks/pre-commit`, `test ! -e n/.git/hooks/pre-commit`},
 		"nested key":          {`git init -q n; git -C n config user.name me; git -C n config core.fsmonitor x`, `git -C n config user.name; ! git -C n config core.fsmonitor`},
 		"nested include":      {`git init -q --bare n; git -C n config include.path ../a.txt`, `! git -C n config include.path`},

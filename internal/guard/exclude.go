@@ -36,7 +36,7 @@ func (g *Guard) exclude(untracked []string) []string {
 	}
 	// git takes only one such file, so this one has to stand in for the user's.
 	if users, err := filepath.EvalSymlinks(g.p.GitExcludes()); err == nil && g.p.CheckRead(users) == nil && g.secrets[users] == nil {
-		data, _ := policy.ReadHead(users, 1<<20) // git would ignore an unreadable one too
+		data, _, _ := readDirect(users, 1<<20) // git would ignore an unreadable one too
 		g.excludes = string(data) + "\n"
 	}
 	slices.Sort(patterns)

@@ -17,3 +17,7 @@ func pathOf(*os.File) string { return "" }
 
 // exchange swaps two names in a directory in one step.
 func exchange(dir int, a, b string) error { return unix.RenameatxNp(dir, a, dir, b, unix.RENAME_SWAP) }
+
+func openNoLinks(path string, flags int) (int, error) {
+	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY, 0)
+}

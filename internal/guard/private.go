@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 
 	"belay/internal/policy"
 )
@@ -77,13 +76,11 @@ func (g *Guard) carryBack(path string, c *privateConfig) error {
 	if text == c.real.content {
 		return nil
 	}
-	root, name, err := g.confine(path)
-	if err != nil {
+	if _, err := g.writableGrant(path); err != nil {
 		return err
 	}
-	defer root.Close()
 	// In place: a rename would detach the mount in every running command.
-	f, err := root.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	f, err := openDirect(path, os.O_WRONLY)
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,9 @@
 package guard
 
 import (
-	"io"
 	"os"
-	"path/filepath"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // stage writes the file that is to take the place of name, and returns its own name.
@@ -39,10 +38,10 @@ func replaceFile(root *os.Root, name, content string, mode os.FileMode) error {
 	return err
 }
 
-// swapFile is replaceFile that also returns the text that it displaced, or "" if
-// that cannot be known, as on a file system that cannot exchange two names.
+// swapFile is replaceFile, for a name at the top of root, that also returns the text that it
+// displaced, or "" if that cannot be known, as on a file system that cannot exchange two names.
 func swapFile(root *os.Root, name, content string, mode os.FileMode) (displaced string, err error) {
-	dir, err := root.OpenFile(filepath.Dir(name), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	dir, err := root.Open(".")
 	if err != nil {
 		return "", err
 	}
@@ -52,17 +51,14 @@ func swapFile(root *os.Root, name, content string, mode os.FileMode) (displaced 
 	if err != nil {
 		return "", err
 	}
-	if exchange(int(dir.Fd()), filepath.Base(temp), filepath.Base(name)) != nil {
+	if exchange(int(dir.Fd()), temp, name) != nil {
 		return "", replaceFile(root, name, content, mode)
 	}
-	f, err := root.OpenFile(temp, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	// root would follow a link to a secret beside it.
+	fd, err := unix.Openat(int(dir.Fd()), temp, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return "", nil
 	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", nil
-	}
-	text, _ := io.ReadAll(io.LimitReader(f, maxControl))
+	text, _, _ := readRegular(os.NewFile(uintptr(fd), temp), maxControl)
 	return string(text), nil
 }

@@ -106,14 +106,16 @@ func (g *Guard) auditRepo(r *repo, thorough bool) {
 		case name == "commondir" && strings.TrimSpace(now.content) == "../.." && filepath.Base(filepath.Dir(r.dir)) == "worktrees":
 			g.sawRepo(filepath.Dir(filepath.Dir(r.dir)))
 			if !gitShaped(filepath.Dir(filepath.Dir(r.dir))) {
-				now = g.revert(path, was, now) // git asks for no HEAD there, so the audit would not know it
+				g.revert(path, was, now) // git asks for no HEAD there, so the audit would not know it
+				now = was
 			}
 		case now.unwritten() && !thorough:
 			now, r.dirty = was, true
 		case isConfigName(name) && now.regular() && now.whole && !was.link():
 			now = g.auditConfig(r, path, was, now, thorough)
 		default:
-			now = g.revert(path, was, now)
+			g.revert(path, was, now)
+			now = was
 		}
 		if now.exists() {
 			next[name] = now
@@ -130,7 +132,8 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 		r.dirty = true
 		return was
 	case err != nil:
-		return g.revert(path, was, now)
+		g.revert(path, was, now)
+		return was
 	case len(dropped) == 0:
 		return now
 	}
@@ -140,7 +143,8 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 		clean.content, dropped, err = g.rewriteConfig(path, now, text, dropped)
 	}
 	if err != nil {
-		return g.revert(path, was, now)
+		g.revert(path, was, now)
+		return was
 	}
 	g.noteDropped(path, dropped, where)
 	// Whatever is there by now has not been judged, so the next audit must read it.
@@ -151,7 +155,7 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 // rewriteConfig puts text in place of a configuration that was read as old. A running git may have
 // saved it again since, so the harmless part of whatever is displaced is carried over too.
 func (g *Guard) rewriteConfig(path string, old node, text string, dropped []string) (string, []string, error) {
-	root, name, err := g.confine(path)
+	root, name, err := g.beside(path)
 	if err != nil {
 		return "", nil, err
 	}

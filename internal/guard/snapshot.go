@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"belay/internal/policy"
 	"belay/internal/policy/gitconfig"
 )
 
@@ -54,14 +53,19 @@ func look(path string, old node) node {
 	if n.stamp == old.stamp && !old.recent {
 		return old
 	}
-	n.recent = time.Now().UnixNano()-n.stamp.changed < int64(2*time.Second)
+	began := time.Now()
 	if n.link() {
 		n.content, err = os.Readlink(path)
 		n.whole = err == nil
 	} else if n.regular() && info.Size() <= maxControl {
-		data, err := policy.ReadHead(path, maxControl)
-		n.content, n.whole = string(data), err == nil
+		data, opened, err := readDirect(path, maxControl)
+		if errors.Is(err, fs.ErrNotExist) {
+			return node{}
+		} else if err == nil {
+			n.stamp, n.content, n.whole = stampOf(opened), string(data), opened.Size() <= maxControl
+		}
 	}
+	n.recent = began.UnixNano()-n.stamp.changed < int64(2*time.Second)
 	return n
 }
 
@@ -79,18 +83,6 @@ func printable(s string) string {
 		return quoted
 	}
 	return s
-}
-
-// confine opens the grant around path. belay has more authority than the command whose work it undoes, so it
-// must not follow that command's links out of the grant.
-func (g *Guard) confine(path string) (root *os.Root, name string, err error) {
-	for _, grant := range g.p.Confined().Grants() {
-		if grant.Write && grant.Path != path && policy.Within(path, grant.Path) {
-			root, err = os.OpenRoot(grant.Path)
-			return root, strings.TrimPrefix(path[len(grant.Path):], "/"), err
-		}
-	}
-	return nil, "", fmt.Errorf("%s is not inside a writable directory", path)
 }
 
 // keep saves a version that the audit is about to discard: a person may have written it.
@@ -114,8 +106,9 @@ func (g *Guard) keep(path string, n node) (where string, err error) {
 	return where, os.WriteFile(where, []byte(n.content), 0o600)
 }
 
-// revert makes path what it was, and says so. It returns what is there afterwards.
-func (g *Guard) revert(path string, was, now node) node {
+// revert makes path what it was, and says so. The caller goes on expecting was: whatever is at path
+// afterwards may be a command's newer work.
+func (g *Guard) revert(path string, was, now node) {
 	where, err := g.put(path, was, now)
 	text := "is a control file that the host would run or obey, so it was taken out"
 	if was.exists() {
@@ -123,7 +116,6 @@ func (g *Guard) revert(path string, was, now node) node {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return look(path, node{})
 	case err != nil:
 		g.note(fmt.Sprintf("WARNING: the control file %s was changed and could not be put back (%v); check it before you run git or an editor here", g.short(path), err))
 	case was.stamp.mode.IsDir() && !now.exists(), now.stamp.mode.IsDir() && !was.exists():
@@ -132,24 +124,19 @@ func (g *Guard) revert(path string, was, now node) node {
 	default:
 		g.note(fmt.Sprintf("%s %s; only the user can change it", g.short(path), text))
 	}
-	return look(path, node{})
 }
 
 func (g *Guard) put(path string, was, now node) (kept string, err error) {
-	root, name, err := g.confine(path)
+	root, name, err := g.beside(path)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	// A command that has made the directory read-only must not get to keep its file.
-	if info, err := root.Lstat(filepath.Dir(name)); err == nil && info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
-		_ = root.Chmod(filepath.Dir(name), info.Mode().Perm()|0o700) // the next step reports a failure
-	}
 	kept, err = g.keep(path, now)
 	if err != nil || now.stamp.mode.IsDir() && was.exists() {
 		// Under another name it is harmless, and nothing is lost.
 		kept = path + ".quarantined-" + rand.Text()[:6]
-		if err := root.Rename(name, filepath.Join(filepath.Dir(name), filepath.Base(kept))); err != nil {
+		if err := root.Rename(name, filepath.Base(kept)); err != nil {
 			return "", err
 		}
 	} else if now.exists() && (!was.regular() || !was.whole) {

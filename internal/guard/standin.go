@@ -51,7 +51,10 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 	for _, path := range paths {
 		s, c := b.secrets[path], b.commits[path]
 		content, mode := hiddenText(path), fs.FileMode(0o644)
-		actual, _ := policy.ReadHead(path, redact.MaxFile) // unreadable counts as changed
+		actual, opened, failed := readDirect(path, redact.MaxFile)
+		if failed != nil || idOf(opened) != s.stamp.id {
+			actual = nil // it counts as changed
+		}
 		switch {
 		case c.object != "" && blobID(actual, len(c.object)) == c.object:
 			visible = append(visible, b.short(path))
