@@ -179,12 +179,15 @@ func main() {}
 	command := func(side string, n int, output string) string {
 		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/json=-D=%s%d -o %s", side, n, output)
 	}
-	ours, theirs, err := b.turnAbout(dir, 50,
+	ours, theirs, err := b.turnAbout(dir, 80,
 		func(n int) step { return b.belay.after(command("inside", n, "program")+" && ", n) },
 		// Its program goes elsewhere, or belay's next checkpoint would be charged for keeping it.
 		func(n int) []string { return []string{"bash", "-c", command("outside", n, "../outside")} })
 	if err == nil {
-		b.table.add(line{what: "`go build` as a shell call", ours: median("", ours), others: []figure{median("outside", theirs)}, ratio: 1.03})
+		b.table.add(line{
+			what: "`go build` as a shell call", ours: median("", ours), others: []figure{median("outside", theirs)},
+			paired: pairedRatio(ours, theirs), ratio: 1.03,
+		})
 	}
 	return err
 }

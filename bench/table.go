@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -28,9 +29,22 @@ func (f figure) String() string {
 
 // median is the middle one of the samples, in milliseconds.
 func median(name string, samples []time.Duration) figure {
+	return figure{name, middle(samples).Seconds() * 1000, "ms"}
+}
+
+func middle[T time.Duration | float64](samples []T) T {
 	sorted := slices.Sorted(slices.Values(samples))
-	middle := (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
-	return figure{name, middle.Seconds() * 1000, "ms"}
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+// pairedRatio is the median of each of ours over the one of theirs that ran beside
+// it. A machine whose speed drifts moves that less than a ratio of two medians.
+func pairedRatio(ours, theirs []time.Duration) float64 {
+	ratios := make([]float64, len(ours))
+	for i := range ours {
+		ratios[i] = float64(ours[i]) / float64(theirs[i])
+	}
+	return middle(ratios)
 }
 
 // A line compares belay's figure with the best of the others.
@@ -38,6 +52,7 @@ type line struct {
 	what   string
 	ours   figure
 	others []figure
+	paired float64 // if set, the ratio to show in place of the figures'
 	// ratio and limit are targets for ours: as a multiple of the best other, and
 	// in its own unit. Zero is no target.
 	ratio, limit float64
@@ -63,6 +78,7 @@ func (l line) cells() []string {
 	for _, f := range l.others {
 		others, ratio = append(others, f.String()), max(ratio, l.ours.value/f.value)
 	}
+	ratio = cmp.Or(l.paired, ratio)
 	var shown, verdict string
 	holds := true
 	if ratio > 0 {

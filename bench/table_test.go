@@ -38,3 +38,9 @@ func TestACallThatDidNotRunIsNoMeasurement(t *testing.T) {
 		}
 	}
 }
+
+func TestPairedRatioCancelsDrift(t *testing.T) {
+	if got := pairedRatio([]time.Duration{20, 200, 50}, []time.Duration{10, 100, 1000}); got != 2 {
+		t.Errorf("got %v, want 2", got)
+	}
+}
