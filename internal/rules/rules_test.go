@@ -11,6 +11,7 @@ import (
 	"belay/internal/effect"
 	"belay/internal/policy"
 	"belay/internal/rules"
+	"belay/internal/shell"
 )
 
 // A bench is a workspace with a few secrets in it.
@@ -345,6 +346,7 @@ func FuzzDecide(f *testing.F) {
 	for _, command := range slices.Concat(corpus(f, "touch.txt"), corpus(f, "elevated.txt"), corpus(f, "everyday.txt")) {
 		f.Add(command, "git *")
 	}
+	f.Add("ls", strings.Repeat("x", 2000))
 	b := newBench(f, policy.WorkspaceWrite)
 	f.Fuzz(func(t *testing.T, command, pattern string) {
 		s, err := rules.New([]config.Rule{
@@ -352,8 +354,10 @@ func FuzzDecide(f *testing.F) {
 			{Action: "ask", Tool: "*", Pattern: pattern},
 			{Action: "allow", Tool: "Bash", Pattern: pattern, Origin: config.Project},
 		}, b.policy)
-		if err != nil {
-			t.Fatal(err)
+		if (err == nil) != (shell.BoundGlob(pattern) == nil) {
+			t.Fatalf("only a glob past its limits is to be refused: %v", err)
+		} else if err != nil {
+			return
 		}
 		if d := s.Decide("Bash", effect.Effect{Command: "touch a\n" + command}); d.Action != "deny" {
 			t.Errorf("what follows a denied command undid the denial: %+v", d)
