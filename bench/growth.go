@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -160,34 +159,6 @@ func grep(b *bench) error {
 	})
 	if err == nil {
 		b.table.add(line{what: "`Grep` over 100,000 files", ours: median("", ours), others: []figure{median("ripgrep", theirs)}, ratio: 2})
-	}
-	return err
-}
-
-func build(b *bench) error {
-	dir := filepath.Join(b.scratch, "program")
-	err := errors.Join(b.makeTree(dir, smallFiles), writeFile(dir+"/go.mod", "module program\n"), writeFile(dir+"/main.go", `package main
-
-import _ "encoding/json"
-
-func main() {}
-`))
-	if err != nil {
-		return err
-	}
-	// A new flag for the compiler makes it build the package again, and link.
-	command := func(side string, n int, output string) string {
-		return fmt.Sprintf("go build -buildvcs=false -gcflags=encoding/json=-D=%s%d -o %s", side, n, output)
-	}
-	ours, theirs, err := b.turnAbout(dir, 80,
-		func(n int) step { return b.belay.after(command("inside", n, "program")+" && ", n) },
-		// Its program goes elsewhere, or belay's next checkpoint would be charged for keeping it.
-		func(n int) []string { return []string{"bash", "-c", command("outside", n, "../outside")} })
-	if err == nil {
-		b.table.add(line{
-			what: "`go build` as a shell call", ours: median("", ours), others: []figure{median("outside", theirs)},
-			paired: pairedRatio(ours, theirs), ratio: 1.03,
-		})
 	}
 	return err
 }
