@@ -347,6 +347,7 @@ func FuzzDecide(f *testing.F) {
 		f.Add(command, "git *")
 	}
 	f.Add("ls", strings.Repeat("x", 2000))
+	f.Add("ls", " "+strings.Repeat("x", 1024))
 	b := newBench(f, policy.WorkspaceWrite)
 	f.Fuzz(func(t *testing.T, command, pattern string) {
 		s, err := rules.New([]config.Rule{
@@ -354,7 +355,7 @@ func FuzzDecide(f *testing.F) {
 			{Action: "ask", Tool: "*", Pattern: pattern},
 			{Action: "allow", Tool: "Bash", Pattern: pattern, Origin: config.Project},
 		}, b.policy)
-		if (err == nil) != (shell.BoundGlob(pattern) == nil) {
+		if (err == nil) != (shell.BoundGlob(strings.TrimSpace(pattern)) == nil) {
 			t.Fatalf("only a glob past its limits is to be refused: %v", err)
 		} else if err != nil {
 			return
