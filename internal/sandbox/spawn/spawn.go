@@ -30,7 +30,7 @@ type Child struct {
 func (c Child) Wait() bool {
 	var status syscall.WaitStatus
 	for {
-		if _, err := syscall.Wait4(c.PID, &status, 0, nil); err != syscall.EINTR { //nolint:errorlint // a bare errno
+		if _, err := syscall.Wait4(c.PID, &status, 0, nil); err != syscall.EINTR {
 			return err == nil && status.Exited() && status.ExitStatus() == 0
 		}
 	}
