@@ -3,6 +3,7 @@
 package tui_test
 
 import (
+	"strings"
 	"testing"
 
 	"belay/e2e/harness"
@@ -30,6 +31,11 @@ func newEnv(t *testing.T) *harness.Env {
 func open(t *testing.T, e *harness.Env, args ...string) *harness.Terminal {
 	t.Helper()
 	tm := harness.OnTerminal(t, e.Command(args...), 80, 24)
-	tm.Await("belay ", "context ") // the greeting brings the first query of the terminal
+	// The greeting brings the first query of the terminal. Given a prompt, belay may
+	// come to a question before it has ever drawn the status line.
+	tm.Until("the first frame", func() bool {
+		_, frame, _ := strings.Cut(tm.Text(), "belay ")
+		return strings.Contains(frame, "context ") || strings.Contains(frame, "\n? ")
+	})
 	return tm
 }
