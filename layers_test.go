@@ -11,7 +11,7 @@ import (
 // its own layer and those before it. A subpackage is in its parent's layer,
 // unless "parent/" is listed.
 var layers = [][]string{
-	{"llm", "effect", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
+	{"llm", "tool", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
 	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "egress"},
 	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree"},
 	{"judge", "rules", "gate"},

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"belay/internal/config"
-	"belay/internal/effect"
 	"belay/internal/hooks"
 	"belay/internal/judge/eval"
 	"belay/internal/learn/pack"
@@ -23,6 +22,7 @@ import (
 	"belay/internal/redact"
 	"belay/internal/rules"
 	"belay/internal/testenv"
+	"belay/internal/tool"
 	"belay/internal/toolbox"
 	"belay/internal/webfetch"
 )
@@ -113,7 +113,7 @@ func command(b *testing.B, text string) func() error {
 	set, err := rules.New([]config.Rule{{Action: config.Deny, Tool: "Bash", Pattern: "terraform *"}}, p)
 	testenv.Must(b, err)
 	return func() error {
-		if d := set.Decide("Bash", effect.Effect{Command: text}); d.Action == config.Deny {
+		if d := set.Decide("Bash", tool.Effect{Command: text}); d.Action == config.Deny {
 			b.Fatalf("%+v", d)
 		}
 		return nil

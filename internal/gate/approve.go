@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/rules"
+	"belay/internal/tool"
 )
 
 // Approvals stores the exact calls that a person said may always run.
@@ -20,17 +20,17 @@ type Approvals interface {
 // approve gets the consent that the call still needs. Only a person's yes, now
 // or stored, lends the integrations of d.
 func (p *passage) approve(ctx context.Context, d rules.Decision) error {
-	if p.class == effect.Free {
+	if p.class == tool.Free {
 		return nil
 	}
 	exact := cmp.Or(p.action.Command, string(p.args))
 	lend := d.Lend
-	canAlways := (p.class == effect.Ask || p.action.Command != "") && !d.Shared
+	canAlways := (p.class == tool.Ask || p.action.Command != "") && !d.Shared
 	if canAlways && p.gate.Approvals.Approved(p.tool.Name, exact) {
 		p.lend = lend
 		return nil
 	}
-	if p.class == effect.Ask && p.gate.Auto {
+	if p.class == tool.Ask && p.gate.Auto {
 		return nil
 	}
 	if d.Shared && p.gate.Person != nil {
@@ -55,10 +55,10 @@ func (p *passage) approve(ctx context.Context, d rules.Decision) error {
 func (p *passage) ask(ctx context.Context, req Approval) (Answer, error) {
 	g := p.gate
 	if g.Person == nil {
-		return Answer{}, &Refusal{event.StageApproval, p.nobodyToAsk()}
+		return Answer{}, &tool.Refusal{Stage: event.StageApproval, Message: p.nobodyToAsk()}
 	}
 	req.Tool, req.Why, req.Undo = p.tool.Name, p.why, p.coverage()
-	req.Elevated = p.class == effect.Elevated
+	req.Elevated = p.class == tool.Elevated
 	req.Summary = g.Redact(ctx, cmp.Or(p.action.Command, p.action.Summary))
 	if p.action.Preview != nil {
 		req.Detail = g.Redact(ctx, p.action.Preview())
@@ -81,9 +81,9 @@ func (p *passage) ask(ctx context.Context, req Approval) (Answer, error) {
 		e.Reason, err = "interrupted", ctx.Err()
 	case wait.Err() != nil:
 		e.Reason = "timed out"
-		err = &Refusal{event.StageApproval, "Not run: the wait for the user's approval timed out. Go on without it, and say what is left to do."}
+		err = &tool.Refusal{Stage: event.StageApproval, Message: "Not run: the wait for the user's approval timed out. Go on without it, and say what is left to do."}
 	case err == nil && !answer.Allow:
-		err = &Refusal{event.StageApproval, join("The user refused this call. Do not try it another way.", said(answer.Note))}
+		err = &tool.Refusal{Stage: event.StageApproval, Message: join("The user refused this call. Do not try it another way.", said(answer.Note))}
 	}
 	e.Approved = new(err == nil)
 	g.Emit(e)
@@ -121,9 +121,9 @@ func (p *passage) nobodyToAsk() string {
 	switch {
 	case p.tool.Name == "ExitPlan":
 		fix = "Give the plan as your answer."
-	case p.class == effect.Elevated && p.action.Command != "":
+	case p.class == tool.Elevated && p.action.Command != "":
 		fix = "The user can run it, approve it in an interactive session, or spell it out in an allow rule in the user settings."
-	case p.class == effect.Elevated:
+	case p.class == tool.Elevated:
 		fix = "The user can approve it in an interactive session."
 	case p.why == p.action.Why: // an allow rule lifts only the tool's own prompt
 		fix = "The user can pass --auto, or add an allow rule."

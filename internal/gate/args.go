@@ -9,11 +9,12 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // arguments turns what the model wrote into the one value that hooks, rules and
 // the tool all see.
-func (g *Gate) arguments(tool Tool, text string) (json.RawMessage, error) {
+func (g *Gate) arguments(tool tool.Tool, text string) (json.RawMessage, error) {
 	raw, err := llm.RepairArgs(text)
 	if err != nil {
 		return nil, fmt.Errorf("invalid arguments for %s: %w", tool.Name, err)

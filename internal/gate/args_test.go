@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // What hooks and rules are shown must be all that the tool can act on.
@@ -15,11 +16,11 @@ func FuzzArguments(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	tool := Tool{ToolSpec: llm.ToolSpec{Name: "T", Schema: json.RawMessage(`{"type":"object","required":["command"],"properties":{` +
+	def := tool.Tool{ToolSpec: llm.ToolSpec{Name: "T", Schema: json.RawMessage(`{"type":"object","required":["command"],"properties":{` +
 		`"command":{"type":"string"},"count":{"type":"integer"},"list":{"type":"array","items":{"type":"string"}}}}`)}}
 	var g Gate
 	f.Fuzz(func(t *testing.T, text string) {
-		args, err := g.arguments(tool, text)
+		args, err := g.arguments(def, text)
 		if err != nil {
 			return
 		}
@@ -28,7 +29,7 @@ func FuzzArguments(f *testing.F) {
 		if json.Unmarshal(args, &shown) != nil || json.Unmarshal(args, &acted) != nil || shown["command"] != acted.Command {
 			t.Errorf("%q gave %s, which the tool reads as %q", text, args, acted.Command)
 		}
-		if again, err := g.arguments(tool, string(args)); err != nil || !bytes.Contains(again, []byte(`"command":`)) {
+		if again, err := g.arguments(def, string(args)); err != nil || !bytes.Contains(again, []byte(`"command":`)) {
 			t.Errorf("%s is refused when a hook hands it back: %s, %v", args, again, err)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/judge"
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // maxEarly bounds the verdicts that are asked for ahead of their calls.
@@ -167,7 +168,7 @@ func (p *passage) judge(ctx context.Context) error {
 	}
 	p.gate.Judge.Record(ruling)
 	if !ruling.Runs() {
-		return &Refusal{event.StageJudge, ruling.Text()}
+		return &tool.Refusal{Stage: event.StageJudge, Message: ruling.Text()}
 	}
 	switch {
 	case ruling.Outcome == judge.Bypass:

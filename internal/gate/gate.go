@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/hooks"
 	"belay/internal/ledger"
 	"belay/internal/llm"
 	"belay/internal/rules"
+	"belay/internal/tool"
 )
 
 // A Gate holds what decides calls for one session. Only Person may be nil.
@@ -41,11 +41,11 @@ type Gate struct {
 type passage struct {
 	*Batch
 	id       string
-	tool     Tool
+	tool     tool.Tool
 	args     json.RawMessage
-	action   Action
+	action   tool.Action
 	readOnly bool
-	class    effect.Class
+	class    tool.Class
 	why      string
 	lend     []string
 	before   string // guidance that goes in front of the result
@@ -54,14 +54,14 @@ type passage struct {
 
 // Run takes one call through the gate. Whatever happens, the outcome is a
 // result for the model.
-func (b *Batch) Run(ctx context.Context, call llm.ToolCall) Result {
-	p := &passage{Batch: b, id: call.ID, tool: Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
+func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
+	p := &passage{Batch: b, id: call.ID, tool: tool.Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
 	permission, err := p.describe(ctx, call)
 	b.gate.Emit(p.event(event.ToolCall))
 	if err == nil {
 		err = p.decide(ctx, permission)
 	}
-	var res Result
+	var res tool.Result
 	if err == nil {
 		res, err = p.act(ctx)
 		return p.finish(ctx, res, err, true)
@@ -80,12 +80,12 @@ func (p *passage) describe(ctx context.Context, call llm.ToolCall) (permission s
 	}
 	out := p.hook(ctx, hooks.Input{Event: "PreToolUse"})
 	if out.Block || out.Stop || out.Permission == "deny" {
-		return "", &Refusal{event.StageHook, "A PreToolUse hook refused this call: " + cmp.Or(out.Reason, "it gave no reason") +
+		return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook refused this call: " + cmp.Or(out.Reason, "it gave no reason") +
 			"\nDo it another way, or ask the user."}
 	}
 	if out.UpdatedInput != nil {
 		if p.args, err = p.gate.arguments(p.tool, string(out.UpdatedInput)); err != nil {
-			return "", &Refusal{event.StageHook, "A PreToolUse hook rewrote the arguments badly; tell the user. " + err.Error()}
+			return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook rewrote the arguments badly; tell the user. " + err.Error()}
 		}
 	}
 	p.after, p.why = out.Context, out.Reason
@@ -107,9 +107,9 @@ func (p *passage) parse(call llm.ToolCall) (err error) {
 func (p *passage) plan() (err error) {
 	mode := p.scope.Mode()
 	p.readOnly = mode != Build
-	p.action, err = p.tool.Plan(Call{ID: p.id, Args: p.args, ReadOnly: p.readOnly})
+	p.action, err = p.tool.Plan(tool.Call{ID: p.id, Args: p.args, ReadOnly: p.readOnly})
 	if err == nil && p.readOnly && (len(p.action.Writes) > 0 || p.action.Remote != "") {
-		return &Refusal{event.StagePolicy, "This call would change something. " + mode.explain()}
+		return &tool.Refusal{Stage: event.StagePolicy, Message: "This call would change something. " + mode.explain()}
 	}
 	return err
 }
@@ -122,14 +122,14 @@ func (p *passage) decide(ctx context.Context, permission string) error {
 	}
 	p.class = d.Class
 	switch {
-	case permission == "ask" && p.class == effect.Free:
-		p.class, p.why = effect.Ask, cmp.Or(p.why, "a PreToolUse hook asks")
-	case permission == "allow" && p.class == effect.Ask && d.Action != "ask":
-		p.class = effect.Free
+	case permission == "ask" && p.class == tool.Free:
+		p.class, p.why = tool.Ask, cmp.Or(p.why, "a PreToolUse hook asks")
+	case permission == "allow" && p.class == tool.Ask && d.Action != "ask":
+		p.class = tool.Free
 	default:
 		p.why = cmp.Or(d.Why, p.action.Why)
 	}
-	if d.Action == "allow" && d.Class == effect.Free {
+	if d.Action == "allow" && d.Class == tool.Free {
 		p.lend = d.Lend
 	}
 	if p.action.Command != "" {
@@ -150,19 +150,19 @@ func denied(d rules.Decision) error {
 	case d.Action != "deny":
 		return nil
 	case d.Hard:
-		return &Refusal{event.StagePolicy, d.Why}
+		return &tool.Refusal{Stage: event.StagePolicy, Message: d.Why}
 	}
-	return &Refusal{event.StageRule, "Refused: " + d.Why + "\nDo not try another spelling. Do without it, or ask the user to change the rule."}
+	return &tool.Refusal{Stage: event.StageRule, Message: "Refused: " + d.Why + "\nDo not try another spelling. Do without it, or ask the user to change the rule."}
 }
 
 // act runs the call between its checkpoints.
-func (p *passage) act(ctx context.Context) (Result, error) {
+func (p *passage) act(ctx context.Context) (tool.Result, error) {
 	if err := ctx.Err(); err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
 	// A person may have switched to plan mode while the call waited.
 	if mode := p.scope.Mode(); mode != Build && !p.readOnly && p.action.Mutates() {
-		return Result{}, &Refusal{event.StagePolicy, "The mode changed before this call ran. " + mode.explain()}
+		return tool.Result{}, &tool.Refusal{Stage: event.StagePolicy, Message: "The mode changed before this call ran. " + mode.explain()}
 	}
 	if e, points := p.action.Effect, p.scope.Turn.Checkpoints; !p.readOnly && e.Mutates() {
 		paths := e.Writes
@@ -170,7 +170,7 @@ func (p *passage) act(ctx context.Context) (Result, error) {
 			paths = nil
 		}
 		if err := points.Before(ctx, paths); err != nil {
-			return Result{}, &Refusal{event.StageCheckpoint, "Nothing ran, because no checkpoint could be taken; tell the user. " + err.Error()}
+			return tool.Result{}, &tool.Refusal{Stage: event.StageCheckpoint, Message: "Nothing ran, because no checkpoint could be taken; tell the user. " + err.Error()}
 		}
 		defer points.After(paths)
 		if e.Command != "" || p.tool.Source != "" {

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/ledger"
+	"belay/internal/tool"
 )
 
 // actRemotely runs an effect that cannot be undone between two durable records,
 // so that after a crash it is never repeated unnoticed.
-func (p *passage) actRemotely(ctx context.Context) (Result, error) {
+func (p *passage) actRemotely(ctx context.Context) (tool.Result, error) {
 	id := p.id
 	if p.scope.Parent != "" {
 		id = p.scope.Parent + "/" + id
@@ -23,7 +23,7 @@ func (p *passage) actRemotely(ctx context.Context) (Result, error) {
 		What: p.gate.Redact(ctx, p.action.Remote), Args: p.identity(),
 	})
 	if err != nil {
-		return Result{}, &Refusal{event.StageCheckpoint, "Nothing was sent, because the effect could not be recorded first; tell the user. " + err.Error()}
+		return tool.Result{}, &tool.Refusal{Stage: event.StageCheckpoint, Message: "Nothing was sent, because the effect could not be recorded first; tell the user. " + err.Error()}
 	}
 	p.scope.Turn.Checkpoints.Untracked(p.tool.Name, p.action.Effect)
 	res, err := p.action.Run(ctx, p.permit())
@@ -56,14 +56,14 @@ func (p *passage) repeat(ctx context.Context, earlier ledger.Entry) error {
 	if p.action.Lookup != nil {
 		if res, happened, err := p.action.Lookup(p.gate.Ledger.Context(ctx, earlier)); err == nil && happened {
 			res.Text = "The earlier call, whose outcome was unknown, did happen, so it was not repeated.\n" + res.Text
-			p.action = Action{
-				Effect: effect.Effect{Summary: p.action.Summary},
-				Run:    func(context.Context, Permit) (Result, error) { return res, nil },
+			p.action = tool.Action{
+				Effect: tool.Effect{Summary: p.action.Summary},
+				Run:    func(context.Context, tool.Permit) (tool.Result, error) { return res, nil },
 			}
 			return p.gate.Ledger.Settle(earlier, p.gate.Redact(ctx, res.Text))
 		}
 	}
-	p.class = effect.Elevated
+	p.class = tool.Elevated
 	p.why = "the outcome of the same call earlier is unknown, so it may happen twice"
 	if _, err := p.ask(ctx, Approval{}); err != nil {
 		return err

@@ -11,10 +11,11 @@ import (
 	"belay/internal/hooks"
 	"belay/internal/ledger"
 	"belay/internal/policy"
+	"belay/internal/tool"
 )
 
 // finish redacts the result, runs the post hooks and reports the call's end.
-func (p *passage) finish(ctx context.Context, res Result, err error, ran bool) Result {
+func (p *passage) finish(ctx context.Context, res tool.Result, err error, ran bool) tool.Result {
 	if err != nil {
 		res = failure(ctx, err)
 	}
@@ -48,11 +49,11 @@ func (p *passage) finish(ctx context.Context, res Result, err error, ran bool) R
 	return res
 }
 
-func failure(ctx context.Context, err error) Result {
-	res := Result{Text: err.Error(), Failed: true}
+func failure(ctx context.Context, err error) tool.Result {
+	res := tool.Result{Text: err.Error(), Failed: true}
 	if ctx.Err() != nil && !errors.Is(err, ledger.ErrUnknown) {
 		res.Text = "Interrupted by the user."
-	} else if r, ok := errors.AsType[*Refusal](err); ok {
+	} else if r, ok := errors.AsType[*tool.Refusal](err); ok {
 		res.Refused = r.Stage
 	} else if _, ok := errors.AsType[*policy.Denial](err); ok {
 		res.Refused = event.StagePolicy

@@ -7,6 +7,7 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // A Mode says whether calls may change anything, and if not, why not.
@@ -33,7 +34,7 @@ func (m Mode) explain() string {
 // A Scope is the authority of one caller: the model, a subagent or a cell.
 type Scope struct {
 	// Tools and Mode are asked at each call, since both can change in a turn.
-	Tools func() []Tool
+	Tools func() []tool.Tool
 	Mode  func() Mode
 	Turn  *Turn
 	// Parent is the call that this caller runs in, if any.
@@ -60,9 +61,9 @@ func (s Scope) Offered() []llm.ToolSpec {
 	return specs
 }
 
-func (s Scope) find(name string) (Tool, error) {
+func (s Scope) find(name string) (tool.Tool, error) {
 	tools := s.Tools()
-	i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name })
+	i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == name })
 	if i < 0 {
 		var names []string
 		for _, spec := range s.Offered() {
@@ -72,10 +73,10 @@ func (s Scope) find(name string) (Tool, error) {
 		if s.Withheld != nil {
 			message = join(message, s.Withheld(name))
 		}
-		return Tool{}, &Refusal{event.StageOffer, message}
+		return tool.Tool{}, &tool.Refusal{Stage: event.StageOffer, Message: message}
 	}
 	if mode := s.Mode(); mode != Build && tools[i].Mutating {
-		return Tool{}, &Refusal{event.StageOffer, name + " is not offered. " + mode.explain()}
+		return tool.Tool{}, &tool.Refusal{Stage: event.StageOffer, Message: name + " is not offered. " + mode.explain()}
 	}
 	return tools[i], nil
 }

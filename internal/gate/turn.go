@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // Checkpoints make a turn's changes reversible.
@@ -17,7 +17,7 @@ type Checkpoints interface {
 	Before(ctx context.Context, paths []string) error
 	After(paths []string)
 	// Untracked notes a call that may have effects which no checkpoint sees.
-	Untracked(tool string, e effect.Effect)
+	Untracked(tool string, e tool.Effect)
 }
 
 // ErrLimit is wrapped by the error of a turn that hit one of the [limits].

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"belay/internal/event"
-	"belay/internal/gate"
 	"belay/internal/learn/progress"
 	"belay/internal/redact"
+	"belay/internal/tool"
 )
 
 // lookEvery is how soon a Watch notices what the learner does in another terminal.
@@ -159,7 +159,7 @@ func (w *Watch) lock(f *feature) error {
 func (w *Watch) Locked(command string) error { return w.lock(featureOfCommand(command)) }
 
 // Withhold reports whether a tool is still locked.
-func (w *Watch) Withhold(tool gate.Tool) bool { return w.lock(featureOfTool(tool.Name)) != nil }
+func (w *Watch) Withhold(tool tool.Tool) bool { return w.lock(featureOfTool(tool.Name)) != nil }
 
 // Withheld tells the model which quest opens a tool, or for "" each locked tool.
 // It returns "" if there is no lock.

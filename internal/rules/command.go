@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"belay/internal/config"
-	"belay/internal/effect"
 	"belay/internal/policy"
 	"belay/internal/shell"
+	"belay/internal/tool"
 )
 
 // A line is a Bash call that is being decided.
@@ -34,12 +34,12 @@ type line struct {
 	preapproved *shell.Command
 }
 
-func (s *Set) decideCommand(tool string, e effect.Effect) Decision {
+func (s *Set) decideCommand(name string, e tool.Effect) Decision {
 	script, err := shell.Parse(e.Command, map[string]string{"HOME": s.policy.Home()})
 	if err != nil {
 		return Decision{Action: config.Deny, Hard: true, Why: "Refused: " + err.Error() + "."}
 	}
-	l := &line{Set: s, tool: tool, text: strings.TrimSpace(e.Command), script: script}
+	l := &line{Set: s, tool: name, text: strings.TrimSpace(e.Command), script: script}
 	if why := l.readsSecret(); why != "" {
 		return Decision{Action: config.Deny, Hard: true, Why: why}
 	}
@@ -51,9 +51,9 @@ func (s *Set) decideCommand(tool string, e effect.Effect) Decision {
 		return l.Decision
 	}
 	if l.crowded && l.preapproved != nil {
-		l.raise(effect.Elevated, fmt.Sprintf("a rule lends credentials to %s, but not to the rest of this command; run it on its own", show(l.preapproved)))
+		l.raise(tool.Elevated, fmt.Sprintf("a rule lends credentials to %s, but not to the rest of this command; run it on its own", show(l.preapproved)))
 	}
-	if l.Class > effect.Free {
+	if l.Class > tool.Free {
 		l.Lend = slices.Concat(l.own, l.needed)
 	} else if !l.crowded {
 		l.Lend = l.own
@@ -61,8 +61,8 @@ func (s *Set) decideCommand(tool string, e effect.Effect) Decision {
 	if s.policy.Mode() == policy.FullAccess {
 		l.Lend = nil
 	}
-	l.Shared = l.Class > effect.Free && len(l.Lend) > 0 && (l.mixed || script.Opaque || script.Dynamic)
-	return l.close(e, effect.Ask)
+	l.Shared = l.Class > tool.Free && len(l.Lend) > 0 && (l.mixed || script.Opaque || script.Dynamic)
+	return l.close(e, tool.Ask)
 }
 
 // matchWhole applies the rules that are about more than one simple command.
@@ -117,7 +117,7 @@ func (l *line) matchCommand(c *shell.Command) {
 	if preapproved {
 		own = spelledBy.Integrations
 	} else if why != "" {
-		l.raise(effect.Elevated, show(c)+" "+why)
+		l.raise(tool.Elevated, show(c)+" "+why)
 	}
 	if (why != "" || v.rule != nil) && l.usesLocalRemote(c) {
 		own, needs = nil, nil

@@ -11,9 +11,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"belay/internal/config"
-	"belay/internal/effect"
 	"belay/internal/policy"
 	"belay/internal/shell"
+	"belay/internal/tool"
 )
 
 // wildcard matches text against a pattern in which * is any text.
@@ -66,7 +66,7 @@ func (r *rule) matchesText(texts ...string) bool {
 // matchesCall matches a call that has no command and no path, by its host or
 // else by its summary. A whole URL may only restrict: "https://a.com*" would
 // allow a.com.evil.example.
-func (r *rule) matchesCall(e effect.Effect) bool {
+func (r *rule) matchesCall(e tool.Effect) bool {
 	if e.Host == "" || r.matchesAll() {
 		return r.matchesText(e.Summary) || e.Verb != "" && r.Pattern == e.Verb
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"belay/internal/config"
-	"belay/internal/effect"
 	"belay/internal/policy"
 	"belay/internal/shell"
+	"belay/internal/tool"
 )
 
 // A Decision is what the rules say of one call.
@@ -22,7 +22,7 @@ type Decision struct {
 	// "allow" if rules allow all of it, and otherwise empty.
 	Action string
 	// Class is the consent that the call still needs.
-	Class effect.Class
+	Class tool.Class
 	// Why gives the cause of a denial or a prompt.
 	Why string
 	// Lend names integrations for this one command: the rules' own if Action is
@@ -186,7 +186,7 @@ type tally struct {
 	unspared bool
 }
 
-func (t *tally) raise(class effect.Class, why string) {
+func (t *tally) raise(class tool.Class, why string) {
 	if t.Action != config.Deny && class > t.Class {
 		t.Class, t.Why = class, why
 	}
@@ -203,21 +203,21 @@ func (t *tally) restrict(v verdict, what func() string) {
 	}
 	if v.is(config.Ask) {
 		t.Action = config.Ask
-		t.raise(effect.Ask, fmt.Sprintf("%s matches %s", what(), v.rule))
+		t.raise(tool.Ask, fmt.Sprintf("%s matches %s", what(), v.rule))
 	}
 	if v.doubt != nil {
 		// --auto answers an ordinary ask, and must not get past a deny rule.
-		class := effect.Ask
+		class := tool.Ask
 		if t.Action = config.Ask; v.doubt.Action == config.Deny {
-			class = effect.Elevated
+			class = tool.Elevated
 		}
 		t.raise(class, fmt.Sprintf("what it runs is known only at run time, and may match %s; spell the command out", v.doubt))
 	}
 }
 
 // close settles the tally against the consent that the tool itself asks for.
-func (t *tally) close(e effect.Effect, spared effect.Class) Decision {
-	if t.Action == "" && !t.unspared && t.Class == effect.Free && e.Class <= spared {
+func (t *tally) close(e tool.Effect, spared tool.Class) Decision {
+	if t.Action == "" && !t.unspared && t.Class == tool.Free && e.Class <= spared {
 		t.Action = config.Allow
 	} else {
 		t.raise(e.Class, e.Why)
@@ -228,32 +228,32 @@ func (t *tally) close(e effect.Effect, spared effect.Class) Decision {
 }
 
 // Decide returns the decision for a call of tool with the effect e.
-func (s *Set) Decide(tool string, e effect.Effect) Decision {
+func (s *Set) Decide(name string, e tool.Effect) Decision {
 	if e.Command != "" {
-		return s.decideCommand(tool, e)
+		return s.decideCommand(name, e)
 	}
 	var t tally
-	spared := effect.Ask
+	spared := tool.Ask
 	take := func(what string, test func(*rule) bool) {
 		v := s.judge(func(r *rule) fit { return fitIf(test(r)) })
 		t.restrict(v, func() string { return what })
 		t.unspared = t.unspared || !v.is(config.Allow)
 	}
 	for _, path := range e.Writes {
-		take("a change to "+s.relative(path), func(r *rule) bool { return r.names(tool, "Write", "Edit", "Patch") && s.pathMatches(r, path) })
+		take("a change to "+s.relative(path), func(r *rule) bool { return r.names(name, "Write", "Edit", "Patch") && s.pathMatches(r, path) })
 	}
 	for _, path := range e.Reads {
 		if !slices.Contains(e.Writes, path) {
-			take("reading "+s.relative(path), func(r *rule) bool { return r.names(tool, "Read") && s.pathMatches(r, path) })
+			take("reading "+s.relative(path), func(r *rule) bool { return r.names(name, "Read") && s.pathMatches(r, path) })
 		}
 	}
 	if len(e.Reads)+len(e.Writes) == 0 {
-		take(strings.TrimSpace(tool+" "+brief(e.Summary)), func(r *rule) bool { return r.names(tool) && r.matchesCall(e) })
+		take(strings.TrimSpace(name+" "+brief(e.Summary)), func(r *rule) bool { return r.names(name) && r.matchesCall(e) })
 		// Only a person leaves plan mode.
-		if tool != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool {
-			return r.spellsOut() && r.names(tool) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
+		if name != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool {
+			return r.spellsOut() && r.names(name) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
 		}) {
-			spared = effect.Elevated
+			spared = tool.Elevated
 		}
 	}
 	return t.close(e, spared)

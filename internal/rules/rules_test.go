@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"belay/internal/config"
-	"belay/internal/effect"
 	"belay/internal/policy"
 	"belay/internal/rules"
 	"belay/internal/shell"
+	"belay/internal/tool"
 )
 
 // A bench is a workspace with a few secrets in it.
@@ -84,9 +84,9 @@ func outcome(d rules.Decision) string {
 func (b *bench) expect(s *rules.Set, want string, commands ...string) {
 	b.Helper()
 	for _, command := range commands {
-		e := effect.Effect{Command: command, Summary: command}
+		e := tool.Effect{Command: command, Summary: command}
 		if b.policy.Mode() == policy.FullAccess {
-			e.Class, e.Why = effect.Ask, "no sandbox"
+			e.Class, e.Why = tool.Ask, "no sandbox"
 		}
 		if d := s.Decide("Bash", e); outcome(d) != want || (d.Why == "") != (want == "free") {
 			b.Errorf("%.200s: got %s (%s), want %s", command, outcome(d), d.Why, want)
@@ -217,11 +217,11 @@ func TestLend(t *testing.T) {
 		"gh pr view $GH_TOKEN":                       "free",
 		"gh pr view 1 > x":                           "free",
 	} {
-		d := s.Decide("Bash", effect.Effect{Command: command})
+		d := s.Decide("Bash", tool.Effect{Command: command})
 		if got := strings.Join(append([]string{outcome(d)}, d.Lend...), " "); got != want {
 			t.Errorf("%s: got %q, want %q", command, got, want)
 		}
-		if d.Class == effect.Free && len(d.Lend) > 0 && d.Action != "allow" {
+		if d.Class == tool.Free && len(d.Lend) > 0 && d.Action != "allow" {
 			t.Errorf("%s lends with no rule and no person", command)
 		}
 	}
@@ -230,7 +230,7 @@ func TestLend(t *testing.T) {
 func TestEveryLoanIsAnIntegration(t *testing.T) {
 	s := newBench(t, policy.WorkspaceWrite).set()
 	for _, command := range corpus(t, "elevated.txt") {
-		for _, name := range s.Decide("Bash", effect.Effect{Command: command}).Lend {
+		for _, name := range s.Decide("Bash", tool.Effect{Command: command}).Lend {
 			if !slices.Contains(policy.Integrations(), name) {
 				t.Errorf("%s lends %q", command, name)
 			}
@@ -277,7 +277,7 @@ func TestFileRules(t *testing.T) {
 		{"allow Write src/**,deny Write **", "Edit", "src/a", "free"},
 		{"allow Write src/**,deny Write **", "Edit", "a", "deny"},
 	} {
-		e := effect.Effect{Writes: []string{filepath.Join(b.dir, c.path)}}
+		e := tool.Effect{Writes: []string{filepath.Join(b.dir, c.path)}}
 		if slices.Contains([]string{"Read", "Grep", "Glob"}, c.tool) {
 			e.Reads, e.Writes = e.Writes, nil
 		}
@@ -295,11 +295,11 @@ func TestFileRules(t *testing.T) {
 
 func TestOtherTools(t *testing.T) {
 	b := newBench(t, policy.WorkspaceWrite)
-	fetch := func(host string) effect.Effect { return effect.Effect{Host: host, Summary: "https://" + host + "/a"} }
-	push := effect.Effect{Summary: "push main", Class: effect.Elevated}
+	fetch := func(host string) tool.Effect { return tool.Effect{Host: host, Summary: "https://" + host + "/a"} }
+	push := tool.Effect{Summary: "push main", Class: tool.Elevated}
 	for i, c := range []struct {
-		rules, tool string
-		effect      effect.Effect
+		rules, name string
+		effect      tool.Effect
 		want        string
 	}{
 		{"deny WebFetch a.test", "WebFetch", fetch("A.test.:8443"), "deny"},
@@ -309,9 +309,9 @@ func TestOtherTools(t *testing.T) {
 		{"deny WebFetch a.test:81", "WebFetch", fetch("a.test:82"), "free"},
 		{"deny WebFetch https://a.test/*", "WebFetch", fetch("a.test"), "deny"},
 		{"allow WebFetch https://a.test*,deny WebFetch", "WebFetch", fetch("a.test.b.test"), "deny"},
-		{"allow mcp__db__*", "mcp__db__write", effect.Effect{Class: effect.Ask}, "free"},
-		{"allow mcp__db__*", "mcp__mail__send", effect.Effect{Class: effect.Ask}, "ask"},
-		{"deny Python|Task", "Task", effect.Effect{}, "deny"},
+		{"allow mcp__db__*", "mcp__db__write", tool.Effect{Class: tool.Ask}, "free"},
+		{"allow mcp__db__*", "mcp__mail__send", tool.Effect{Class: tool.Ask}, "ask"},
+		{"deny Python|Task", "Task", tool.Effect{}, "deny"},
 		{"allow GitHub *", "GitHub", push, "elevated"},
 		{"project allow GitHub push main", "GitHub", push, "elevated"},
 		{"allow GitHub push main", "GitHub", push, "free"},
@@ -360,7 +360,7 @@ func FuzzDecide(f *testing.F) {
 		} else if err != nil {
 			return
 		}
-		if d := s.Decide("Bash", effect.Effect{Command: "touch a\n" + command}); d.Action != "deny" {
+		if d := s.Decide("Bash", tool.Effect{Command: "touch a\n" + command}); d.Action != "deny" {
 			t.Errorf("what follows a denied command undid the denial: %+v", d)
 		}
 	})
@@ -370,7 +370,7 @@ func BenchmarkDecide(b *testing.B) {
 	s := newBench(b, policy.WorkspaceWrite).set("deny Bash terraform *", "allow Bash go *")
 	const part = "go test ./... 2>&1 | tail -n 20 && "
 	for name, n := range map[string]int{"usual": 2, "tenfold": 20} {
-		e := effect.Effect{Command: strings.Repeat(part, n) + "git status"}
+		e := tool.Effect{Command: strings.Repeat(part, n) + "git status"}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				s.Decide("Bash", e)

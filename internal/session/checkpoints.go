@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"belay/internal/checkpoint"
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/lease"
 	"belay/internal/policy"
+	"belay/internal/tool"
 )
 
 // claim takes the checkout's lease and opens its checkpoints, unless that is
@@ -102,7 +102,7 @@ func (c *checkpoints) Before(ctx context.Context, paths []string) error {
 
 func (c *checkpoints) After(paths []string) { c.begin().After(paths) }
 
-func (c *checkpoints) Untracked(tool string, e effect.Effect) {
+func (c *checkpoints) Untracked(tool string, e tool.Effect) {
 	p := c.s.sandbox.Policy()
 	switch {
 	case e.Remote != "":

@@ -25,6 +25,7 @@ import (
 	"belay/internal/redact"
 	"belay/internal/rules"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 	"belay/internal/tools/bash"
 	"belay/internal/transcript"
 	"belay/internal/workspace"
@@ -45,7 +46,7 @@ type Options struct {
 	Sink   event.Sink
 	// Withhold, if set, is asked about each tool; one for which it returns true
 	// is not offered.
-	Withhold func(gate.Tool) bool
+	Withhold func(tool.Tool) bool
 	// Withheld, if set, says why a tool is, or returns "". The model reads it when
 	// it calls that tool, and in its instructions what it says for no name.
 	Withheld func(tool string) string

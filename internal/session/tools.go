@@ -13,6 +13,7 @@ import (
 	"belay/internal/policy"
 	"belay/internal/prompts"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 	"belay/internal/tools"
 	"belay/internal/tools/files"
 	"belay/internal/tools/githubtool"
@@ -27,13 +28,13 @@ import (
 // A toolkit holds a session's tools. One that cannot work here is not in it.
 type toolkit struct {
 	// shared are the built-in tools of the model and its subagents alike.
-	shared []gate.Tool
+	shared []tool.Tool
 	// own are the model's alone.
-	own      []gate.Tool
-	exitPlan gate.Tool
+	own      []tool.Tool
+	exitPlan tool.Tool
 	// toolbox runs the user's executables to learn what they are, so it is not
 	// called while the session is read-only.
-	toolbox func() []gate.Tool
+	toolbox func() []tool.Tool
 	mcp     *mcptool.Set
 	// python is nil without an interpreter. endTurn drops the cells' variables.
 	python  *cell.Runtime
@@ -44,7 +45,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	s.library = prompts.Load(s.cfg, s.workspace.ReadFile, s.warn)
 	life, end := context.WithCancel(ctx)
 	k := &toolkit{
-		toolbox: sync.OnceValue(func() []gate.Tool { return toolboxtool.Tools(life, s.cfg, s.warn) }),
+		toolbox: sync.OnceValue(func() []tool.Tool { return toolboxtool.Tools(life, s.cfg, s.warn) }),
 		mcp:     mcptool.Start(life, s.cfg, s.sandbox, s.redactor, s.warn),
 	}
 	s.toolkit = k
@@ -53,8 +54,8 @@ func (s *Session) openTools(ctx context.Context) error {
 		end()
 		return nil
 	})
-	for _, tool := range files.Tools(s.workspace) {
-		k.shared = append(k.shared, s.knowingSecrets(life, tool))
+	for _, def := range files.Tools(s.workspace) {
+		k.shared = append(k.shared, s.knowingSecrets(life, def))
 	}
 	if s.sandbox.Tier() != sandbox.None || s.sandbox.Policy().Mode() == policy.FullAccess {
 		k.shared = append(s.shell.Tools(), k.shared...)
@@ -62,11 +63,11 @@ func (s *Session) openTools(ctx context.Context) error {
 	if _, err := s.sandbox.Policy().LookPath("git"); err == nil && s.sandbox.Tier() != sandbox.None {
 		k.shared = append(k.shared, gittool.Tool(s.sandbox))
 	}
-	if tool, ok := web.Tool(s.cfg); ok {
-		k.shared = append(k.shared, tool)
+	if def, ok := web.Tool(s.cfg); ok {
+		k.shared = append(k.shared, def)
 	}
-	if tool, ok := githubtool.Tool(s.cfg, s.sandbox, s.redactor); ok {
-		k.shared = append(k.shared, tool)
+	if def, ok := githubtool.Tool(s.cfg, s.sandbox, s.redactor); ok {
+		k.shared = append(k.shared, def)
 	}
 	if len(s.library.Skills) > 0 {
 		k.shared = append(k.shared, tools.Skill(s.loadSkill))
@@ -83,20 +84,20 @@ func (s *Session) openTools(ctx context.Context) error {
 
 // knowingSecrets makes a file tool wait until the secrets that have appeared are
 // known, so that a hard link to one is refused.
-func (s *Session) knowingSecrets(ctx context.Context, tool gate.Tool) gate.Tool {
-	plan := tool.Plan
-	tool.Plan = func(call gate.Call) (gate.Action, error) {
+func (s *Session) knowingSecrets(ctx context.Context, def tool.Tool) tool.Tool {
+	plan := def.Plan
+	def.Plan = func(call tool.Call) (tool.Action, error) {
 		if err := s.sandbox.Guard().Sync(ctx); err != nil {
-			return gate.Action{}, err
+			return tool.Action{}, err
 		}
 		return plan(call)
 	}
-	return tool
+	return def
 }
 
 // cells returns a Python tool with variables of its own, if there is a Python, and
 // a function that ends its worker.
-func (s *Session) cells() (tools []gate.Tool, reset func()) {
+func (s *Session) cells() (tools []tool.Tool, reset func()) {
 	if s.toolkit.python == nil {
 		return nil, func() {}
 	}
@@ -105,11 +106,11 @@ func (s *Session) cells() (tools []gate.Tool, reset func()) {
 		Runtime: s.toolkit.python, Redactor: s.redactor, Unconfined: s.cfg.UnsafeUnconfinedCells,
 		Limits: cell.Limits{WallSecs: limits.CellWallSecs, CPUSecs: limits.CellCPUSecs, MemoryMB: limits.CellMemoryMB},
 	}
-	return []gate.Tool{python.Tool(kernel, python.Session{Planning: s.plan.Load, Message: s.notice})}, kernel.Reset
+	return []tool.Tool{python.Tool(kernel, python.Session{Planning: s.plan.Load, Message: s.notice})}, kernel.Reset
 }
 
 // tools lists the model's tools, in a stable order.
-func (s *Session) tools() []gate.Tool {
+func (s *Session) tools() []tool.Tool {
 	own := s.toolkit.own
 	if s.plan.Load() {
 		own = append(slices.Clip(own), s.toolkit.exitPlan)
@@ -117,7 +118,7 @@ func (s *Session) tools() []gate.Tool {
 	return s.toolsWith(own)
 }
 
-func (s *Session) toolsWith(own []gate.Tool) []gate.Tool {
+func (s *Session) toolsWith(own []tool.Tool) []tool.Tool {
 	all := slices.Concat(s.toolkit.shared, own, s.toolkit.mcp.Tools())
 	if s.mode() == gate.Build {
 		all = append(all, s.toolkit.toolbox()...)
@@ -161,7 +162,7 @@ func (s *Session) subagent(ctx context.Context, callID, prompt string, explore b
 	a.Scope.Parent, a.Scope.Mode = callID, mode
 	own, reset := s.cells()
 	defer reset()
-	a.Scope.Tools = func() []gate.Tool { return s.toolsWith(own) }
+	a.Scope.Tools = func() []tool.Tool { return s.toolsWith(own) }
 	answer, err := a.Run(ctx)
 	if err == nil && answer == "" {
 		err = errors.New("the subagent ended with no answer")

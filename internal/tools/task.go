@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"belay/internal/gate"
+	"belay/internal/tool"
 )
 
 // A Subagent runs prompt in a fresh context, as part of the call callID.
@@ -14,12 +14,12 @@ type Subagent func(ctx context.Context, callID, prompt string, explore bool) (st
 const maxExplorers = 3
 
 // Task hands work to a subagent. Those that may change files run one at a time.
-func Task(run Subagent) gate.Tool {
+func Task(run Subagent) tool.Tool {
 	type args struct{ Agent, Prompt string }
 	explorers, workers := make(chan struct{}, maxExplorers), make(chan struct{}, 1)
-	tool := define("Task", "Give a self-contained job to a subagent that sees only the prompt, and get its answer. explore is read-only, and several run at once; general may change files.",
+	def := define("Task", "Give a self-contained job to a subagent that sees only the prompt, and get its answer. explore is read-only, and several run at once; general may change files.",
 		`{"type":"object","properties":{"agent":{"type":"string","enum":["explore","general"]},"prompt":{"type":"string"}},"required":["agent","prompt"]}`,
-		func(call gate.Call, a args) (gate.Action, error) {
+		func(call tool.Call, a args) (tool.Action, error) {
 			explore, slots := a.Agent == "explore", workers
 			if explore {
 				slots = explorers
@@ -37,6 +37,6 @@ func Task(run Subagent) gate.Tool {
 			action.Name, action.Alone = a.Agent, !explore
 			return action, nil
 		})
-	tool.Parallel = true
-	return tool
+	def.Parallel = true
+	return def
 }

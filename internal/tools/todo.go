@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"belay/internal/effect"
 	"belay/internal/event"
-	"belay/internal/gate"
+	"belay/internal/tool"
 )
 
 // maxTodos bounds the task list, which every compaction carries over.
@@ -37,12 +36,12 @@ func (t *todoItem) UnmarshalJSON(data []byte) error {
 }
 
 // Todo keeps the model's task list. With no items it only returns the list.
-func Todo(get func() []event.Todo, set func([]event.Todo) error) gate.Tool {
+func Todo(get func() []event.Todo, set func([]event.Todo) error) tool.Tool {
 	type args struct{ Items *[]todoItem }
-	tool := define("Todo", "Replace your task list, which the user sees. Use it for work of three steps or more.",
+	def := define("Todo", "Replace your task list, which the user sees. Use it for work of three steps or more.",
 		`{"type":"object","properties":{"items":{"type":"array","items":{"type":"object","properties":{"content":{"type":"string"},`+
 			`"status":{"type":"string","enum":["pending","in_progress","completed"]}},"required":["content","status"]}}}}`,
-		func(_ gate.Call, a args) (gate.Action, error) {
+		func(_ tool.Call, a args) (tool.Action, error) {
 			summary := "read the list"
 			var todos []event.Todo
 			if a.Items != nil {
@@ -52,18 +51,18 @@ func Todo(get func() []event.Todo, set func([]event.Todo) error) gate.Tool {
 				}
 			}
 			if len(todos) > maxTodos {
-				return gate.Action{}, fmt.Errorf("the list has more than %d items; group them", maxTodos)
+				return tool.Action{}, fmt.Errorf("the list has more than %d items; group them", maxTodos)
 			}
-			return gate.Action{Effect: effect.Effect{Summary: summary}, Run: func(context.Context, gate.Permit) (gate.Result, error) {
+			return tool.Action{Effect: tool.Effect{Summary: summary}, Run: func(context.Context, tool.Permit) (tool.Result, error) {
 				if a.Items != nil {
 					if err := set(todos); err != nil {
-						return gate.Result{}, err
+						return tool.Result{}, err
 					}
 				}
 				list := append([]event.Todo{}, get()...)
-				return gate.Result{Text: "The task list is now:\n" + event.Checklist(list), Data: list}, nil
+				return tool.Result{Text: "The task list is now:\n" + event.Checklist(list), Data: list}, nil
 			}}, nil
 		})
-	tool.Accepts = json.RawMessage(`{"type":"object","properties":{"items":{"type":"array"}}}`)
-	return tool
+	def.Accepts = json.RawMessage(`{"type":"object","properties":{"items":{"type":"array"}}}`)
+	return def
 }

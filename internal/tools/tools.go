@@ -8,39 +8,38 @@ import (
 	"encoding/json"
 	"errors"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 // define makes a tool whose arguments decode into an A.
-func define[A any](name, description, schema string, plan func(gate.Call, A) (gate.Action, error)) gate.Tool {
-	return gate.Tool{
+func define[A any](name, description, schema string, plan func(tool.Call, A) (tool.Action, error)) tool.Tool {
+	return tool.Tool{
 		ToolSpec: llm.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(schema)},
-		Plan:     gate.Planner(plan),
+		Plan:     tool.Planner(plan),
 	}
 }
 
 // answering makes an action whose result is a text.
-func answering(summary string, run func(context.Context) (string, error)) gate.Action {
-	return gate.Action{
-		Effect: effect.Effect{Summary: summary},
-		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+func answering(summary string, run func(context.Context) (string, error)) tool.Action {
+	return tool.Action{
+		Effect: tool.Effect{Summary: summary},
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 			text, err := run(ctx)
-			return gate.Result{Text: text}, err
+			return tool.Result{Text: text}, err
 		},
 	}
 }
 
 // Ask lets the model put a question to the user.
-func Ask(ask func(ctx context.Context, question string, options []string) (string, error)) gate.Tool {
+func Ask(ask func(ctx context.Context, question string, options []string) (string, error)) tool.Tool {
 	type args struct {
 		Question string
 		Options  []string
 	}
 	return define("Ask", "Ask the user a question that you cannot settle yourself.",
 		`{"type":"object","properties":{"question":{"type":"string"},"options":{"type":"array","items":{"type":"string"}}},"required":["question"]}`,
-		func(_ gate.Call, a args) (gate.Action, error) {
+		func(_ tool.Call, a args) (tool.Action, error) {
 			return answering(a.Question, func(ctx context.Context) (string, error) {
 				answer, err := ask(ctx, a.Question, a.Options)
 				if errors.Is(err, context.DeadlineExceeded) || err == nil && answer == "" {
@@ -52,29 +51,29 @@ func Ask(ask func(ctx context.Context, question string, options []string) (strin
 }
 
 // Skill loads a skill's instructions on demand.
-func Skill(load func(name string) (string, error)) gate.Tool {
+func Skill(load func(name string) (string, error)) tool.Tool {
 	type args struct{ Name string }
-	tool := define("Skill", "Load the instructions of a skill listed in the system prompt.",
+	def := define("Skill", "Load the instructions of a skill listed in the system prompt.",
 		`{"type":"object","properties":{"name":{"type":"string"}},"required":["name"]}`,
-		func(_ gate.Call, a args) (gate.Action, error) {
+		func(_ tool.Call, a args) (tool.Action, error) {
 			action := answering(a.Name, func(context.Context) (string, error) { return load(a.Name) })
 			action.Name = a.Name
 			return action, nil
 		})
-	tool.Parallel = true
-	return tool
+	def.Parallel = true
+	return def
 }
 
 // ExitPlan asks the user to approve a plan, and then calls leave.
-func ExitPlan(leave func() error) gate.Tool {
+func ExitPlan(leave func() error) tool.Tool {
 	type args struct{ Plan string }
 	return define("ExitPlan", "Present your finished plan, in Markdown. If the user approves, plan mode ends.",
 		`{"type":"object","properties":{"plan":{"type":"string"}},"required":["plan"]}`,
-		func(_ gate.Call, a args) (gate.Action, error) {
+		func(_ tool.Call, a args) (tool.Action, error) {
 			action := answering("leave plan mode", func(context.Context) (string, error) {
 				return "The user approved the plan, and plan mode has ended. Carry it out.", leave()
 			})
-			action.Class, action.Why = effect.Elevated, "only a person ends plan mode"
+			action.Class, action.Why = tool.Elevated, "only a person ends plan mode"
 			action.Preview = func() string { return a.Plan }
 			return action, nil
 		})

@@ -14,12 +14,11 @@ import (
 	"time"
 
 	"belay/internal/clip"
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 )
 
 const (
@@ -48,8 +47,8 @@ type Shell struct {
 }
 
 // Tools returns Bash and Job.
-func (s *Shell) Tools() []gate.Tool {
-	return []gate.Tool{{
+func (s *Shell) Tools() []tool.Tool {
+	return []tool.Tool{{
 		ToolSpec: llm.ToolSpec{
 			Name:        "Bash",
 			Description: "Run a bash command in the sandbox. Each call starts afresh in the working directory, with no stdin. Prefer Read, Edit, Grep and Glob for files.",
@@ -58,7 +57,7 @@ func (s *Shell) Tools() []gate.Tool {
 				`"timeout":{"type":"number","description":"Seconds, default 120"},` +
 				`"background":{"type":"boolean","description":"Return at once with a Job id"}},"required":["command"]}`),
 		},
-		Plan: gate.Planner(s.plan),
+		Plan: tool.Planner(s.plan),
 	}, s.jobTool()}
 }
 
@@ -68,20 +67,20 @@ type bashArgs struct {
 	Background      bool
 }
 
-func (s *Shell) plan(call gate.Call, args bashArgs) (gate.Action, error) {
+func (s *Shell) plan(call tool.Call, args bashArgs) (tool.Action, error) {
 	switch {
 	case strings.TrimSpace(args.Command) == "":
-		return gate.Action{}, errors.New("the command is empty")
+		return tool.Action{}, errors.New("the command is empty")
 	case strings.ContainsRune(args.Command, 0):
-		return gate.Action{}, errors.New("the command holds a NUL byte; write it as an escape for printf")
+		return tool.Action{}, errors.New("the command holds a NUL byte; write it as an escape for printf")
 	case len(args.Command) > maxCommand:
-		return gate.Action{}, fmt.Errorf("the command is longer than %d bytes; put long text in a file with Write", maxCommand)
+		return tool.Action{}, fmt.Errorf("the command is longer than %d bytes; put long text in a file with Write", maxCommand)
 	}
-	e := effect.Effect{Summary: args.Command, Command: args.Command, Reason: args.Reason}
+	e := tool.Effect{Summary: args.Command, Command: args.Command, Reason: args.Reason}
 	if s.Sandbox.Policy().Mode() == policy.FullAccess && !call.ReadOnly {
-		e.Class, e.Why = effect.Ask, "the sandbox is off"
+		e.Class, e.Why = tool.Ask, "the sandbox is off"
 	}
-	return gate.Action{Effect: e, Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
+	return tool.Action{Effect: e, Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
 		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Timeout: seconds(args.Timeout)}
 		// Other commands stand still during a loan, so it cannot be left running.
 		if args.Background && len(c.Lend) == 0 {
@@ -107,10 +106,10 @@ type Command struct {
 
 // Run runs c and returns when the shell does. A timeout or the end of ctx ends
 // every process that c started; otherwise they live until the sandbox closes.
-func (s *Shell) Run(ctx context.Context, c Command) (gate.Result, error) {
+func (s *Shell) Run(ctx context.Context, c Command) (tool.Result, error) {
 	j, err := s.start(ctx, c)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	select {
 	case <-j.done:
@@ -154,9 +153,9 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 }
 
 // result describes a job that has ended.
-func (s *Shell) result(j *job) (gate.Result, error) {
+func (s *Shell) result(j *job) (tool.Result, error) {
 	if j.err != nil {
-		return gate.Result{}, fmt.Errorf("%s\nThe command was cut off: %w", j.output.take(), j.err)
+		return tool.Result{}, fmt.Errorf("%s\nThe command was cut off: %w", j.output.take(), j.err)
 	}
 	output := j.output.take()
 	var notes []string
@@ -183,5 +182,5 @@ func (s *Shell) result(j *job) (gate.Result, error) {
 	for _, note := range notes {
 		text = clip.Note(text, note)
 	}
-	return gate.Result{Text: cmp.Or(text, "[no output]"), Data: text, Failed: failed, ExitCode: &j.exit.Code}, nil
+	return tool.Result{Text: cmp.Or(text, "[no output]"), Data: text, Failed: failed, ExitCode: &j.exit.Code}, nil
 }

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"belay/internal/clip"
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 )
 
 // maxJobs bounds the background commands that run at once.
@@ -79,7 +78,7 @@ func (s *Shell) Jobs() []JobInfo {
 	return list
 }
 
-func (s *Shell) background(ctx context.Context, c Command) (gate.Result, error) {
+func (s *Shell) background(ctx context.Context, c Command) (tool.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	running := 0
@@ -89,38 +88,38 @@ func (s *Shell) background(ctx context.Context, c Command) (gate.Result, error) 
 		}
 	}
 	if running >= maxJobs {
-		return gate.Result{}, fmt.Errorf("not started: %d background jobs are running, which is the limit; stop one with Job first", maxJobs)
+		return tool.Result{}, fmt.Errorf("not started: %d background jobs are running, which is the limit; stop one with Job first", maxJobs)
 	}
 	j, err := s.start(ctx, c)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	s.jobs = append(s.jobs, j)
-	return gate.Result{Text: fmt.Sprintf("Started job %d. Use Job with id %[1]d to read, wait for or stop it.", len(s.jobs))}, nil
+	return tool.Result{Text: fmt.Sprintf("Started job %d. Use Job with id %[1]d to read, wait for or stop it.", len(s.jobs))}, nil
 }
 
-func (s *Shell) jobTool() gate.Tool {
-	return gate.Tool{
+func (s *Shell) jobTool() tool.Tool {
+	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "Job",
 			Description: "Read the new output of a background command, wait for it (up to 120 s), stop it, or list all.",
 			Schema: json.RawMessage(`{"type":"object","properties":{"action":{"type":"string","enum":["read","wait","stop","list"]},` +
 				`"id":{"type":"string"}},"required":["action"]}`),
 		},
-		Plan: gate.Planner(s.planJob),
+		Plan: tool.Planner(s.planJob),
 	}
 }
 
-func (s *Shell) planJob(_ gate.Call, args struct{ Action, ID string }) (gate.Action, error) {
+func (s *Shell) planJob(_ tool.Call, args struct{ Action, ID string }) (tool.Action, error) {
 	// What a job changes while the model waits for it belongs to the turn.
-	e := effect.Effect{Summary: strings.TrimSpace(args.Action + " " + args.ID), Opaque: args.Action == "wait" || args.Action == "stop"}
-	return gate.Action{Effect: e, Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+	e := tool.Effect{Summary: strings.TrimSpace(args.Action + " " + args.ID), Opaque: args.Action == "wait" || args.Action == "stop"}
+	return tool.Action{Effect: e, Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 		if args.Action == "list" {
-			return gate.Result{Text: s.listJobs()}, nil
+			return tool.Result{Text: s.listJobs()}, nil
 		}
 		j := s.job(args.ID)
 		if j == nil {
-			return gate.Result{}, fmt.Errorf("there is no job %q. %s", args.ID, s.listJobs())
+			return tool.Result{}, fmt.Errorf("there is no job %q. %s", args.ID, s.listJobs())
 		}
 		switch args.Action {
 		case "stop":
@@ -133,7 +132,7 @@ func (s *Shell) planJob(_ gate.Call, args struct{ Action, ID string }) (gate.Act
 			}
 		}
 		if j.running() {
-			return gate.Result{Text: clip.Note(j.output.take(), "still running")}, nil
+			return tool.Result{Text: clip.Note(j.output.take(), "still running")}, nil
 		}
 		res, err := s.result(j)
 		if !res.Failed {

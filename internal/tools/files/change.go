@@ -8,10 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"belay/internal/effect"
 	"belay/internal/event"
-	"belay/internal/gate"
 	"belay/internal/policy"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -59,9 +58,9 @@ func (e *edit) follows(earlier edit) bool {
 		slices.ContainsFunc(e.path.Names(), func(name string) bool { return policy.Within(name, gone) })
 }
 
-func (t *toolset) planOne(c gate.Call, e edit) (gate.Action, error) {
+func (t *toolset) planOne(c tool.Call, e edit) (tool.Action, error) {
 	if e.Delete {
-		return gate.Action{}, errors.New("only Patch deletes a file")
+		return tool.Action{}, errors.New("only Patch deletes a file")
 	}
 	return t.planEdits(c, []edit{e})
 }
@@ -70,18 +69,18 @@ type patchArgs struct {
 	Edits []edit `json:"edits"`
 }
 
-func (t *toolset) planPatch(c gate.Call, a patchArgs) (gate.Action, error) {
+func (t *toolset) planPatch(c tool.Call, a patchArgs) (tool.Action, error) {
 	if len(a.Edits) == 0 || len(a.Edits) > maxEdits {
-		return gate.Action{}, fmt.Errorf("edits must have from 1 to %d entries, not %d", maxEdits, len(a.Edits))
+		return tool.Action{}, fmt.Errorf("edits must have from 1 to %d entries, not %d", maxEdits, len(a.Edits))
 	}
 	return t.planEdits(c, a.Edits)
 }
 
-func (t *toolset) planEdits(c gate.Call, edits []edit) (gate.Action, error) {
+func (t *toolset) planEdits(c tool.Call, edits []edit) (tool.Action, error) {
 	if c.ReadOnly {
-		return gate.Action{}, &gate.Refusal{Stage: event.StagePolicy, Message: "Files cannot be changed in plan mode or under the read-only policy. Describe the change instead."}
+		return tool.Action{}, &tool.Refusal{Stage: event.StagePolicy, Message: "Files cannot be changed in plan mode or under the read-only policy. Describe the change instead."}
 	}
-	var e effect.Effect
+	var e tool.Effect
 	var names []string
 	for i := range edits {
 		ed := &edits[i]
@@ -95,7 +94,7 @@ func (t *toolset) planEdits(c gate.Call, edits []edit) (gate.Action, error) {
 			err = fmt.Errorf("%s leads through a link that this patch deletes; delete the link in a call of its own", ed.FilePath)
 		}
 		if err != nil {
-			return gate.Action{}, blame(edits, i, err)
+			return tool.Action{}, blame(edits, i, err)
 		}
 		for j, n := range ed.path.Names() {
 			if !slices.Contains(e.Writes, n) {
@@ -112,7 +111,7 @@ func (t *toolset) planEdits(c gate.Call, edits []edit) (gate.Action, error) {
 
 	// Once, so that the diff that a person approves is the change that is made.
 	prepare := sync.OnceValues(func() ([]*draft, error) { return t.prepare(edits) })
-	return gate.Action{
+	return tool.Action{
 		Effect: e,
 		Preview: func() string {
 			drafts, err := prepare()
@@ -121,10 +120,10 @@ func (t *toolset) planEdits(c gate.Call, edits []edit) (gate.Action, error) {
 			}
 			return t.diff(drafts)
 		},
-		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 			drafts, err := prepare()
 			if err = errors.Join(err, ctx.Err()); err != nil {
-				return gate.Result{}, err
+				return tool.Result{}, err
 			}
 			return t.apply(drafts)
 		},

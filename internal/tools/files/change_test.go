@@ -8,9 +8,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"belay/internal/gate"
 	"belay/internal/redact"
 	"belay/internal/testenv"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -129,7 +129,7 @@ func TestApprovedDiffIsTheOneApplied(t *testing.T) {
 	must(t, err)
 	action.Preview()
 	testenv.Write(t, r.dir, map[string]string{"f": "mine"})
-	if _, err := action.Run(t.Context(), gate.Permit{}); !errors.Is(err, workspace.ErrChanged) {
+	if _, err := action.Run(t.Context(), tool.Permit{}); !errors.Is(err, workspace.ErrChanged) {
 		t.Errorf("got %v", err)
 	}
 	r.holds("f", "mine")

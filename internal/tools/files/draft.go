@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"belay/internal/gate"
 	"belay/internal/plural"
 	"belay/internal/redact"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -147,7 +147,7 @@ func (t *toolset) losesSecret(before, after []byte) bool {
 	return added > had && hidden(now, added) < hidden(was, had)
 }
 
-func (t *toolset) apply(drafts []*draft) (gate.Result, error) {
+func (t *toolset) apply(drafts []*draft) (tool.Result, error) {
 	var changes []workspace.Change
 	var lines []string
 	for _, d := range drafts {
@@ -157,13 +157,13 @@ func (t *toolset) apply(drafts []*draft) (gate.Result, error) {
 	}
 	if len(changes) > 0 {
 		if err := t.w.Apply(changes); err != nil {
-			return gate.Result{}, err
+			return tool.Result{}, err
 		}
 	}
 	for _, d := range drafts {
 		t.seen.wrote(d.Path.Real(), d.Data, d.Delete)
 	}
-	return gate.Result{Text: strings.Join(lines, "\n"), Diff: t.diff(drafts)}, nil
+	return tool.Result{Text: strings.Join(lines, "\n"), Diff: t.diff(drafts)}, nil
 }
 
 func (d *draft) report() string {

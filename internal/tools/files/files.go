@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"belay/internal/clip"
-	"belay/internal/gate"
 	"belay/internal/llm"
 	"belay/internal/plural"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -30,7 +30,7 @@ type toolset struct {
 //
 // For a cell, Result.Data holds a string or a NoText from Read, a []Match from
 // Grep and a []string from Glob.
-func Tools(w *workspace.Workspace) []gate.Tool {
+func Tools(w *workspace.Workspace) []tool.Tool {
 	t := &toolset{w: w}
 	const (
 		path    = `"file_path":{"type":"string"}`
@@ -38,19 +38,19 @@ func Tools(w *workspace.Workspace) []gate.Tool {
 		edit    = `"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`
 		search  = `"pattern":{"type":"string"},"path":{"type":"string"}`
 	)
-	return []gate.Tool{
+	return []tool.Tool{
 		{ToolSpec: spec("Read", "Read a text file, with numbered lines. offset is the first line (from 1) and limit the number of lines (default 2000).",
-			path+`,"offset":{"type":"integer"},"limit":{"type":"integer"}`, "file_path"), Parallel: true, Plan: gate.Planner(t.planRead)},
+			path+`,"offset":{"type":"integer"},"limit":{"type":"integer"}`, "file_path"), Parallel: true, Plan: tool.Planner(t.planRead)},
 		{ToolSpec: spec("Write", "Create or replace a whole file, making its parent directories. To change part of a file, use Edit.",
-			path+","+content, "file_path", "content"), Mutating: true, Plan: gate.Planner(t.planOne)},
+			path+","+content, "file_path", "content"), Mutating: true, Plan: tool.Planner(t.planOne)},
 		{ToolSpec: spec("Edit", "Replace exact text in a file. old_string must match once, unless replace_all is set; leave out Read's line numbers. Encoding and line ends are kept.",
-			path+","+edit, "file_path", "old_string", "new_string"), Mutating: true, Plan: gate.Planner(t.planOne)},
+			path+","+edit, "file_path", "old_string", "new_string"), Mutating: true, Plan: tool.Planner(t.planOne)},
 		{ToolSpec: spec("Patch", "Change several files, all or none. Each edit is the arguments of a Write or an Edit, or file_path with delete: true. They apply in order.",
-			`"edits":{"type":"array","items":`+object(path+","+content+","+edit+`,"delete":{"type":"boolean"}`, "file_path")+`}`, "edits"), Mutating: true, Plan: gate.Planner(t.planPatch)},
+			`"edits":{"type":"array","items":`+object(path+","+content+","+edit+`,"delete":{"type":"boolean"}`, "file_path")+`}`, "edits"), Mutating: true, Plan: tool.Planner(t.planPatch)},
 		{ToolSpec: spec("Grep", "Search lines for a regular expression (RE2; (?i) ignores case) in a file or directory. glob filters files, as in *.{ts,tsx}. Skips ignored and binary files.",
-			search+`,"glob":{"type":"string"}`, "pattern"), Parallel: true, Plan: gate.Planner(t.planGrep)},
+			search+`,"glob":{"type":"string"}`, "pattern"), Parallel: true, Plan: tool.Planner(t.planGrep)},
 		{ToolSpec: spec("Glob", "List the files below path that match a pattern such as **/*.go. Skips ignored files.",
-			search, "pattern"), Parallel: true, Plan: gate.Planner(t.planGlob)},
+			search, "pattern"), Parallel: true, Plan: tool.Planner(t.planGlob)},
 	}
 }
 

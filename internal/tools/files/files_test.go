@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"belay/internal/clip"
-	"belay/internal/gate"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/testenv"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -25,7 +25,7 @@ type args = map[string]any
 type rig struct {
 	testing.TB
 	dir   string
-	tools []gate.Tool
+	tools []tool.Tool
 }
 
 func newRig(t testing.TB, files map[string]string) *rig {
@@ -45,21 +45,21 @@ func rigAt(t testing.TB, dir string) *rig {
 
 var must = testenv.Must
 
-func (r *rig) plan(tool string, a args) (gate.Action, error) {
+func (r *rig) plan(name string, a args) (tool.Action, error) {
 	raw, err := json.Marshal(a)
 	must(r, err)
-	return r.tools[slices.IndexFunc(r.tools, func(t gate.Tool) bool { return t.Name == tool })].Plan(gate.Call{Args: raw})
+	return r.tools[slices.IndexFunc(r.tools, func(t tool.Tool) bool { return t.Name == name })].Plan(tool.Call{Args: raw})
 }
 
-func (r *rig) call(tool string, a args) (gate.Result, error) {
-	action, err := r.plan(tool, a)
+func (r *rig) call(name string, a args) (tool.Result, error) {
+	action, err := r.plan(name, a)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
-	return action.Run(r.Context(), gate.Permit{})
+	return action.Run(r.Context(), tool.Permit{})
 }
 
-func (r *rig) ok(tool string, a args, want ...string) gate.Result {
+func (r *rig) ok(tool string, a args, want ...string) tool.Result {
 	r.Helper()
 	res, err := r.call(tool, a)
 	must(r, err)
@@ -139,13 +139,13 @@ func TestEffectListsBothNames(t *testing.T) {
 }
 
 func TestReadOnlyCallChangesNothing(t *testing.T) {
-	for _, tool := range newRig(t, nil).tools {
-		_, err := tool.Plan(gate.Call{ReadOnly: true, Args: []byte(`{"pattern":"a","file_path":"a","content":"","edits":[{"file_path":"a","content":""}]}`)})
-		if errors.As(err, new(*gate.Refusal)) != tool.Mutating {
-			t.Errorf("%s: %v", tool.Name, err)
+	for _, def := range newRig(t, nil).tools {
+		_, err := def.Plan(tool.Call{ReadOnly: true, Args: []byte(`{"pattern":"a","file_path":"a","content":"","edits":[{"file_path":"a","content":""}]}`)})
+		if errors.As(err, new(*tool.Refusal)) != def.Mutating {
+			t.Errorf("%s: %v", def.Name, err)
 		}
-		if !json.Valid(tool.Schema) {
-			t.Errorf("%s: the schema is not JSON", tool.Name)
+		if !json.Valid(def.Schema) {
+			t.Errorf("%s: the schema is not JSON", def.Name)
 		}
 	}
 }

@@ -13,10 +13,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/plural"
 	"belay/internal/shell"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -42,9 +41,9 @@ func checkGlob(pattern string) error {
 	return nil
 }
 
-func (t *toolset) planGlob(_ gate.Call, a searchArgs) (gate.Action, error) {
+func (t *toolset) planGlob(_ tool.Call, a searchArgs) (tool.Action, error) {
 	if err := checkGlob(a.Pattern); err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
 	// The directories that the pattern spells out are where the walk starts.
 	base, pattern := doublestar.SplitPattern(a.Pattern)
@@ -53,14 +52,14 @@ func (t *toolset) planGlob(_ gate.Call, a searchArgs) (gate.Action, error) {
 	}
 	root, err := t.w.ForRead(base)
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
-	return gate.Action{
-		Effect: effect.Effect{Summary: summary(a), Reads: root.Names()},
-		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+	return tool.Action{
+		Effect: tool.Effect{Summary: summary(a), Reads: root.Names()},
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 			res, err := t.glob(ctx, root, cmp.Or(pattern, "*"))
 			if errors.Is(err, fs.ErrNotExist) && a.Path == "" {
-				return gate.Result{Text: "No files match: " + base + " does not exist.", Data: []string{}}, nil
+				return tool.Result{Text: "No files match: " + base + " does not exist.", Data: []string{}}, nil
 			}
 			return res, err
 		},
@@ -74,7 +73,7 @@ func summary(a searchArgs) string {
 	return a.Pattern
 }
 
-func (t *toolset) glob(ctx context.Context, root workspace.Path, pattern string) (gate.Result, error) {
+func (t *toolset) glob(ctx context.Context, root workspace.Path, pattern string) (tool.Result, error) {
 	var mu sync.Mutex
 	paths, dirs := []string{}, []string{}
 	depth, deep := strings.Count(pattern, "/"), strings.Contains(pattern, "**")
@@ -101,7 +100,7 @@ func (t *toolset) glob(ctx context.Context, root workspace.Path, pattern string)
 		},
 	})
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	slices.Sort(paths)
 	// With the directories, "*" shows the model what is where.
@@ -115,7 +114,7 @@ func (t *toolset) glob(ctx context.Context, root workspace.Path, pattern string)
 		}
 		text += ".\n"
 	}
-	return gate.Result{Text: text + unreadNote(unread), Data: paths}, nil
+	return tool.Result{Text: text + unreadNote(unread), Data: paths}, nil
 }
 
 // listing joins as many of lines as fit, and says how many of total are left out.

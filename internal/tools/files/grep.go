@@ -15,9 +15,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"belay/internal/clip"
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/policy"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -35,23 +34,23 @@ type Match struct {
 	Text string `json:"text"`
 }
 
-func (t *toolset) planGrep(_ gate.Call, a searchArgs) (gate.Action, error) {
+func (t *toolset) planGrep(_ tool.Call, a searchArgs) (tool.Action, error) {
 	q, err := compileQuery(a.Pattern)
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
 	if a.Glob != "" {
 		if err := checkGlob(a.Glob); err != nil {
-			return gate.Action{}, err
+			return tool.Action{}, err
 		}
 	}
 	root, err := t.w.ForRead(cmp.Or(a.Path, "."))
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
-	return gate.Action{
-		Effect: effect.Effect{Summary: summary(a), Reads: root.Names()},
-		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+	return tool.Action{
+		Effect: tool.Effect{Summary: summary(a), Reads: root.Names()},
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 			g := &grep{w: t.w, matches: []Match{}}
 			g.searchers.New = func() any { return newSearcher(q) }
 			return g.run(ctx, root, a.Glob)
@@ -67,7 +66,7 @@ type grep struct {
 	matches   []Match
 }
 
-func (g *grep) run(ctx context.Context, root workspace.Path, glob string) (gate.Result, error) {
+func (g *grep) run(ctx context.Context, root workspace.Path, glob string) (tool.Result, error) {
 	var unread int
 	var err error
 	if root.IsDir() {
@@ -78,7 +77,7 @@ func (g *grep) run(ctx context.Context, root workspace.Path, glob string) (gate.
 		err = fmt.Errorf("%s was not searched: %w; use Bash", g.w.Rel(root.Real()), err)
 	}
 	if err != nil && !errors.Is(err, fs.SkipAll) {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	slices.SortFunc(g.matches, func(a, b Match) int { return cmp.Or(cmp.Compare(a.Path, b.Path), a.Line-b.Line) })
 	var lines []string
@@ -86,7 +85,7 @@ func (g *grep) run(ctx context.Context, root workspace.Path, glob string) (gate.
 		lines = append(lines, fmt.Sprintf("%s:%d:%s", m.Path, m.Line, m.Text))
 	}
 	text := cmp.Or(listing(lines, len(g.matches), len(g.matches) == maxMatches, "matches"), "No matches.\n")
-	return gate.Result{Text: text + unreadNote(unread), Data: g.matches}, nil
+	return tool.Result{Text: text + unreadNote(unread), Data: g.matches}, nil
 }
 
 func (g *grep) tree(ctx context.Context, root workspace.Path, glob string) (unread int, err error) {

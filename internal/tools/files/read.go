@@ -10,9 +10,8 @@ import (
 	"net/http"
 	"strings"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/plural"
+	"belay/internal/tool"
 	"belay/internal/workspace"
 )
 
@@ -40,26 +39,26 @@ type readArgs struct {
 	Limit    int    `json:"limit"`
 }
 
-func (t *toolset) planRead(_ gate.Call, a readArgs) (gate.Action, error) {
+func (t *toolset) planRead(_ tool.Call, a readArgs) (tool.Action, error) {
 	p, err := t.w.ForRead(a.FilePath)
 	switch {
 	case err != nil:
-		return gate.Action{}, err
+		return tool.Action{}, err
 	case p.IsDir():
-		return gate.Action{}, fmt.Errorf("%s is a directory; list it with Glob", t.w.Rel(p.Real()))
+		return tool.Action{}, fmt.Errorf("%s is a directory; list it with Glob", t.w.Rel(p.Real()))
 	case a.Offset < 0 || a.Limit < 0:
-		return gate.Action{}, errors.New("offset and limit cannot be negative; for the end of a file, use tail in Bash")
+		return tool.Action{}, errors.New("offset and limit cannot be negative; for the end of a file, use tail in Bash")
 	}
-	return gate.Action{
-		Effect: effect.Effect{Summary: t.w.Rel(p.Names()[0]), Reads: p.Names()},
-		Run:    func(ctx context.Context, _ gate.Permit) (gate.Result, error) { return t.read(ctx, p, a) },
+	return tool.Action{
+		Effect: tool.Effect{Summary: t.w.Rel(p.Names()[0]), Reads: p.Names()},
+		Run:    func(ctx context.Context, _ tool.Permit) (tool.Result, error) { return t.read(ctx, p, a) },
 	}, nil
 }
 
-func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (gate.Result, error) {
+func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.Result, error) {
 	f, err := t.w.OpenFile(p)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	defer f.Close()
 	name, total := t.w.Rel(p.Real()), f.Info.Size()
@@ -72,7 +71,7 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (gate.
 		data, err = io.ReadAll(io.LimitReader(f, sniffBytes))
 	}
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	whole := int64(len(data)) == total
 	if whole {
@@ -83,10 +82,10 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (gate.
 	text, enc, err := decode(data)
 	if err != nil {
 		note := fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown. Inspect it with Bash.", name, http.DetectContentType(data), size(total))
-		return gate.Result{Text: note, Data: NoText{note}}, nil
+		return tool.Result{Text: note, Data: NoText{note}}, nil
 	}
 
-	var res gate.Result
+	var res tool.Result
 	var source io.Reader
 	if whole {
 		source, res.Data = strings.NewReader(text), lineRange(text, a.Offset, a.Limit)

@@ -10,18 +10,17 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/github"
 	"belay/internal/ledger"
 	"belay/internal/policy"
+	"belay/internal/tool"
 )
 
 // lookup makes an action's Lookup of a function that returns a result or "".
-func lookup(find func(context.Context, ledger.Attempt) (string, error)) func(context.Context) (gate.Result, bool, error) {
-	return func(ctx context.Context) (gate.Result, bool, error) {
+func lookup(find func(context.Context, ledger.Attempt) (string, error)) func(context.Context) (tool.Result, bool, error) {
+	return func(ctx context.Context) (tool.Result, bool, error) {
 		text, err := find(ctx, ledger.AttemptIn(ctx))
-		return gate.Result{Text: text}, text != "", err
+		return tool.Result{Text: text}, text != "", err
 	}
 }
 
@@ -32,20 +31,20 @@ func identity(parts ...any) json.RawMessage {
 	return data
 }
 
-func (t *tool) publishing(summary, remote string) effect.Effect {
-	return effect.Effect{
+func (t *adapter) publishing(summary, remote string) tool.Effect {
+	return tool.Effect{
 		Summary: summary, Remote: remote + " in " + t.Remotes.Base.FullName(),
-		Class: effect.Ask, Why: "it posts to " + t.Remotes.Base.FullName() + " in your name",
+		Class: tool.Ask, Why: "it posts to " + t.Remotes.Base.FullName() + " in your name",
 	}
 }
 
-func (t *tool) comment(a arguments) (gate.Action, error) {
+func (t *adapter) comment(a arguments) (tool.Action, error) {
 	body := t.red.String(a.Body)
 	if strings.TrimSpace(body) == "" {
-		return gate.Action{}, errors.New("comment needs a body")
+		return tool.Action{}, errors.New("comment needs a body")
 	}
 	what := fmt.Sprintf("comment on #%d", a.Number)
-	return gate.Action{
+	return tool.Action{
 		Effect:   t.publishing(what, what),
 		Identity: identity("comment", a.Number, body),
 		Preview:  func() string { return body },
@@ -56,23 +55,23 @@ func (t *tool) comment(a arguments) (gate.Action, error) {
 	}, nil
 }
 
-func (t *tool) create(a arguments) (gate.Action, error) {
+func (t *adapter) create(a arguments) (tool.Action, error) {
 	d := github.Draft{Title: t.red.String(a.Title), Body: t.red.String(a.Body), Base: a.Base}
 	if strings.TrimSpace(d.Title) == "" || a.Kind == "" {
-		return gate.Action{}, errors.New(`create needs a title, and a kind: "issue" or "pr"`)
+		return tool.Action{}, errors.New(`create needs a title, and a kind: "issue" or "pr"`)
 	}
 	what, id := fmt.Sprintf("open the issue %q", d.Title), identity("issue", d.Title, d.Body)
 	if a.Kind == github.Pull {
 		branch, err := t.branch()
 		if err != nil {
-			return gate.Action{}, err
+			return tool.Action{}, err
 		}
 		if d.Head = branch.Name; t.Remotes.Own.Owner != t.Remotes.Base.Owner {
 			d.Head = t.Remotes.Own.Owner + ":" + branch.Name
 		}
 		what, id = fmt.Sprintf("open the pull request %q from %s", d.Title, d.Head), identity("pr", d.Title, d.Head)
 	}
-	return gate.Action{
+	return tool.Action{
 		Effect:   t.publishing(fmt.Sprintf("create %s %q", a.Kind, d.Title), what),
 		Identity: id,
 		Preview:  func() string { return what + "\n\n" + d.Body },
@@ -83,13 +82,13 @@ func (t *tool) create(a arguments) (gate.Action, error) {
 	}, nil
 }
 
-func (t *tool) branch() (github.Branch, error) {
+func (t *adapter) branch() (github.Branch, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	return t.Current(ctx)
 }
 
-func (t *tool) route(remote *url.URL) (*url.URL, error) {
+func (t *adapter) route(remote *url.URL) (*url.URL, error) {
 	target, err := t.Site.Route(remote)
 	if err != nil {
 		return nil, err
@@ -99,20 +98,20 @@ func (t *tool) route(remote *url.URL) (*url.URL, error) {
 
 // push settles branch and commit here, so that what a person approves is what is
 // sent, whatever a background job does to the branch meanwhile.
-func (t *tool) push(arguments) (gate.Action, error) {
+func (t *adapter) push(arguments) (tool.Action, error) {
 	target, err := t.route(t.Remotes.Own.Push)
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
 	branch, err := t.branch()
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
 	what := fmt.Sprintf("push %s (%.12s) to %s", branch.Name, branch.Commit, github.Show(target))
-	return gate.Action{
-		Effect: effect.Effect{
+	return tool.Action{
+		Effect: tool.Effect{
 			Summary: "push " + branch.Name, Remote: what, Opaque: true,
-			Class: effect.Elevated, Why: "a push publishes commits",
+			Class: tool.Elevated, Why: "a push publishes commits",
 		},
 		Identity: identity("push", branch.Name),
 		Preview:  func() string { return what },
@@ -121,16 +120,16 @@ func (t *tool) push(arguments) (gate.Action, error) {
 	}, nil
 }
 
-func (t *tool) checkout(a arguments) (gate.Action, error) {
+func (t *adapter) checkout(a arguments) (tool.Action, error) {
 	source, err := t.route(t.Remotes.Base.Fetch)
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
-	e := effect.Effect{Summary: fmt.Sprintf("checkout #%d", a.Number), Opaque: true}
+	e := tool.Effect{Summary: fmt.Sprintf("checkout #%d", a.Number), Opaque: true}
 	if source.Scheme == "file" && !slices.ContainsFunc(t.Sandbox.Policy().Grants(), func(g policy.Grant) bool { return policy.Within(source.Path, g.Path) }) {
-		e.Class, e.Why = effect.Ask, "it reads the repository "+source.Path+", which is outside the grants"
+		e.Class, e.Why = tool.Ask, "it reads the repository "+source.Path+", which is outside the grants"
 	}
-	return gate.Action{
+	return tool.Action{
 		Effect: e,
 		Run: run(func(ctx context.Context) (string, error) {
 			head, err := t.api.Head(ctx, a.Number, t.Remotes.Own.FullName())

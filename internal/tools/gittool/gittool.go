@@ -15,10 +15,9 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 )
 
 const (
@@ -31,22 +30,22 @@ const (
 
 // Tool returns the Git tool. Git runs in sb, read-only under any policy. For a
 // cell, Result.Data holds the output with less cut from it.
-func Tool(sb *sandbox.Sandbox) gate.Tool {
-	return gate.Tool{
+func Tool(sb *sandbox.Sandbox) tool.Tool {
+	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "Git",
 			Description: `Read the repository. args starts with status, diff, log, show or blame, as in ["log","-5","--stat"]. Use Bash to change it.`,
 			Schema:      json.RawMessage(`{"type":"object","properties":{"args":{"type":"array","items":{"type":"string"}}},"required":["args"]}`),
 		},
 		Parallel: true,
-		Plan:     gate.Planner(func(_ gate.Call, a struct{ Args []string }) (gate.Action, error) { return plan(sb, a.Args) }),
+		Plan:     tool.Planner(func(_ tool.Call, a struct{ Args []string }) (tool.Action, error) { return plan(sb, a.Args) }),
 	}
 }
 
-func plan(sb *sandbox.Sandbox, args []string) (gate.Action, error) {
+func plan(sb *sandbox.Sandbox, args []string) (tool.Action, error) {
 	req, err := parse(args)
 	if err != nil {
-		return gate.Action{}, err
+		return tool.Action{}, err
 	}
 	dir := sb.Policy().Dir()
 	reads := []string{dir}
@@ -56,14 +55,14 @@ func plan(sb *sandbox.Sandbox, args []string) (gate.Action, error) {
 		}
 		reads = append(reads, absolute(dir, name))
 	}
-	return gate.Action{
-		Effect: effect.Effect{Summary: "git " + strings.Join(args, " "), Reads: reads},
-		Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+	return tool.Action{
+		Effect: tool.Effect{Summary: "git " + strings.Join(args, " "), Reads: reads},
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 			ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git took more than %v; narrow the request", timeout))
 			defer cancel()
 			r, err := openRepo(ctx, sb)
 			if err != nil {
-				return gate.Result{}, err
+				return tool.Result{}, err
 			}
 			return r.run(ctx, req)
 		},
@@ -77,14 +76,14 @@ func absolute(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-func (r *repo) run(ctx context.Context, req *request) (gate.Result, error) {
+func (r *repo) run(ctx context.Context, req *request) (tool.Result, error) {
 	argv, err := r.arguments(ctx, req)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	out, err := r.exec(ctx, argv...)
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
 	whole := out.stdout
 	if out.cut {
@@ -118,7 +117,7 @@ func (r *repo) run(ctx context.Context, req *request) (gate.Result, error) {
 	if text == "" {
 		text = "[No output.]"
 	}
-	return gate.Result{Text: text, Data: whole, Failed: failed, ExitCode: &out.code}, nil
+	return tool.Result{Text: text, Data: whole, Failed: failed, ExitCode: &out.code}, nil
 }
 
 const cutNote = "[The output is cut here. Narrow it with paths, -n or --stat.]\n"

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/gate"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 	"belay/internal/testenv"
+	"belay/internal/tool"
 )
 
 // hush is in every secret file, and nowhere else. No redactor knows it.
@@ -19,7 +19,7 @@ const hush = "HUSH"
 
 var must = testenv.Must
 
-func open(t *testing.T, dir, tier string) gate.Tool {
+func open(t *testing.T, dir, tier string) tool.Tool {
 	t.Helper()
 	if got := sandbox.Probe().Tier; got == "none" || tier == "full" && got != "full" {
 		testenv.Skip(t, "this kernel has no "+tier+" sandbox")
@@ -33,17 +33,17 @@ func open(t *testing.T, dir, tier string) gate.Tool {
 	return Tool(sb)
 }
 
-func call(t *testing.T, tool gate.Tool, line string) (gate.Result, error) {
+func call(t *testing.T, def tool.Tool, line string) (tool.Result, error) {
 	raw, err := json.Marshal(map[string]any{"args": strings.Fields(line)})
 	must(t, err)
-	action, err := tool.Plan(gate.Call{Args: raw})
+	action, err := def.Plan(tool.Call{Args: raw})
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
-	return action.Run(t.Context(), gate.Permit{})
+	return action.Run(t.Context(), tool.Permit{})
 }
 
-func shows(t *testing.T, tool gate.Tool, line, want string) string {
+func shows(t *testing.T, tool tool.Tool, line, want string) string {
 	t.Helper()
 	res, err := call(t, tool, line)
 	if err != nil || res.Failed || !strings.Contains(res.Text, want) || strings.Contains(res.Text+res.Data.(string), hush) {
@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 	other := testenv.Dir(t)
 	testenv.Write(t, other, map[string]string{"f": hush})
 	blob, tree := testenv.Git(t, dir, "rev-parse", "HEAD:.env"), testenv.Git(t, dir, "rev-parse", "HEAD:sub/.kube")
-	tool := open(t, dir, "basic")
+	def := open(t, dir, "basic")
 	for _, line := range []string{
 		"", "commit -am x", "cat-file -p HEAD:.env", "-c core.pager=x log", "-C .. status",
 		"show HEAD:.env", "show :.env", "show :0:.env", "show HEAD:./sub/../.env", "show HEAD^{/merge}:.env", "show HEAD:.ENV", "show HEAD~2:.env.old",
@@ -132,13 +132,13 @@ func TestRefusals(t *testing.T) {
 		"diff a.txt " + other + "/f", "diff -- a.txt ../f", "diff --ext-diff", "show --textconv", "log -p --line-prefix=x", "diff --word-diff",
 		"diff --relative=sub/.kube", "diff --binary", "log -p -z", "status -v", "log --stdin", "log --show-signature", "log -G HUSH --follow moved.txt",
 	} {
-		if res, err := call(t, tool, line); !errors.As(err, new(*gate.Refusal)) && !errors.As(err, new(*policy.Denial)) {
+		if res, err := call(t, def, line); !errors.As(err, new(*tool.Refusal)) && !errors.As(err, new(*policy.Denial)) {
 			t.Errorf("git %s was not refused: %v\n%s", line, err, res.Text)
 		}
 	}
 	// Git itself has other readings of these than a path.
 	for _, line := range []string{"show HEAD:a.txt-g" + blob, "diff HEAD:a.txt..HEAD:.env"} {
-		if res, err := call(t, tool, line); err == nil {
+		if res, err := call(t, def, line); err == nil {
 			t.Errorf("git %s ran:\n%s", line, res.Text)
 		}
 	}

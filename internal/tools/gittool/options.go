@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
-	"belay/internal/gate"
+	"belay/internal/tool"
 )
 
 // The options that the tool takes. Any other is refused, which covers git's
@@ -59,7 +59,7 @@ func (r *request) has(names ...string) bool {
 }
 
 func refuse(format string, args ...any) error {
-	return &gate.Refusal{Stage: event.StagePolicy, Message: fmt.Sprintf(format, args...)}
+	return &tool.Refusal{Stage: event.StagePolicy, Message: fmt.Sprintf(format, args...)}
 }
 
 func parse(args []string) (*request, error) {

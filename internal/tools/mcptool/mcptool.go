@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/gate"
 	"belay/internal/mcp"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/tool"
 )
 
 // patience is how long the first request waits for a server that has no
@@ -28,7 +28,7 @@ type Set struct {
 	began   time.Time
 
 	mu    sync.Mutex
-	tools []gate.Tool
+	tools []tool.Tool
 }
 
 type server struct {
@@ -78,7 +78,7 @@ func (s *Set) tell(format string, args ...any) {
 
 // Tools returns the current tools, in a stable order. The first call waits for
 // the handshakes. The caller must not change the slice.
-func (s *Set) Tools() []gate.Tool {
+func (s *Set) Tools() []tool.Tool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed := false

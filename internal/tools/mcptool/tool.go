@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
 	"belay/internal/mcp"
+	"belay/internal/tool"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 	maxResult = 48_000
 )
 
-func (s *Set) build() (tools []gate.Tool) {
+func (s *Set) build() (tools []tool.Tool) {
 	uses := map[string]int{}
 	each := func(visit func(*server, mcp.Tool)) {
 		for _, srv := range s.servers {
@@ -52,26 +51,26 @@ func plainName(server, tool string) string {
 	}, "mcp__"+server+"__"+tool)
 }
 
-func (s *Set) tool(name string, srv *server, t mcp.Tool) gate.Tool {
-	plan := func(call gate.Call) (gate.Action, error) {
-		e := effect.Effect{Summary: t.Name + " " + string(call.Args)}
+func (s *Set) tool(name string, srv *server, t mcp.Tool) tool.Tool {
+	plan := func(call tool.Call) (tool.Action, error) {
+		e := tool.Effect{Summary: t.Name + " " + string(call.Args)}
 		if !t.ReadOnly {
 			e.Remote = fmt.Sprintf("call %s on the MCP server %s", t.Name, srv.Name)
-			e.Opaque, e.Class = true, effect.Ask
+			e.Opaque, e.Class = true, tool.Ask
 			e.Why = "the server does not mark this tool as read-only"
 		}
-		return gate.Action{
+		return tool.Action{
 			Effect: e,
-			Run: func(ctx context.Context, _ gate.Permit) (gate.Result, error) {
+			Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
 				res, err := srv.client.Call(ctx, t.Name, call.Args)
 				if err != nil {
-					return gate.Result{}, fmt.Errorf("MCP server %q: %w", srv.Name, err)
+					return tool.Result{}, fmt.Errorf("MCP server %q: %w", srv.Name, err)
 				}
-				return gate.Result{Text: s.bound(res.Text), Failed: res.Failed}, nil
+				return tool.Result{Text: s.bound(res.Text), Failed: res.Failed}, nil
 			},
 		}, nil
 	}
-	return gate.Tool{
+	return tool.Tool{
 		ToolSpec: llm.ToolSpec{Name: name, Description: s.red.String(t.Description), Schema: s.red.JSON(t.Schema)},
 		Source:   "mcp", Server: srv.Name, Mutating: !t.ReadOnly, Parallel: t.ReadOnly, Plan: plan,
 	}

@@ -10,9 +10,8 @@ import (
 
 	"belay/internal/cell"
 	"belay/internal/clip"
-	"belay/internal/effect"
-	"belay/internal/gate"
 	"belay/internal/llm"
+	"belay/internal/tool"
 )
 
 const description = "Run Python to loop, filter or edit many files in one step; you get what it prints. Variables last through the turn. " +
@@ -31,21 +30,21 @@ type Session struct {
 
 // Tool returns the Python tool. A confined cell has no effect of its own, since
 // each of its operations passes the gate. An unconfined one may do anything.
-func Tool(kernel *cell.Kernel, s Session) gate.Tool {
-	return gate.Tool{
+func Tool(kernel *cell.Kernel, s Session) tool.Tool {
+	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name: "Python", Description: description,
 			Schema: json.RawMessage(`{"type":"object","properties":{"code":{"type":"string"}},"required":["code"]}`),
 		},
 		Mutating: kernel.Unconfined,
-		Plan: gate.Planner(func(_ gate.Call, args struct{ Code string }) (gate.Action, error) {
-			return gate.Action{
-				Effect:  effect.Effect{Summary: clip.FirstLine(args.Code), Opaque: kernel.Unconfined},
+		Plan: tool.Planner(func(_ tool.Call, args struct{ Code string }) (tool.Action, error) {
+			return tool.Action{
+				Effect:  tool.Effect{Summary: clip.FirstLine(args.Code), Opaque: kernel.Unconfined},
 				Preview: func() string { return args.Code },
-				Run: func(ctx context.Context, permit gate.Permit) (gate.Result, error) {
+				Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
 					var said guidance
 					text, failed, err := kernel.Run(ctx, args.Code, s.broker(permit, &said))
-					return gate.Result{Text: said.text.Text("") + cmp.Or(text, "[no output]"), Failed: failed}, err
+					return tool.Result{Text: said.text.Text("") + cmp.Or(text, "[no output]"), Failed: failed}, err
 				},
 			}, nil
 		}),
@@ -75,7 +74,7 @@ func (g *guidance) add(words string) {
 	}
 }
 
-func (s Session) broker(permit gate.Permit, said *guidance) cell.Broker {
+func (s Session) broker(permit tool.Permit, said *guidance) cell.Broker {
 	return func(ctx context.Context, op string, args json.RawMessage) cell.Reply {
 		switch tool := toolFor(op); {
 		case tool != "":
@@ -98,7 +97,7 @@ func (s Session) broker(permit gate.Permit, said *guidance) cell.Broker {
 	}
 }
 
-func reply(tool string, res gate.Result) cell.Reply {
+func reply(tool string, res tool.Result) cell.Reply {
 	switch err, _ := res.Data.(error); {
 	case tool == "Bash" && res.ExitCode != nil:
 		return cell.Reply{Value: map[string]any{"output": res.Data, "exit_code": *res.ExitCode}}

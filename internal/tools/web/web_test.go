@@ -18,7 +18,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/egress"
-	"belay/internal/gate"
+	"belay/internal/tool"
 	"belay/internal/webfetch"
 )
 
@@ -79,19 +79,19 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) tool() gate.Tool {
+func (s *site) tool() tool.Tool {
 	tool, _ := newTool(&s.cfg, &s.dialer)
 	return tool
 }
 
-func (s *site) call(tool gate.Tool, url string, page int) (gate.Result, error) {
-	action, err := tool.Plan(gate.Call{Args: fmt.Appendf(nil, `{"url":%q,"page":%d}`, url, page)})
+func (s *site) call(def tool.Tool, url string, page int) (tool.Result, error) {
+	action, err := def.Plan(tool.Call{Args: fmt.Appendf(nil, `{"url":%q,"page":%d}`, url, page)})
 	if err != nil {
-		return gate.Result{}, err
+		return tool.Result{}, err
 	}
-	return action.Run(context.Background(), gate.Permit{CheckHost: func(_ context.Context, host string) error {
+	return action.Run(context.Background(), tool.Permit{CheckHost: func(_ context.Context, host string) error {
 		if s.checked = append(s.checked, host); host == "denied.test" {
-			return &gate.Refusal{Message: "a rule"}
+			return &tool.Refusal{Message: "a rule"}
 		}
 		return nil
 	}})
@@ -102,7 +102,7 @@ func (s *site) want(t *testing.T, url, text string, hits int32) {
 	s.hits.Store(0)
 	res, err := s.call(s.tool(), url, 1)
 	got := res.Text
-	if _, refused := errors.AsType[*gate.Refusal](err); refused {
+	if _, refused := errors.AsType[*tool.Refusal](err); refused {
 		got = "refusal: " + err.Error()
 	} else if err != nil {
 		got = "error: " + err.Error()

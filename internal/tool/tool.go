@@ -1,13 +1,10 @@
-// Package gate is the one path from a tool call to an effect. The model, its
-// subagents and its Python cells all go through it.
-package gate
+package tool
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
 
-	"belay/internal/effect"
 	"belay/internal/event"
 	"belay/internal/llm"
 )
@@ -55,7 +52,7 @@ func Planner[Args any](plan func(Call, Args) (Action, error)) func(Call) (Action
 
 // An Action is a planned call.
 type Action struct {
-	effect.Effect
+	Effect
 	// Alone keeps this call of a Parallel tool from running beside others.
 	Alone bool
 	// Name is the skill or the subagent that the call is about.

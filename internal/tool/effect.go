@@ -1,6 +1,4 @@
-// Package effect describes, as data, what a tool call would do. The gate
-// decides on the description before anything acts.
-package effect
+package tool
 
 // A Class says how much consent an effect needs.
 type Class int
