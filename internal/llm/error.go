@@ -12,6 +12,7 @@ const (
 	KindNetwork   Kind = "network"    // no connection, a server error, or a stream that was cut
 	KindDecode    Kind = "decode"     // a body that cannot be decoded
 	KindOverflow  Kind = "overflow"   // the prompt does not fit the context window
+	KindNoModel   Kind = "no_model"   // the provider has no model of this id
 	KindRequest   Kind = "request"    // the provider refuses this request
 )
 

@@ -27,6 +27,13 @@ type Endpoint struct {
 	ContextWindow   int
 	MaxOutputTokens int
 	ReasoningEffort string
+	Temperature     *float64 // nil leaves it to the server
+	// FetchKey, if set, gives the key for each request in place of Key. After a
+	// server has refused a key it is called once more, with that key as refused,
+	// and should get a new one. It is called from any goroutine.
+	FetchKey func(ctx context.Context, refused string) (string, error)
+	// RetryFor is how long a request is tried again after its first failure.
+	RetryFor time.Duration
 }
 
 // A Role says who wrote a message.
@@ -91,6 +98,9 @@ type Request struct {
 	Schema json.RawMessage
 	// MaxTokens overrides the endpoint's output limit when it is positive.
 	MaxTokens int
+	// Conversation is the same for requests that share a prefix, so that the
+	// provider can send them to the same cache.
+	Conversation string
 	// NoRetry makes exactly one attempt, for callers with their own budget.
 	NoRetry bool
 }
@@ -109,19 +119,22 @@ type Observer struct {
 // A Stop says why a reply ended.
 type Stop string
 
-// The ways in which a reply ends. A reply with calls runs them whatever the
-// provider called its ending; a call cut off by StopLength is left out.
+// The ways in which a reply ends. A reply that ends in StopRefusal has no calls.
+// After any other ending but StopEnd, a call that was cut off is left out.
 const (
 	StopEnd     Stop = "end"
 	StopLength  Stop = "length"
 	StopRefusal Stop = "refusal"
+	StopUnknown Stop = "unknown" // a reason that belay does not know; see Reply.Reason
 )
 
-// Usage counts tokens. InputTokens includes CachedTokens.
+// Usage counts tokens. InputTokens includes CachedTokens, which were read from
+// the provider's cache, and CacheWriteTokens, which were written to it.
 type Usage struct {
-	InputTokens  int `json:"input_tokens"`
-	OutputTokens int `json:"output_tokens"`
-	CachedTokens int `json:"cached_tokens,omitempty"`
+	InputTokens      int `json:"input_tokens"`
+	OutputTokens     int `json:"output_tokens"`
+	CachedTokens     int `json:"cached_tokens,omitempty"`
+	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
 }
 
 // Add adds v to u.
@@ -129,12 +142,14 @@ func (u *Usage) Add(v Usage) {
 	u.InputTokens += v.InputTokens
 	u.OutputTokens += v.OutputTokens
 	u.CachedTokens += v.CachedTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
 }
 
 // A Reply is a model's complete answer.
 type Reply struct {
 	Message   *Message
 	Stop      Stop
+	Reason    string // the provider's own word for a StopUnknown, fit to show
 	Usage     Usage
 	RequestID string
 	// Warning, if not empty, tells the user of a fault that did not stop the
