@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/internal/llm/catalog"
 	"belay/internal/shell"
 )
 
@@ -80,6 +82,11 @@ func (d *document) decode(dst reflect.Value, tag reflect.StructTag, src any, key
 		dst.SetString(s)
 	case reflect.Int, reflect.Int64:
 		return d.decodeNumber(dst, tag, src, key)
+	case reflect.Float64:
+		return d.decodeFraction(dst, src, key)
+	case reflect.Pointer:
+		dst.Set(reflect.New(dst.Type().Elem()))
+		return d.decode(dst.Elem(), tag, src, key)
 	case reflect.Slice:
 		return d.decodeList(dst, tag, src, key)
 	default:
@@ -102,6 +109,18 @@ func (d *document) decodeNumber(dst reflect.Value, tag reflect.StructTag, src an
 		return d.errorf(key, "must be a whole number from %d to %d, without quotes", least, most)
 	}
 	dst.SetInt(n)
+	return nil
+}
+
+func (d *document) decodeFraction(dst reflect.Value, src any, key string) error {
+	f, ok := src.(float64)
+	if n, whole := src.(int64); whole {
+		f, ok = float64(n), true
+	}
+	if !ok || f < 0 || math.IsNaN(f) || math.IsInf(f, 0) {
+		return d.errorf(key, "must be a number, 0 or more, without quotes or a unit")
+	}
+	dst.SetFloat(f)
 	return nil
 }
 
@@ -162,6 +181,13 @@ func (d *document) decodeTable(dst reflect.Value, src any, key string) error {
 		}
 		dst.Set(reflect.ValueOf(headers))
 		return nil
+	}
+	if dst.Type() == reflect.TypeFor[catalog.Price]() {
+		if table["input"] == nil || table["output"] == nil {
+			return d.errorf(key, "needs input and output, in dollars for a million tokens, as in {input = 3, output = 15}")
+		}
+		table["cache_read"] = cmp.Or(table["cache_read"], table["input"])
+		table["cache_write"] = cmp.Or(table["cache_write"], table["input"])
 	}
 	fields := map[string]reflect.StructField{}
 	for f := range dst.Type().Fields() {

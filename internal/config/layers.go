@@ -168,6 +168,8 @@ func stricter(e entry, now reflect.Value) bool {
 		return slices.Index(order, e.value.String()) > slices.Index(order, now.String())
 	case reflect.Int:
 		return e.value.Int() > 0 && (now.Int() == 0 || e.value.Int() < now.Int())
+	case reflect.Float64:
+		return e.value.Float() > 0 && (now.Float() == 0 || e.value.Float() < now.Float())
 	}
 	return e.value.Kind() == reflect.Slice
 }

@@ -1,6 +1,10 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"belay/internal/llm/catalog"
+)
 
 // Settings mirrors settings.toml. Beside its key, a field's tag may give:
 //
@@ -35,9 +39,14 @@ type Model struct {
 	BaseURL         string `toml:"base_url"`
 	APIType         string `toml:"api_type" oneof:"chat_completions responses anthropic"`
 	APIKeyEnv       string `toml:"api_key_env" is:"variable"`
+	APIKeyCommand   string `toml:"api_key_command"`
 	ContextWindow   int    `toml:"context_window"`
 	MaxOutputTokens int    `toml:"max_output_tokens"`
 	ReasoningEffort string `toml:"reasoning_effort"`
+	// These three are nil when the entry leaves them out.
+	Temperature *float64       `toml:"temperature"`
+	Images      *bool          `toml:"images"`
+	Price       *catalog.Price `toml:"price"`
 	// Headers may hold ${VAR}, which Endpoint expands. They are never printed.
 	Headers map[string]string `toml:"headers"`
 }
@@ -111,12 +120,15 @@ func (r Rule) Tools() []string {
 	return strings.FieldsFunc(strings.ToLower(r.Tool), func(c rune) bool { return strings.ContainsRune("|, ", c) })
 }
 
-// Limits is the [limits] table. For the first three, 0 is no limit.
+// Limits is the [limits] table. For those named Max, 0 is no limit.
 type Limits struct {
-	MaxTurns            int `toml:"max_turns" scope:"tighten"`
-	MaxToolCalls        int `toml:"max_tool_calls" scope:"tighten"`
-	MaxTokens           int `toml:"max_tokens" scope:"tighten"`
-	ApprovalTimeoutSecs int `toml:"approval_timeout_secs" min:"1" scope:"tighten"`
+	MaxTurns            int     `toml:"max_turns" scope:"tighten"`
+	MaxToolCalls        int     `toml:"max_tool_calls" scope:"tighten"`
+	MaxTokens           int     `toml:"max_tokens" scope:"tighten"`
+	MaxSecs             int     `toml:"max_secs" scope:"tighten"`
+	MaxCostUSD          float64 `toml:"max_cost_usd" scope:"tighten"`
+	RetrySecs           int     `toml:"retry_secs"`
+	ApprovalTimeoutSecs int     `toml:"approval_timeout_secs" min:"1" scope:"tighten"`
 	// A smaller store weakens undo, so lowering this one needs trust.
 	CheckpointBytes int64 `toml:"checkpoint_bytes" min:"1"`
 	CellWallSecs    int   `toml:"cell_wall_secs" min:"1" scope:"tighten"`
@@ -143,6 +155,7 @@ func Defaults() Settings {
 		Sandbox:       Sandbox{Tier: "auto", Network: "open"},
 		Tools:         Tools{Bash{Judge{Enabled: true, TimeoutSecs: 30, RetryBudgetSecs: 15}}},
 		Limits: Limits{
+			RetrySecs:           600,
 			ApprovalTimeoutSecs: 86400,
 			CheckpointBytes:     5 << 30,
 			CellWallSecs:        120,

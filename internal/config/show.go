@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/internal/llm/catalog"
 	"belay/internal/textfile"
 )
 
@@ -169,7 +170,9 @@ func hideCredentials(address string) string {
 // format writes a value as TOML.
 func format(v reflect.Value) string {
 	var items []string
-	switch value := v.Interface().(type) {
+	switch value := reflect.Indirect(v).Interface().(type) {
+	case catalog.Price:
+		return fmt.Sprintf("{input = %v, output = %v, cache_read = %v, cache_write = %v}", value.Input, value.Output, value.CacheRead, value.CacheWrite)
 	case string:
 		return quote(value)
 	case []string:
