@@ -12,7 +12,7 @@ import (
 // unless "parent/" is listed.
 var layers = [][]string{
 	{"llm", "tool", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
-	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "egress"},
+	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "network"},
 	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree"},
 	{"judge", "rules", "gate"},
 	{"tools", "agent", "session"},

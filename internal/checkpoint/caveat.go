@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/network"
 	"belay/internal/policy"
 )
 
@@ -84,7 +85,7 @@ func (h *history) blindSpots() []string {
 func (v *view) reach(paths []string) (caveats []string) {
 	p := v.Policy
 	if paths == nil {
-		if p.Network() != "off" || p.Mode() == policy.FullAccess {
+		if p.Network().Mode != network.Off || p.Mode() == policy.FullAccess {
 			caveats = append(caveats, networkCaveat)
 		}
 		if v.outside == nil {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"belay/internal/network"
 )
 
 // ErrNoModel says that nothing is configured and nothing was found.
@@ -89,8 +91,10 @@ func (c *Config) localServers(ctx context.Context) []localServer {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	transport := network.NewTransport(c.Getenv)
+	transport.DialContext, transport.DisableKeepAlives = c.Dial, true
 	client := &http.Client{
-		Transport:     &http.Transport{DialContext: c.Dial, DisableKeepAlives: true},
+		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	servers := []localServer{

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,8 +16,8 @@ import (
 
 	gh "github.com/google/go-github/v93/github"
 
-	"belay/internal/egress"
 	"belay/internal/ledger"
+	"belay/internal/network"
 )
 
 const (
@@ -53,13 +52,10 @@ func NewClient(site Site, repo Remote, creds *Credentials) *Client {
 		if site.API.Scheme != "https" && !site.loopback() {
 			return nil, errInsecure
 		}
-		proxy := egress.ProxyFromEnv(creds.cfg.Getenv)
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(req.URL) }
 		return gh.NewClient(
 			gh.WithURLs(new(site.API.String()), nil), gh.WithUserAgent("belay"), gh.WithDisableRateLimitCheck(),
 			gh.WithHTTPClient(&http.Client{
-				Transport: &authorizer{site, creds, transport}, Timeout: requestTimeout, CheckRedirect: site.checkRedirect,
+				Transport: &authorizer{site, creds, network.NewTransport(creds.cfg.Getenv)}, Timeout: requestTimeout, CheckRedirect: site.checkRedirect,
 			}))
 	})}
 }

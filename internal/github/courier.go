@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 )
@@ -146,7 +147,8 @@ func (k *courier) reachLocal(o *policy.Options, path string, write bool) error {
 	if err != nil || resolved != path || bare != nil && checkout != nil {
 		return fmt.Errorf("the remote %s is not a git repository, or has moved since the session began", path)
 	}
-	if o.Network = "off"; write {
+	o.Network.Mode = network.Off
+	if write {
 		o.Writable = []string{path}
 	} else {
 		o.ReadOnly = append(o.ReadOnly, path)

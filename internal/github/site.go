@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"belay/internal/egress"
+	"belay/internal/network"
 )
 
 // A Site is one GitHub: the public service, or an Enterprise server.
@@ -35,7 +35,7 @@ func (s Site) loopback() bool {
 }
 
 func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(egress.HostPort(a), egress.HostPort(b))
+	return a.Scheme == b.Scheme && strings.EqualFold(network.HostPort(a), network.HostPort(b))
 }
 
 // hosts reports whether a remote's URL is on the site.

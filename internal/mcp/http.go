@@ -12,7 +12,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"belay/internal/egress"
+	"belay/internal/network"
 )
 
 // A delivery records how far a request got, which the SDK's errors do not say.
@@ -45,9 +45,7 @@ func (h Host) dial(s *Server) (_ sdk.Transport, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	proxy := egress.ProxyFromEnv(h.Getenv)
-	next := http.DefaultTransport.(*http.Transport).Clone()
-	next.Proxy = func(req *http.Request) (*url.URL, error) { return proxy(req.URL) }
+	next := network.NewTransport(h.Getenv)
 	client := &http.Client{Transport: &roundTripper{next, origin, s.Headers}}
 	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxRetries: 2}, next.CloseIdleConnections, nil
 }

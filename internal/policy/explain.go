@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"belay/internal/network"
 )
 
 const (
@@ -186,9 +188,9 @@ func (p *Policy) explainNetwork(output string) string {
 		"name or service not known", "no such host", "dial tcp", "dial udp", "failed to connect", "couldn't connect", "connection refused",
 		"socket: operation not permitted", "socket: permission denied", "address family not supported")
 	switch {
-	case p.opts.Network == "off" && failed:
+	case p.opts.Network.Mode == network.Off && failed:
 		return "the network is off; the user can turn it on with --network open, or for one host with --network allowlist --allow-host HOST"
-	case p.opts.Network == "allowlist" && (failed || containsAny(output, "tunnel", "from proxy", "proxyerror", "forbidden")):
+	case p.opts.Network.Mode == network.Allowlist && (failed || containsAny(output, "tunnel", "from proxy", "proxyerror", "forbidden")):
 		return "the network reaches only allowed hosts, through the proxy in HTTPS_PROXY; the user can add one with --allow-host HOST, or `allow_hosts` under [sandbox]"
 	}
 	return ""

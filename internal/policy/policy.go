@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/network"
 )
 
 // Mode names a policy as --sandbox does.
@@ -39,8 +41,7 @@ type Options struct {
 	SecretAllow, SecretDeny []string // globs; one without a slash matches a name at any depth
 	Protected               []string // further control files
 
-	Network    string // default "open"
-	AllowHosts []string
+	Network network.Rules // its mode is Open by default
 }
 
 // A Grant opens a file, or a directory with all below it. Path is absolute and free of links.
@@ -81,7 +82,7 @@ type Policy struct {
 
 // New resolves the options against the file system. It runs no program and creates nothing.
 func New(o Options) (*Policy, error) {
-	o.Mode, o.Network = cmp.Or(o.Mode, WorkspaceWrite), cmp.Or(o.Network, "open")
+	o.Mode, o.Network.Mode = cmp.Or(o.Mode, WorkspaceWrite), cmp.Or(o.Network.Mode, network.Open)
 	if o.Mode != ReadOnly && o.Mode != WorkspaceWrite && o.Mode != FullAccess {
 		return nil, fmt.Errorf("unknown sandbox policy %q: use %s, %s or %s", o.Mode, ReadOnly, WorkspaceWrite, FullAccess)
 	}
@@ -124,11 +125,8 @@ func (p *Policy) Root() string { return p.root }
 // Git returns the checkout's git directories, which are empty without git.
 func (p *Policy) Git() Git { return p.git }
 
-// Network returns "open", "off" or "allowlist".
-func (p *Policy) Network() string { return p.opts.Network }
-
-// AllowHosts returns the entries of the network allow-list.
-func (p *Policy) AllowHosts() []string { return slices.Clone(p.opts.AllowHosts) }
+// Network returns what commands and tools may reach.
+func (p *Policy) Network() network.Rules { return p.opts.Network }
 
 // Warnings names the settings that were left out, and why.
 func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }

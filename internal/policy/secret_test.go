@@ -90,7 +90,7 @@ func TestEnviron(t *testing.T) {
 func TestExplain(t *testing.T) {
 	m := newMachine(t)
 	m.setenv("MY_TOKEN=x")
-	m.Network = "off"
+	m.Network.Mode = "off"
 	m.write("home/.gitconfig", "home/.inputrc")
 	p := m.policy().WithTemp(m.top+"/session", true)
 	for output, want := range map[string]string{

@@ -32,7 +32,7 @@ func newBench(t testing.TB, mode policy.Mode) *bench {
 	}
 	b.write(filepath.Join(b.dir, "tls.key"), "-----BEGIN PRIVATE KEY-----\n")
 	b.write(filepath.Join(b.home, ".ssh/id_rsa"), "made up\n")
-	b.policy, err = policy.New(policy.Options{Mode: mode, Dir: b.dir, Home: b.home, Network: "open",
+	b.policy, err = policy.New(policy.Options{Mode: mode, Dir: b.dir, Home: b.home,
 		DataDir: filepath.Join(base, "data"), ConfigDir: filepath.Join(base, "config")})
 	if err != nil {
 		t.Fatal(err)

@@ -222,7 +222,7 @@ func TestPauseWithinALoanEnds(t *testing.T) {
 // The hint only saves time: the policy alone decides on the network.
 func TestEarlySupervisorGivesNoNetwork(t *testing.T) {
 	f := newFixture(t, Full)
-	f.policy.Network, f.options.OpenNetwork = "off", true
+	f.policy.Network.Mode, f.options.OpenNetwork = "off", true
 	host, err := os.Readlink("/proc/self/ns/net")
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/testenv"
@@ -42,7 +43,8 @@ func TestKillReachesEscapees(t *testing.T) {
 // policy in $MODE, and prints what happens.
 func session(tier, script string) error {
 	dir, _ := os.Getwd()
-	p, err := policy.New(policy.Options{Mode: policy.Mode(os.Getenv("MODE")), Dir: dir, Home: os.Getenv("HOME"), Env: os.Environ(), Network: os.Getenv("NETWORK")})
+	p, err := policy.New(policy.Options{Mode: policy.Mode(os.Getenv("MODE")), Dir: dir, Home: os.Getenv("HOME"), Env: os.Environ(),
+		Network: network.Rules{Mode: network.Mode(os.Getenv("NETWORK"))}})
 	if err != nil {
 		return err
 	}

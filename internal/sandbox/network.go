@@ -1,15 +1,13 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"belay/internal/egress"
+	"belay/internal/network"
 )
 
 // A forward carries a port of the sandbox's loopback to the same port of the
@@ -48,13 +46,13 @@ func (s *Sandbox) serveNetwork(r *runner, forwards []forward) (err error) {
 		return err
 	}
 	for i, f := range forwards {
-		go f.serve(r.listeners[i])
+		go network.Forward(r.listeners[i], f.host)
 	}
 	proxy, env := r.listeners[len(forwards)], s.policy.Environ()
-	go egress.Serve(proxy, egress.ProxyOptions{
-		AllowHosts: s.policy.AllowHosts(),
-		Dialer:     egress.Dialer{Proxy: egress.ProxyFromEnv(func(name string) string { return getenv(env, name) })},
-		Refused:    func(_, message string) { s.refused(message) },
+	go network.Serve(proxy, network.ProxyOptions{
+		Rules:   s.policy.Network(),
+		Dialer:  network.Dialer{Proxy: network.ProxyFromEnv(func(name string) string { return getenv(env, name) })},
+		Refused: func(_, message string) { s.refused(message) },
 	})
 	url := "http://" + proxy.Addr().String()
 	for _, setting := range []string{"HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "ALL_PROXY=" + url, "NO_PROXY=localhost,127.0.0.1,::1"} {
@@ -62,39 +60,6 @@ func (s *Sandbox) serveNetwork(r *runner, forwards []forward) (err error) {
 	}
 	r.env = append(r.env, "NODE_USE_ENV_PROXY=1")
 	return nil
-}
-
-func (f forward) serve(ln net.Listener) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	dialer := egress.Dialer{AllowPrivate: []string{f.host}}
-	for {
-		near, err := ln.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer near.Close()
-			far, err := dialer.DialContext(ctx, "tcp", f.host)
-			if err != nil {
-				return
-			}
-			defer far.Close()
-			defer context.AfterFunc(ctx, func() { near.Close(); far.Close() })()
-			done := make(chan struct{})
-			go func() { relay(far, near); close(done) }()
-			relay(near, far)
-			<-done
-		}()
-	}
-}
-
-// relay copies one direction and passes its end on.
-func relay(to, from net.Conn) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
-		to.Close()
-	}
 }
 
 // maxRefusals bounds what one command's notes say about the proxy.

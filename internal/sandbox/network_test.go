@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/network"
 	"belay/internal/testenv"
 )
 
@@ -30,12 +31,12 @@ func TestServerOutlivesItsCommand(t *testing.T) {
 }
 
 func TestNetworkOpenAndOff(t *testing.T) {
-	for _, network := range []string{"open", "off"} {
-		t.Run(network, func(t *testing.T) {
+	for _, mode := range []network.Mode{network.Open, network.Off} {
+		t.Run(string(mode), func(t *testing.T) {
 			tiers(t, func(t *testing.T, f *fixture) {
-				f.policy.Network = network
+				f.policy.Network.Mode = mode
 				dial := bash(`$PROBE probe dial tcp ` + f.serve("tcp", "127.0.0.1:0", canary))
-				if f.open(); network == "open" {
+				if f.open(); mode == network.Open {
 					f.works(dial)
 					return
 				}
@@ -59,7 +60,7 @@ func TestAllowlist(t *testing.T) {
 	}
 	allowed, other := site("allowed"), site(canary)
 	tiers(t, func(t *testing.T, f *fixture) {
-		f.policy.Network, f.policy.AllowHosts = "allowlist", []string{allowed}
+		f.policy.Network = network.Rules{Mode: network.Allowlist, Hosts: []string{allowed}}
 		if err := f.tryOpen(); f.options.Tier == Basic || runtime.GOOS != "linux" {
 			if err == nil || !strings.Contains(err.Error(), "needs the full sandbox tier") {
 				t.Fatalf("Open: %v", err)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"belay/internal/guard"
+	"belay/internal/network"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
 )
@@ -39,10 +40,10 @@ func (s *Sandbox) runner(namespaces bool) (*runner, error) {
 			return r, nil
 		}
 	}
-	o := supervisor.Options{Namespaces: namespaces, Remove: s.temp, OwnNetwork: namespaces && s.policy.Network() != "open"}
+	o := supervisor.Options{Namespaces: namespaces, Remove: s.temp, OwnNetwork: namespaces && s.policy.Network().Mode != network.Open}
 	var forwards []forward
-	if namespaces && s.policy.Network() == "allowlist" {
-		forwards = loopbackForwards(s.policy.AllowHosts())
+	if namespaces && s.policy.Network().Mode == network.Allowlist {
+		forwards = loopbackForwards(s.policy.Network().Hosts)
 		for _, f := range forwards {
 			o.Listen = append(o.Listen, f.inside)
 		}

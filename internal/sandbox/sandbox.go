@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"belay/internal/guard"
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/sandbox/supervisor"
@@ -154,10 +155,10 @@ func (s *Sandbox) settleTier(o Options) error {
 	switch {
 	case o.Tier == Full && m.tier != Full:
 		return fmt.Errorf("[sandbox] tier = \"full\" cannot be met: %s. %s", m.lack.What, m.lack.Fix)
-	case free && s.policy.Network() != "open":
-		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, s.policy.Network()))
+	case free && s.policy.Network().Mode != network.Open:
+		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, s.policy.Network().Mode))
 	case free || m.tier == None:
-	case !m.mounts() && s.policy.Network() == "allowlist":
+	case !m.mounts() && s.policy.Network().Mode == network.Allowlist:
 		return errors.New("network = \"allowlist\" needs the full sandbox tier on Linux: run `belay doctor` to see how to get it, or use --network off")
 	case m.lack.What != "":
 		s.notify(m.lack.What + ". " + m.lack.Fix)

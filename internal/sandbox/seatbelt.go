@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"belay/internal/guard"
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/seatbelt"
 )
@@ -29,7 +30,7 @@ func seatbeltMachine(output string, err error) machine {
 }
 
 func seatbeltRights(p *policy.Policy, plan guard.Plan) seatbelt.Rights {
-	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network() == "open", Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Pins}
+	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Pins}
 	for _, g := range p.Grants() {
 		switch {
 		case g.Socket:

@@ -59,7 +59,7 @@ func TestSeatbeltProfile(t *testing.T) {
 		t.Errorf("the profile is:\n%s", profile)
 	}
 
-	f.policy.Mode, f.policy.Network = policy.ReadOnly, "off"
+	f.policy.Mode, f.policy.Network.Mode = policy.ReadOnly, "off"
 	if p, err = policy.New(f.policy); err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
@@ -95,7 +96,7 @@ func (s *Sandbox) compile(r rights, lend []string) (*view, error) {
 			root.Hidden = p.Hidden()
 		}
 	} else {
-		v.spec.Offline = p.Network() != "open"
+		v.spec.Offline = p.Network().Mode != network.Open
 		if grants, err = p.Carved(); err != nil {
 			return nil, err
 		}

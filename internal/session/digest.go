@@ -41,7 +41,7 @@ func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts
 		mode = policy.ReadOnly
 	}
 	facts, err = d.repository(ctx)
-	facts.Sandbox, facts.Network, facts.Covered = string(mode), p.Network(), true
+	facts.Sandbox, facts.Network, facts.Covered = string(mode), string(p.Network().Mode), true
 	if mode == policy.FullAccess {
 		facts.Network = "open"
 	}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"belay/internal/config"
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
@@ -17,7 +18,7 @@ func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 		ReadOnly: cfg.Sandbox.ReadOnly, Writable: cfg.Sandbox.Writable,
 		Integrations: cfg.Sandbox.Integrations, PassEnv: cfg.Sandbox.PassEnv, KeyVars: cfg.KeyVars(),
 		SecretAllow: cfg.Secrets.Allow, SecretDeny: cfg.Secrets.Deny, Protected: cfg.Protected,
-		Network: cfg.Sandbox.Network, AllowHosts: cfg.Sandbox.AllowHosts,
+		Network: network.Rules{Mode: network.Mode(cfg.Sandbox.Network), Hosts: cfg.Sandbox.AllowHosts},
 	})
 }
 

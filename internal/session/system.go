@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"belay/internal/gate"
+	"belay/internal/network"
 	"belay/internal/policy"
 )
 
@@ -75,11 +76,11 @@ func (s *Session) limits(mode gate.Mode) string {
 	} else {
 		name, readable, writable = policy.ReadOnly, append(readable, writable...), nil
 	}
-	network := p.Network()
-	if network == "allowlist" {
-		network = "only " + strings.Join(append([]string{"loopback"}, p.AllowHosts()...), ", ")
+	reach := string(p.Network().Mode)
+	if p.Network().Mode == network.Allowlist {
+		reach = "only " + strings.Join(append([]string{"loopback"}, p.Network().Hosts...), ", ")
 	}
 	return fmt.Sprintf("Sandbox: %s. You can read %s. You can write %s. The rest of the home directory and secrets "+
 		"(.env, keys, tokens) are hidden; git hooks and belay's settings cannot be changed. Network: %s.",
-		name, strings.Join(readable, ", "), strings.Join(append(writable, temp), ", "), network)
+		name, strings.Join(readable, ", "), strings.Join(append(writable, temp), ", "), reach)
 }

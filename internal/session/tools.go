@@ -63,7 +63,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	if _, err := s.sandbox.Policy().LookPath("git"); err == nil && s.sandbox.Tier() != sandbox.None {
 		k.shared = append(k.shared, gittool.Tool(s.sandbox))
 	}
-	if def, ok := web.Tool(s.cfg); ok {
+	if def, ok := web.Tool(s.cfg, s.sandbox.Policy().Network()); ok {
 		k.shared = append(k.shared, def)
 	}
 	if def, ok := githubtool.Tool(s.cfg, s.sandbox, s.redactor); ok {

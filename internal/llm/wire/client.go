@@ -8,14 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"belay/internal/llm"
+	"belay/internal/network"
 )
 
 // A Dialect is one API's format. It is safe for concurrent use.
@@ -66,18 +67,9 @@ func New(ep llm.Endpoint, dialect Dialect) (*Client, error) {
 		return nil, errors.New(`the model's base_url is not an http or https address; write it like "http://127.0.0.1:8080/v1"`)
 	}
 	u.Path, u.RawPath = dialect.Path(strings.TrimRight(u.Path, "/")), ""
-	transport := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSHandshakeTimeout: dialTimeout,
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		MaxIdleConnsPerHost: 16, // sibling calls are judged side by side
-		IdleConnTimeout:     5 * time.Minute,
-	}
 	return &Client{
 		ep: ep, dialect: dialect, url: u,
-		http: &http.Client{Transport: transport, CheckRedirect: sameOrigin},
+		http: &http.Client{Transport: network.NewTransport(os.Getenv), CheckRedirect: sameOrigin},
 		idle: 10 * time.Minute, backoff: 500 * time.Millisecond,
 	}, nil
 }

@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 
 	"belay/internal/config"
-	"belay/internal/egress"
 	"belay/internal/event"
 	"belay/internal/github"
 	"belay/internal/llm"
+	"belay/internal/network"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
 	"belay/internal/tool"
@@ -33,7 +33,7 @@ const schema = `{"type":"object","properties":{` +
 func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (tool.Tool, bool) {
 	p := sb.Policy()
 	site, err := github.NewSite(cfg.GitHub.APIURL)
-	if err != nil || p.Git().CommonDir == "" || cfg.Sandbox.Network == "off" {
+	if err != nil || p.Git().CommonDir == "" || p.Network().Mode == network.Off {
 		return tool.Tool{}, false
 	}
 	configs := []string{cfg.Getenv("GIT_CONFIG_GLOBAL")}
@@ -48,7 +48,7 @@ func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (tool.T
 	creds := github.NewCredentials(cfg, site, p.LookPath, red)
 	t := &adapter{
 		Checkout: github.Checkout{Sandbox: sb, Site: site, Remotes: remotes, Credentials: creds},
-		api:      github.NewClient(site, remotes.Base, creds), network: cfg.Sandbox, red: red,
+		api:      github.NewClient(site, remotes.Base, creds), red: red,
 	}
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
@@ -62,9 +62,8 @@ func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (tool.T
 
 type adapter struct {
 	github.Checkout
-	api     *github.Client
-	network config.Sandbox
-	red     *redact.Redactor
+	api *github.Client
+	red *redact.Redactor
 }
 
 type arguments struct {
@@ -98,8 +97,8 @@ func (t *adapter) plan(call tool.Call, a arguments) (tool.Action, error) {
 }
 
 func (t *adapter) checkNetwork(u *url.URL) error {
-	if target := egress.HostPort(u); u.Scheme != "file" && t.network.Network == "allowlist" && !egress.Allowed(t.network.AllowHosts, target) {
-		return &tool.Refusal{Stage: event.StagePolicy, Message: "Refused: " + egress.NotAllowed(target) + "."}
+	if err := t.Sandbox.Policy().Network().Authorize("GitHub", network.HostPort(u)); err != nil && u.Scheme != "file" {
+		return &tool.Refusal{Stage: event.StagePolicy, Message: "Refused: " + err.Error() + "."}
 	}
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 	"sync"
 
 	"belay/internal/config"
-	"belay/internal/egress"
 	"belay/internal/event"
 	"belay/internal/llm"
+	"belay/internal/network"
 	"belay/internal/tool"
 	"belay/internal/webfetch"
 )
@@ -28,12 +28,12 @@ const (
 const schema = `{"type":"object","properties":{"url":{"type":"string"},"page":{"type":"integer","minimum":1}},"required":["url"]}`
 
 // Tool returns WebFetch, unless the network is off.
-func Tool(cfg *config.Config) (tool.Tool, bool) {
-	return newTool(cfg, &egress.Dialer{AllowPrivate: cfg.Web.AllowPrivate, Proxy: egress.ProxyFromEnv(cfg.Getenv)})
+func Tool(cfg *config.Config, rules network.Rules) (tool.Tool, bool) {
+	return newTool(rules, &network.Dialer{AllowPrivate: cfg.Web.AllowPrivate, Proxy: network.ProxyFromEnv(cfg.Getenv)})
 }
 
-func newTool(cfg *config.Config, dialer *egress.Dialer) (tool.Tool, bool) {
-	t := &adapter{network: cfg.Sandbox, fetcher: webfetch.Fetcher{Transport: dialer.Transport(nil)}}
+func newTool(rules network.Rules, dialer *network.Dialer) (tool.Tool, bool) {
+	t := &adapter{rules: rules, fetcher: webfetch.Fetcher{Transport: dialer.Transport(nil)}}
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "WebFetch",
@@ -42,11 +42,11 @@ func newTool(cfg *config.Config, dialer *egress.Dialer) (tool.Tool, bool) {
 		},
 		Parallel: true,
 		Plan:     tool.Planner(t.plan),
-	}, cfg.Sandbox.Network != "off"
+	}, rules.Mode != network.Off
 }
 
 type adapter struct {
-	network config.Sandbox
+	rules   network.Rules
 	fetcher webfetch.Fetcher
 
 	// The last long document is kept, so that its pages fit together.
@@ -82,8 +82,8 @@ func (t *adapter) plan(_ tool.Call, args arguments) (tool.Action, error) {
 }
 
 func (t *adapter) checkNetwork(u *url.URL) error {
-	if target := egress.HostPort(u); t.network.Network == "allowlist" && !egress.Allowed(t.network.AllowHosts, target) {
-		return &tool.Refusal{Stage: event.StagePolicy, Message: "Refused: " + egress.NotAllowed(target) + "."}
+	if err := t.rules.Authorize("WebFetch", network.HostPort(u)); err != nil {
+		return &tool.Refusal{Stage: event.StagePolicy, Message: "Refused: " + err.Error() + "."}
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (t *adapter) document(ctx context.Context, u *url.URL, page int, permit too
 		}
 		return permit.CheckHost(ctx, next.Host)
 	})
-	if refusal, ok := errors.AsType[*egress.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*network.AddressError](err); ok {
 		return nil, &tool.Refusal{Stage: event.StagePolicy, Message: fmt.Sprintf(
 			"Refused: %v. WebFetch reaches a private address only if the user lists its exact host:port in [web] allow_private.", refusal)}
 	}

@@ -17,21 +17,21 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/egress"
+	"belay/internal/network"
 	"belay/internal/tool"
 	"belay/internal/webfetch"
 )
 
 // A site answers for every address, so that a missing guard would show as a hit.
 type site struct {
-	cfg     config.Config
-	dialer  egress.Dialer
+	rules   network.Rules
+	dialer  network.Dialer
 	hits    atomic.Int32
 	checked []string
 }
 
 func newSite(t *testing.T) *site {
-	s := new(site)
+	s := &site{rules: network.Rules{Mode: network.Open}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html><h1>Hello</h1>") })
 	mux.HandleFunc("/to", func(w http.ResponseWriter, r *http.Request) {
@@ -65,22 +65,22 @@ func newSite(t *testing.T) *site {
 		mux.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	s.dialer = egress.Dialer{
+	s.dialer = network.Dialer{
 		Resolve: func(_ context.Context, host string) ([]netip.Addr, error) {
 			if host == "inside.test" {
 				return []netip.Addr{netip.MustParseAddr("10.0.0.1")}, nil
 			}
 			return []netip.Addr{netip.MustParseAddr("1.1.1.1")}, nil
 		},
-		Dial: func(_ context.Context, network, _ string) (net.Conn, error) {
-			return net.Dial(network, server.Listener.Addr().String())
+		Dial: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("tcp", server.Listener.Addr().String())
 		},
 	}
 	return s
 }
 
 func (s *site) tool() tool.Tool {
-	tool, _ := newTool(&s.cfg, &s.dialer)
+	tool, _ := newTool(s.rules, &s.dialer)
 	return tool
 }
 
@@ -140,12 +140,11 @@ func TestRedirects(t *testing.T) {
 
 func TestNetworkMode(t *testing.T) {
 	s := newSite(t)
-	s.cfg.Sandbox = config.Sandbox{Network: "allowlist", AllowHosts: []string{"a.test"}}
+	s.rules = network.Rules{Mode: network.Allowlist, Hosts: []string{"a.test"}}
 	s.want(t, "http://a.test/page", "…# Hello", 1)
 	s.want(t, "http://b.test/page", "refusal…allow_hosts", 0)
 	s.want(t, "http://a.test/to?//b.test/page", "refusal…allow_hosts", 1)
-	s.cfg.Sandbox.Network = "off"
-	if _, offered := Tool(&s.cfg); offered {
+	if _, offered := Tool(new(config.Config), network.Rules{Mode: network.Off}); offered {
 		t.Error("offered with the network off")
 	}
 }

@@ -1,11 +1,28 @@
-package egress
+package network
 
 import (
 	"crypto/tls"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
 )
+
+// NewTransport returns a transport for a server that the user chose, which may be
+// anywhere. It goes through the proxy that getenv names.
+func NewTransport(getenv func(string) string) *http.Transport {
+	const timeout = 10 * time.Second
+	proxy := ProxyFromEnv(getenv)
+	return &http.Transport{
+		Proxy:               func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
+		DialContext:         (&net.Dialer{Timeout: timeout}).DialContext,
+		TLSHandshakeTimeout: timeout,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost: 16, // sibling calls are judged side by side
+		IdleConnTimeout:     5 * time.Minute,
+	}
+}
 
 // A Transport sends HTTP requests through a Dialer. It follows no redirect and
 // decompresses nothing.

@@ -1,4 +1,4 @@
-package egress
+package network
 
 import (
 	"context"
@@ -15,14 +15,14 @@ const (
 	stagger = 250 * time.Millisecond
 )
 
-// A Refusal is a host that the address guard stops.
-type Refusal struct {
+// An AddressError is a host that a Dialer refuses for its address.
+type AddressError struct {
 	HostPort string
 	// Why completes a sentence that starts with the host.
 	Why string
 }
 
-func (r *Refusal) Error() string { return r.HostPort + " " + r.Why }
+func (r *AddressError) Error() string { return r.HostPort + " " + r.Why }
 
 // A Dialer connects to public addresses only. It resolves a name once and dials
 // the addresses that it checked, so a changing DNS answer gains nothing. The
@@ -32,12 +32,12 @@ type Dialer struct {
 	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	// AllowPrivate lists each exact host:port that need not be public.
 	AllowPrivate []string
-	// Proxy picks the user's own proxy for a URL, or nil. Behind one, the guard
+	// Proxy picks the user's own proxy for a URL, or nil. Behind one, a Dialer
 	// can check only what a name resolves to here; the proxy resolves it again.
 	Proxy func(*url.URL) (*url.URL, error)
 }
 
-// addresses returns where hostport leads, or a *Refusal if any of it is not public.
+// addresses returns where hostport leads, or a *AddressError if any of it is not public.
 func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.Addr, err error) {
 	host, _ := split(hostport)
 	literal, notLiteral := netip.ParseAddr(host)
@@ -45,7 +45,7 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.
 	case notLiteral == nil:
 		addrs = []netip.Addr{literal}
 	case !isName(host):
-		return nil, &Refusal{hostport, "is neither a host name nor an address in its usual form"}
+		return nil, &AddressError{hostport, "is neither a host name nor an address in its usual form"}
 	case isLocalhost(host):
 		addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 	case d.Resolve != nil:
@@ -62,20 +62,20 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.
 	if len(addrs) == 0 {
 		return nil, fmt.Errorf("%s has no address", host)
 	}
-	if names(d.AllowPrivate, hostport) {
+	if listedExactly(d.AllowPrivate, hostport) {
 		return addrs, nil
 	}
 	for _, addr := range addrs {
 		if notLiteral == nil && !Public(addr) {
-			return nil, &Refusal{hostport, "is not a public address"}
+			return nil, &AddressError{hostport, "is not a public address"}
 		} else if !Public(addr) {
-			return nil, &Refusal{hostport, fmt.Sprintf("resolves to %s, which is not a public address", addr)}
+			return nil, &AddressError{hostport, fmt.Sprintf("resolves to %s, which is not a public address", addr)}
 		}
 	}
 	return addrs, nil
 }
 
-// DialContext connects to hostport directly, or returns a *Refusal.
+// DialContext connects to hostport directly, or returns a *AddressError.
 func (d *Dialer) DialContext(ctx context.Context, network, hostport string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()

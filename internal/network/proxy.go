@@ -1,4 +1,4 @@
-package egress
+package network
 
 import (
 	"context"
@@ -10,14 +10,15 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
+	"sync"
 	"time"
 )
 
 // ProxyOptions configure Serve.
 type ProxyOptions struct {
-	// AllowHosts is the allow list, as for Allowed. An entry reaches an address
-	// that is not public only if it is localhost or that very address, with a port.
-	AllowHosts []string
+	// An entry of the hosts reaches a private address only if it is localhost or
+	// that very address, with a port.
+	Rules Rules
 	// Dialer's AllowPrivate is replaced by those entries.
 	Dialer Dialer
 	// Refused, if set, is told of each refusal, with the message that the client
@@ -30,7 +31,7 @@ type ProxyOptions struct {
 // and no others. It returns once ln is closed, and ends its connections then.
 func Serve(ln net.Listener, o ProxyOptions) {
 	o.Dialer.AllowPrivate = nil
-	for _, entry := range o.AllowHosts {
+	for _, entry := range o.Rules.Hosts {
 		host, _ := split(entry)
 		if _, err := netip.ParseAddr(host); err == nil || isLocalhost(host) {
 			o.Dialer.AllowPrivate = append(o.Dialer.AllowPrivate, entry)
@@ -69,23 +70,15 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "belay: this is the allowlist proxy; it takes CONNECT host:port or an absolute http URL", http.StatusBadRequest)
 		return
 	}
-	switch target := HostPort(r.URL); {
-	case !Allowed(p.AllowHosts, target):
-		p.refuse(w, target, NotAllowed(target))
+	target := HostPort(r.URL)
+	switch err := p.Rules.Authorize("a command", target); {
+	case err != nil:
+		p.refuse(w, target, err.Error())
 	case tunnel:
 		p.connect(w, target)
 	default:
 		p.forward.ServeHTTP(w, r)
 	}
-}
-
-// NotAllowed says that the allow list lacks hostport, and how to add it.
-func NotAllowed(hostport string) string {
-	entry, port := split(hostport)
-	if _, err := netip.ParseAddr(entry); err == nil || isLocalhost(entry) {
-		entry = net.JoinHostPort(entry, port)
-	}
-	return fmt.Sprintf("%s is not on the network allowlist. To allow it, add %q to [sandbox] allow_hosts, or pass --allow-host %s", hostport, entry, entry)
 }
 
 func (p *proxy) refuse(w http.ResponseWriter, target, message string) {
@@ -96,7 +89,7 @@ func (p *proxy) refuse(w http.ResponseWriter, target, message string) {
 }
 
 func (p *proxy) fail(w http.ResponseWriter, target string, err error) {
-	var refusal *Refusal
+	var refusal *AddressError
 	if errors.As(err, &refusal) {
 		p.refuse(w, target, refusal.Error()+". To reach such an address, [sandbox] allow_hosts must name it with its port, as in \"127.0.0.1:8080\"")
 		return
@@ -117,18 +110,38 @@ func (p *proxy) connect(w http.ResponseWriter, target string) {
 		return
 	}
 	defer near.Close()
-	defer context.AfterFunc(p.ctx, func() { near.Close(); far.Close() })()
-
-	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
+	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		join(p.ctx, bufferedConn{near, buffered.Reader}, far)
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		relay(far, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), near))
-	}()
+}
+
+// Forward joins each connection of ln to hostport, until ln is closed.
+func Forward(ln net.Listener, hostport string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	dialer := Dialer{AllowPrivate: []string{hostport}}
+	for {
+		near, err := ln.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer near.Close()
+			if far, err := dialer.DialContext(ctx, "tcp", hostport); err == nil {
+				defer far.Close()
+				join(ctx, near, far)
+			}
+		}()
+	}
+}
+
+// join copies both ways, until both directions or ctx have ended.
+func join(ctx context.Context, near, far net.Conn) {
+	defer context.AfterFunc(ctx, func() { near.Close(); far.Close() })()
+	var sending sync.WaitGroup
+	sending.Go(func() { relay(far, near) })
 	relay(near, far)
-	<-done
+	sending.Wait()
 }
 
 // relay copies one direction of a tunnel and passes its end on.

@@ -1,6 +1,4 @@
-// Package egress decides where belay may connect on the model's behalf: the
-// address guard behind WebFetch, and the proxy behind network = "allowlist".
-package egress
+package network
 
 import (
 	"net"
@@ -45,10 +43,8 @@ func Public(addr netip.Addr) bool {
 	return true
 }
 
-// Allowed reports whether an entry of list covers hostport. "host" covers every
-// port, "*.host" every name below host but not host itself, and either may end
-// in ":port".
-func Allowed(list []string, hostport string) bool {
+// listed reports whether an entry of list, written as in Rules.Hosts, covers hostport.
+func listed(list []string, hostport string) bool {
 	host, port := split(hostport)
 	_, err := netip.ParseAddr(host)
 	isName := err != nil
@@ -64,8 +60,8 @@ func Allowed(list []string, hostport string) bool {
 	return false
 }
 
-// names reports whether list has exactly this host:port.
-func names(list []string, hostport string) bool {
+// listedExactly reports whether list has exactly this host:port.
+func listedExactly(list []string, hostport string) bool {
 	host, port := split(hostport)
 	for _, entry := range list {
 		if h, p := split(entry); h == host && p == port && p != "" {

@@ -1,4 +1,4 @@
-package egress
+package network
 
 import (
 	"bufio"
@@ -29,8 +29,8 @@ func ProxyFromEnv(getenv func(string) string) func(*url.URL) (*url.URL, error) {
 	return config.ProxyFunc()
 }
 
-// via returns the user's proxy for u, once the guard has seen all that it can
-// from here, or nil for a direct connection.
+// via returns the user's proxy for u, once the address has been checked as far as it
+// can be from here, or nil for a direct connection.
 func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
 	if d.Proxy == nil {
 		return nil, nil
@@ -44,7 +44,7 @@ func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
 		return nil, nil
 	}
 	// Behind a proxy, outside names often do not resolve at all.
-	var refusal *Refusal
+	var refusal *AddressError
 	if _, err := d.addresses(ctx, HostPort(u)); errors.As(err, &refusal) {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package egress
+package network
 
 import (
 	"bufio"
@@ -84,15 +84,15 @@ func TestPublic(t *testing.T) {
 	}
 }
 
-func TestAllowed(t *testing.T) {
+func TestAuthorize(t *testing.T) {
 	list := []string{"a.test", "*.b.test", "C.test:8443", "*.d.test:443", "[::1]:80", "*.0.1"}
 	for want, hosts := range map[bool]string{
 		true:  "a.test:443 A.TEST.:80 x.b.test:1 x.y.b.test:1 c.test:8443 c.test:08443 x.d.test:443 [0::1]:80",
 		false: "xa.test:443 x.a.test:443 a.test.evil.test:443 b.test:443 xb.test:443 c.test:443 x.d.test:80 [::1]:81 10.0.0.1:80 :80",
 	} {
 		for host := range strings.FieldsSeq(hosts) {
-			if Allowed(list, host) != want {
-				t.Errorf("Allowed(%s) is not %t", host, want)
+			if (Rules{Allowlist, list}.Authorize("curl", host) == nil) != want {
+				t.Errorf("Authorize(%s) is not %t", host, want)
 			}
 		}
 	}
@@ -107,7 +107,7 @@ func TestDialerRefusesWithoutDialling(t *testing.T) {
 	}
 	for _, host := range append(numeric, strings.Fields("inside.test mixed.test mapped.test 127.0.0.1 [::1] [::ffff:7f00:1] localhost x.LOCALHOST.")...) {
 		_, err := w.dialer("127.0.0.1:81", "inside.test", "*.test:80").DialContext(t.Context(), "tcp", host+":80")
-		if _, ok := errors.AsType[*Refusal](err); !ok {
+		if _, ok := errors.AsType[*AddressError](err); !ok {
 			t.Errorf("%s: got %v, want a refusal", host, err)
 		}
 	}
@@ -174,9 +174,9 @@ func TestProxy(t *testing.T) {
 	}
 	refused := make(chan string, 1)
 	ln := serve(t, ProxyOptions{
-		AllowHosts: []string{"a.test", "rebind.test:80", "localhost:80", "127.0.0.1:80", "127.0.0.2"},
-		Dialer:     *w.dialer("rebind.test:80"),
-		Refused:    func(host, _ string) { refused <- host },
+		Rules:   Rules{Allowlist, []string{"a.test", "rebind.test:80", "localhost:80", "127.0.0.1:80", "127.0.0.2"}},
+		Dialer:  *w.dialer("rebind.test:80"),
+		Refused: func(host, _ string) { refused <- host },
 	})
 	for _, tunnel := range []bool{false, true} {
 		for _, host := range []string{"a.test:80", "localhost:80", "127.0.0.1:80"} {
@@ -200,7 +200,7 @@ func TestProxy(t *testing.T) {
 
 func TestClosingTheListenerEndsTunnels(t *testing.T) {
 	server := origin(t, echo)
-	ln := serve(t, ProxyOptions{AllowHosts: []string{server}})
+	ln := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{server}}})
 	conn, err := net.Dial("tcp", ln.Addr().String())
 	if err != nil {
 		t.Fatal(err)
@@ -228,14 +228,14 @@ func TestClosingTheListenerEndsTunnels(t *testing.T) {
 func TestProxyBehindTheUsersProxy(t *testing.T) {
 	server := origin(t, echo)
 	far := &world{names: map[string]string{"far.test": "1.1.1.1", "inside.test": "1.1.1.1"}, routes: map[string]string{"1.1.1.1:80": server}}
-	upstream := serve(t, ProxyOptions{AllowHosts: []string{"*.test"}, Dialer: *far.dialer()})
+	upstream := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{"*.test"}}, Dialer: *far.dialer()})
 
 	near := &world{names: map[string]string{"inside.test": "10.0.0.1"}, routes: map[string]string{"proxy.test:3128": upstream.Addr().String()}}
 	d := near.dialer()
 	d.Proxy = ProxyFromEnv(func(name string) string {
 		return map[string]string{"http_proxy": "proxy.test:3128", "HTTPS_PROXY": "http://proxy.test:3128"}[name]
 	})
-	ln := serve(t, ProxyOptions{AllowHosts: []string{"*.test"}, Dialer: *d})
+	ln := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{"*.test"}}, Dialer: *d})
 	for _, tunnel := range []bool{false, true} {
 		if reply := through(t, ln, "far.test:80", tunnel); !strings.Contains(reply, "/p?a;b") {
 			t.Errorf("a name that only the proxy knows gave:\n%s", reply)
