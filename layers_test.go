@@ -11,9 +11,9 @@ import (
 // its own layer and those before it. A subpackage is in its parent's layer,
 // unless "parent/" is listed.
 var layers = [][]string{
-	{"llm", "tool", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
+	{"llm", "git", "tool", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
 	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "network"},
-	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree"},
+	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
 	{"judge", "rules", "gate"},
 	{"tools", "agent", "session"},
 	{"headless", "tui", "learn", "demo"},

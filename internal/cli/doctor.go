@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/internal/cell"
+	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/mcp"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
-	"belay/internal/session"
 )
 
 // A diagnosis is what `belay doctor --json` prints. Its lists are never null.
@@ -101,19 +101,20 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	d.checkSettings(cfg)
 	d.checkModel(ctx, cfg)
 
-	p, err := session.NewPolicy(cfg)
+	p, err := checkout.NewPolicy(cfg)
 	if err != nil {
 		d.lacks("no session can start here", err.Error())
 		return d
 	}
 	d.checkPolicy(p)
 	d.checkPrograms(p)
-	sb, err := session.NewSandbox(cfg, p, session.NewRedactor(cfg), nil)
+	project, err := checkout.Open(cfg, checkout.Options{})
 	if err != nil {
 		d.lacks("no session can start here", err.Error())
 		return d
 	}
-	defer sb.Close()
+	defer project.Close()
+	sb := project.Sandbox
 	d.checkSandbox(ctx, sb)
 	d.checkPython(ctx, cfg, sb)
 	for _, h := range mcp.Check(ctx, cfg, sb) {

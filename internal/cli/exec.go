@@ -11,15 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/internal/checkout"
 	"belay/internal/checkpoint"
-	"belay/internal/config"
-	"belay/internal/lease"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
-	"belay/internal/session"
 	"belay/internal/termsafe"
-	"belay/internal/workspace"
 )
 
 // exitExecFailed tells belay's own failure from the command's, as in env and timeout.
@@ -73,86 +69,56 @@ func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code in
 		return 0, err
 	}
 	notify := func(text string) { a.notify(termsafe.Text(text)) }
-	redactor := session.NewRedactor(cfg)
-	box, err := session.OpenSandbox(cfg, redactor, notify)
+	project, err := checkout.Open(cfg, checkout.Options{Warn: notify, Notify: notify})
 	if err != nil {
 		return 0, err
 	}
-	p := box.Policy()
-	for _, warning := range p.Warnings() {
-		notify(warning)
-	}
-	closeBox := func() {
-		if err := box.Close(); err != nil {
+	warnOf := func(err error) {
+		if err != nil {
 			notify(err.Error())
 		}
 	}
-	defer closeBox()
+	defer func() { warnOf(project.Close()) }()
+	for _, warning := range project.Policy().Warnings() {
+		notify(warning)
+	}
 
 	c := sandbox.Command{Argv: argv, Stdin: a.stdin, Terminal: true, ReadOnly: a.flags.mode == "plan"}
-	if reversible && !c.ReadOnly && p.Mode() != policy.ReadOnly {
-		endTurn, failure := beginExecTurn(ctx, cfg, box, redactor, argv, notify)
-		if failure != nil {
-			return 0, failure
-		}
-		defer func() {
-			// The last audit belongs to the turn.
-			closeBox()
-			failure := endTurn()
-			if failure != nil && err == nil {
-				failure = fmt.Errorf("the command ran and exited %d, but its turn was not closed: %w", code, failure)
-			}
-			err = errors.Join(err, failure)
-		}()
+	if !reversible || c.ReadOnly || project.Policy().Mode() == policy.ReadOnly {
+		return runAttached(ctx, project.Sandbox, c, notify)
 	}
-	return runAttached(ctx, box, c, notify)
+	turn, err := beginExecTurn(ctx, project, argv)
+	if err != nil {
+		return 0, err
+	}
+	code, err = runAttached(ctx, project.Sandbox, c, notify)
+	warnOf(project.Sandbox.Close()) // its last audit belongs to the turn
+	turn.After(nil)
+	_, failure := turn.End()
+	if failure != nil && err == nil {
+		failure = fmt.Errorf("the command ran and exited %d, but its turn was not closed: %w", code, failure)
+	}
+	return code, errors.Join(err, failure)
 }
 
-// beginExecTurn takes the lease and a checkpoint.
-func beginExecTurn(ctx context.Context, cfg *config.Config, box *sandbox.Sandbox, redactor *redact.Redactor, argv []string, notify func(string)) (end func() error, err error) {
-	var held *lease.Lease
-	if cfg.Lease {
-		if held, err = lease.Acquire(cfg.DataDir, cfg.Root); err != nil {
-			return nil, err
-		}
-	}
-	defer func() {
-		if err != nil {
-			held.Release()
-		}
-	}()
-	notes, err := workspace.Open(box.Policy(), workspace.Options{DataDir: cfg.DataDir}).Recover()
-	if err != nil {
+// beginExecTurn claims the checkout and takes a checkpoint.
+func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []string) (*checkpoint.Turn, error) {
+	if err := project.Claim(); err != nil {
 		return nil, err
-	}
-	for _, note := range notes {
-		notify(note)
 	}
 	// The redactor learns the workspace's secrets from the guard's walk.
-	if err := box.Guard().Sync(ctx); err != nil {
+	if err := project.Sandbox.Guard().Sync(ctx); err != nil {
 		return nil, err
 	}
-	store, err := checkpoint.Open(checkpoint.Options{
-		DataDir: cfg.DataDir, Policy: box.Policy(), MaxBytes: cfg.Limits.CheckpointBytes,
-		Notify: notify, Redactor: redactor, IsSecretFile: box.Guard().IsSecretFile,
-	})
-	if err != nil {
-		return nil, err
-	}
-	turn := store.Begin(checkpoint.Meta{Kind: "exec", Prompt: redactor.String(strings.Join(argv, " "))})
+	turn := project.Undo().Begin(checkpoint.Meta{Kind: "exec", Prompt: project.Redactor.String(strings.Join(argv, " "))})
 	if err := turn.Before(ctx, nil); err != nil {
-		_ = store.Close() // it would report the same failure
+		_, _ = turn.End() // it would report the same failure
 		return nil, err
 	}
-	if box.Policy().Mode() == policy.FullAccess {
+	if project.Policy().Mode() == policy.FullAccess {
 		turn.Caveat("The command ran with no sandbox: its effects beyond the workspace are not tracked.")
 	}
-	return func() error {
-		defer held.Release()
-		turn.After(nil)
-		_, err := turn.End()
-		return errors.Join(err, store.Close())
-	}, nil
+	return turn, nil
 }
 
 // runAttached runs c on belay's own output and passes signals on to it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"belay/internal/checkout"
 	"belay/internal/llm"
 	"belay/internal/session"
 )
@@ -53,6 +54,9 @@ func exitCode(err error) int {
 		return e.code
 	}
 	if _, ok := errors.AsType[*session.InputError](err); ok {
+		return exitBadInput
+	}
+	if _, ok := errors.AsType[*checkout.SettingsError](err); ok {
 		return exitBadInput
 	}
 	if errors.Is(err, context.Canceled) {

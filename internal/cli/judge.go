@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/judge"
 	"belay/internal/llm"
@@ -82,7 +83,7 @@ func (a *app) newJudge(ctx context.Context, cfg *config.Config, name string, ins
 		return provider.New(ep)
 	})
 	return judge.New(judge.Options{
-		Settings: cfg.Tools.Bash.Judge, Bypass: cfg.JudgeBypass, Redactor: session.NewRedactor(cfg),
+		Settings: cfg.Tools.Bash.Judge, Bypass: cfg.JudgeBypass, Redactor: checkout.NewRedactor(cfg),
 		Telemetry: filepath.Join(cfg.DataDir, "telemetry", name+".jsonl"), Notify: a.notify, Inspect: inspect,
 		Model: func() (llm.Model, llm.Endpoint, error) {
 			m, err := model()

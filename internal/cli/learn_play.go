@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/learn"
@@ -88,7 +89,7 @@ func (a *app) playCourse(cmd *cobra.Command, args []string) error {
 
 	// News that no interface takes is printed at the end.
 	news := make(chan string, 4096)
-	w := r.Watch(cmd.Context(), session.NewRedactor(cfg), func(line string) {
+	w := r.Watch(cmd.Context(), checkout.NewRedactor(cfg), func(line string) {
 		select {
 		case news <- line:
 		default:

@@ -7,13 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/internal/checkout"
 	"belay/internal/checkpoint"
 	"belay/internal/config"
-	"belay/internal/lease"
 	"belay/internal/ledger"
-	"belay/internal/session"
 	"belay/internal/termsafe"
-	"belay/internal/workspace"
 )
 
 func (a *app) undoCommands() []*cobra.Command {
@@ -95,35 +93,14 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 			if cfg, err = config.Load(options); err != nil {
 				return badInput(err)
 			}
+			cfg.Root = root // it may no longer be the top of a repository
 		}
-		p, err := session.NewPolicy(cfg)
-		if err != nil {
-			return badInput(err)
-		}
-		if changes && cfg.Lease {
-			held, err := lease.Acquire(cfg.DataDir, root)
-			if err != nil {
-				return err
-			}
-			defer held.Release()
-		}
-		// A write that a kill cut off is settled first, or its half would pass for the turn's work.
-		notes, err := workspace.Open(p, workspace.Options{DataDir: cfg.DataDir}).Recover()
+		project, err := checkout.OpenHistory(cfg, changes, checkout.Options{Notify: func(text string) { a.notify(termsafe.Line(text)) }})
 		if err != nil {
 			return err
 		}
-		for _, note := range notes {
-			a.notify(termsafe.Line(note))
-		}
-		store, err := checkpoint.Open(checkpoint.Options{
-			DataDir: cfg.DataDir, Policy: p, Root: root, MaxBytes: cfg.Limits.CheckpointBytes,
-			Notify: a.notify, Redactor: session.NewRedactor(cfg),
-		})
-		if err != nil {
-			return err
-		}
-		defer store.Close()
-		return f(cfg, store)
+		defer project.Close()
+		return f(cfg, project.Undo())
 	}
 }
 

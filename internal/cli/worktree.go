@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 
+	"belay/internal/checkout"
 	"belay/internal/checkpoint"
 	"belay/internal/config"
-	"belay/internal/session"
 	"belay/internal/worktree"
 )
 
@@ -16,7 +16,7 @@ func (a *app) enter(ctx context.Context) (cfg *config.Config, leave func() (dir,
 	if cfg, err = a.config(); err != nil || !a.flags.worktree {
 		return cfg, func() (string, string) { return "", "" }, err
 	}
-	p, err := session.NewPolicy(cfg)
+	p, err := checkout.NewPolicy(cfg)
 	if err != nil {
 		return nil, nil, badInput(err)
 	}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/checkout"
 	"belay/internal/learn/pack"
 	"belay/internal/mcp"
 	"belay/internal/sandbox"
-	"belay/internal/session"
 )
 
 const (
@@ -54,13 +54,12 @@ func (ch *checker) openSandbox() (err error) {
 	if err := ch.root.Contains(ch.cfg); err != nil {
 		return err
 	}
-	p, err := session.NewPolicy(ch.cfg)
+	project, err := checkout.Open(ch.cfg, checkout.Options{})
 	if err != nil {
 		return err
 	}
-	ch.started = map[pack.Check]error{}
-	ch.sandbox, err = session.NewSandbox(ch.cfg, p, session.NewRedactor(ch.cfg), func(string) {})
-	return err
+	ch.sandbox, ch.started = project.Sandbox, map[pack.Check]error{}
+	return nil
 }
 
 func (ch *checker) command(ctx context.Context, c *pack.Command) error {
@@ -193,7 +192,7 @@ func (ch *checker) handshake(ctx context.Context, c *pack.Handshake) error {
 		if err == nil {
 			return nil
 		}
-		r := session.NewRedactor(ch.cfg)
+		r := checkout.NewRedactor(ch.cfg)
 		r.Add(s.Secrets()...)
 		lacking = fmt.Errorf("the MCP server %s does not answer: %s", s.Name, r.String(err.Error()))
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/policy"
-	"belay/internal/session"
 	"belay/internal/textfile"
 )
 
@@ -111,7 +111,7 @@ func (r *Root) Contains(cfg *config.Config) error {
 		return errors.New("the course is played inside the sandbox, which keeps the model from your progress and your real files; " +
 			"leave out danger-full-access and unconfined cells")
 	}
-	p, err := session.NewPolicy(cfg)
+	p, err := checkout.NewPolicy(cfg)
 	if err != nil {
 		return err
 	}
