@@ -11,8 +11,8 @@ import (
 // its own layer and those before it. A subpackage is in its parent's layer,
 // unless "parent/" is listed.
 var layers = [][]string{
-	{"llm", "git", "tool", "event", "sse", "shell", "redact", "termsafe", "textfile", "clip", "plural", "durable"},
-	{"policy", "watch", "guard", "sandbox", "workspace", "checkpoint", "journal", "transcript", "lease", "ledger", "network"},
+	{"llm", "git", "tool", "event", "sse", "shell", "redact", "text", "safefile"},
+	{"policy", "guard", "sandbox", "workspace", "checkpoint", "transcript", "ledger", "network"},
 	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
 	{"judge", "rules", "gate"},
 	{"tools", "agent", "session"},

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/redact"
+	"belay/internal/text"
 )
 
 const (
@@ -58,7 +58,7 @@ func (k *Kernel) Reset() {
 
 // Run returns what the cell printed, with its traceback or the reason why it was
 // ended. The error is for a cell that could not start.
-func (k *Kernel) Run(ctx context.Context, code string, broker Broker) (text string, failed bool, err error) {
+func (k *Kernel) Run(ctx context.Context, code string, broker Broker) (s string, failed bool, err error) {
 	if k.worker == nil {
 		in, err := k.Runtime.Resolve(ctx)
 		if err != nil {
@@ -69,7 +69,7 @@ func (k *Kernel) Run(ctx context.Context, code string, broker Broker) (text stri
 		}
 	}
 	w := k.worker
-	var output clip.Buffer
+	var output text.Clipper
 	stream := k.Redactor.Stream()
 	stop := context.AfterFunc(ctx, w.kill)
 	failed, err = k.converse(ctx, code, broker, func(text string) { output.Add(stream.Write(text)) })
@@ -86,7 +86,7 @@ func (k *Kernel) Run(ctx context.Context, code string, broker Broker) (text stri
 	}
 	k.Reset()
 	output.Add(w.stderr.Text(""))
-	return clip.Note(output.Text(""), k.explain(ctx, w, err)+"; the variables are lost, and the next cell gets a fresh worker"), true, nil
+	return text.Note(output.Text(""), k.explain(ctx, w, err)+"; the variables are lost, and the next cell gets a fresh worker"), true, nil
 }
 
 // converse serves the worker until the cell is done. The wall clock stands still

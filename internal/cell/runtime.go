@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/sandbox"
 )
 
@@ -120,7 +121,7 @@ func (in *Interpreter) check(p *policy.Policy) error {
 		return fmt.Errorf("it is %s %s", in.Name, in.Release())
 	}
 	for _, path := range slices.Concat(in.Paths, in.Loaders, []string{in.Executable}) {
-		if !filepath.IsAbs(path) || policy.Within(path, p.Root()) || policy.Within(p.Root(), path) || p.ReadOnly().CheckDir(path) != nil {
+		if !filepath.IsAbs(path) || safefile.Within(path, p.Root()) || safefile.Within(p.Root(), path) || p.ReadOnly().CheckDir(path) != nil {
 			return fmt.Errorf("%s is in the workspace, holds it, or is outside the grants", path)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/sandbox/tether"
+	"belay/internal/text"
 )
 
 // A worker is one running interpreter.
@@ -27,7 +27,7 @@ type worker struct {
 }
 
 // lastWords holds what the interpreter itself wrote, such as a fatal error.
-type lastWords struct{ clip.Buffer }
+type lastWords struct{ text.Clipper }
 
 func (l *lastWords) Write(b []byte) (int, error) {
 	l.Add(string(b))

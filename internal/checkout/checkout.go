@@ -7,9 +7,9 @@ import (
 
 	"belay/internal/checkpoint"
 	"belay/internal/config"
-	"belay/internal/lease"
 	"belay/internal/policy"
 	"belay/internal/redact"
+	"belay/internal/safefile"
 	"belay/internal/sandbox"
 	"belay/internal/workspace"
 )
@@ -34,7 +34,7 @@ type Checkout struct {
 	undo   atomic.Pointer[checkpoint.Store]
 
 	claiming sync.Mutex // guards lease, and lets one Claim run at a time
-	lease    *lease.Lease
+	lease    *safefile.Lease
 }
 
 // Open makes the policy and starts the sandbox. The caller must Close the checkout.
@@ -91,7 +91,7 @@ func (c *Checkout) Policy() *policy.Policy {
 }
 
 // Claim takes the lease and opens undo, unless that is done already. If another
-// process has the lease, the error is a *lease.HeldError.
+// process has the lease, the error is a *safefile.HeldError.
 func (c *Checkout) Claim() error {
 	c.claiming.Lock()
 	defer c.claiming.Unlock()
@@ -99,7 +99,7 @@ func (c *Checkout) Claim() error {
 		return nil
 	}
 	if c.Config.Lease && c.lease == nil {
-		held, err := lease.Acquire(c.Config.DataDir, c.Config.Root)
+		held, err := safefile.AcquireLease(c.Config.DataDir, c.Config.Root)
 		if err != nil {
 			return err
 		}

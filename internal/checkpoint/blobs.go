@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 // looseSize is the size from which content is a file of its own in objects/,
@@ -131,7 +131,7 @@ func (b *blobs) read(s state) ([]byte, error) {
 // sync makes all content durable. With nothing new it does nothing.
 func (b *blobs) sync() error {
 	if b.unsynced {
-		if err := errors.Join(durable.Sync(b.shelf.file("pins")), durable.Sync(b.objects)); err != nil {
+		if err := errors.Join(safefile.Sync(b.shelf.file("pins")), safefile.Sync(b.objects)); err != nil {
 			return err
 		}
 		b.unsynced = false
@@ -166,7 +166,7 @@ func (b *blobs) compact(live map[sum]bool) error {
 				delete(b.pins, s)
 			}
 		}
-		if err := durable.WriteFile(b.shelf.file("pins"), text.Bytes()); err != nil {
+		if err := safefile.WriteFile(b.shelf.file("pins"), text.Bytes(), 0o600); err != nil {
 			return err
 		}
 	}

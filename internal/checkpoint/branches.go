@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // branches tells a checkout's own git state from that of other worktrees, which
@@ -39,7 +39,7 @@ func (b *branches) follow() {
 // to the checkout's own branch that only packed-refs shows.
 func (b *branches) sortOut(changes []change) []change {
 	common := string(b.layout.CommonDir)
-	if !slices.ContainsFunc(changes, func(c change) bool { return policy.Within(string(c.Path), common) }) {
+	if !slices.ContainsFunc(changes, func(c change) bool { return safefile.Within(string(c.Path), common) }) {
 		return changes
 	}
 	b.follow()
@@ -49,7 +49,7 @@ func (b *branches) sortOut(changes []change) []change {
 		switch {
 		case !ok || b.layout.linked() && b.owns(rel, c):
 		// A removal may be the turn's doing, and reversing one overwrites nothing.
-		case c.After.Kind != absent && (withinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil):
+		case c.After.Kind != absent && (safefile.WithinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil):
 			changes[i].By = byOutsider
 		case b.layout.linked():
 			if changes[i].By = byShared; rel == "packed-refs" {
@@ -62,12 +62,12 @@ func (b *branches) sortOut(changes []change) []change {
 
 // onTheWay reports whether rel is one of the refs, its log, or a directory above.
 func onTheWay(rel string, refs []string) bool {
-	return slices.ContainsFunc(refs, func(ref string) bool { return policy.Within(ref, rel) || policy.Within("logs/"+ref, rel) })
+	return slices.ContainsFunc(refs, func(ref string) bool { return safefile.Within(ref, rel) || safefile.Within("logs/"+ref, rel) })
 }
 
 // owns reports whether a change in the common directory is a linked worktree's own.
 func (b *branches) owns(rel string, c change) bool {
-	return policy.Within(string(c.Path), string(b.layout.GitDir)) || onTheWay(rel, b.own) ||
+	return safefile.Within(string(c.Path), string(b.layout.GitDir)) || onTheWay(rel, b.own) ||
 		objectRepo(string(c.Path), max(c.Before.Kind, c.After.Kind)) != ""
 }
 
@@ -80,7 +80,7 @@ func (b *branches) others() (dirs, refs []string) {
 	names, _ := c.list(common + "/worktrees")
 	for _, base := range names {
 		dir := common + "/worktrees/" + base
-		if !withinAny(c.pointer(dir+"/gitdir", "", dir), b.layout.Scopes) {
+		if !safefile.WithinAny(c.pointer(dir+"/gitdir", "", dir), b.layout.Scopes) {
 			dirs, refs = append(dirs, "worktrees/"+base), append(refs, c.head(dir))
 		}
 	}

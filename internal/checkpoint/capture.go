@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/checkpoint/gitindex"
-	"belay/internal/durable"
 	"belay/internal/policy"
 )
 
@@ -241,7 +240,7 @@ func (s *scan) keepLarge(j job) error {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
-	to, err := os.CreateTemp(string(s.shelf), durable.TempPrefix)
+	to, err := os.CreateTemp(string(s.shelf), tempPrefix)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 // carryOut plans, logs the plan durably, and then follows it.
@@ -42,7 +42,7 @@ func (v *view) announce(h *history, way recordType, steps []step) (*turnLog, err
 		records = append(records, record{Type: recordSteps, Steps: chunk})
 	}
 	records = append(records, record{Type: way, Latest: slices.Max(turns)})
-	err = cmp.Or(v.blobs.sync(), durable.WriteFile(v.shelf.file("moving"), []byte(strconv.Itoa(h.number))))
+	err = cmp.Or(v.blobs.sync(), safefile.WriteFile(v.shelf.file("moving"), []byte(strconv.Itoa(h.number)), 0o600))
 	if err == nil {
 		err = cmp.Or(log.add(records...), log.file.Sync())
 	}

@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // networkCaveat is logged when a command could reach the network.
@@ -91,7 +92,7 @@ func (v *view) reach(paths []string) (caveats []string) {
 		if v.outside == nil {
 			v.outside = []string{}
 			for _, g := range p.Grants() {
-				if g.Write && userGrant(g) && !withinAny(g.Path, v.layout.Scopes) {
+				if g.Write && userGrant(g) && !safefile.WithinAny(g.Path, v.layout.Scopes) {
 					v.outside = append(v.outside, g.Path)
 				}
 			}
@@ -101,13 +102,13 @@ func (v *view) reach(paths []string) (caveats []string) {
 		}
 	}
 	for _, path := range paths {
-		if p.HostPath(path) != path || policy.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !withinAny(path, v.layout.Scopes) {
+		if p.HostPath(path) != path || safefile.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !safefile.WithinAny(path, v.layout.Scopes) {
 			continue // the session's own temporary files
 		}
-		if !withinAny(path, v.layout.Scopes) && p.Writable(path) {
+		if !safefile.WithinAny(path, v.layout.Scopes) && p.Writable(path) {
 			caveats = append(caveats, "Not restored (outside the workspace): "+path+".")
 		}
-		for dir := parentOf(path); withinAny(dir, v.layout.Scopes); dir = parentOf(dir) {
+		for dir := parentOf(path); safefile.WithinAny(dir, v.layout.Scopes); dir = parentOf(dir) {
 			if n := v.tree.find(dir); n != nil && n.Gap != covered {
 				caveats = append(caveats, fmt.Sprintf("Not restored (%s): %s.", n.Gap, v.layout.show(path)))
 			}

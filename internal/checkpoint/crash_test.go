@@ -114,7 +114,7 @@ func TestCostFollowsTheChange(t *testing.T) {
 	turn := f.begin()
 	defer f.end(turn)
 	<-turn.started
-	if turn.view.watcher == nil {
+	if !turn.view.watching() {
 		if runtime.GOOS == "linux" {
 			testenv.Skip(t, "inotify is not to be had")
 		}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // A cursor reaches absolute paths one directory handle at a time and follows no
@@ -24,7 +24,7 @@ type cursor struct {
 
 // dir returns a handle that is valid until the cursor's next use.
 func (c *cursor) dir(path string) (int, error) {
-	for n := len(c.fds); n > 0 && !policy.Within(path, c.paths[n-1]); n-- {
+	for n := len(c.fds); n > 0 && !safefile.Within(path, c.paths[n-1]); n-- {
 		unix.Close(c.fds[n-1])
 		c.paths, c.fds = c.paths[:n-1], c.fds[:n-1]
 	}

@@ -12,7 +12,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/redact"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // The sizes past which a diff names a file and does not show it.
@@ -36,7 +36,7 @@ func (s *Store) Diff() (string, error) {
 		var git []string
 		for _, w := range wants {
 			if !h.Layout.inGit(w.path) {
-				v.diff(b, termsafe.Line(h.Layout.show(w.path)), w, redactor)
+				v.diff(b, text.SafeLine(h.Layout.show(w.path)), w, redactor)
 			} else if kind := max(w.expect.Kind, w.target.Kind); kind != directory && objectRepo(w.path, kind) == "" {
 				git = append(git, h.Layout.show(w.path))
 			}
@@ -89,7 +89,7 @@ func (v *view) diff(b *strings.Builder, shown string, w want, r *redact.Redactor
 	if slices.Equal(texts, []string{"", ""}) && w.target.Kind != w.expect.Kind {
 		fmt.Fprintf(b, "--- %s\n+++ %s\n", labels[0], labels[1])
 	}
-	b.WriteString(termsafe.Text(udiff.Unified(labels[0], labels[1], texts[0], texts[1])))
+	b.WriteString(text.Safe(udiff.Unified(labels[0], labels[1], texts[0], texts[1])))
 }
 
 // text returns what a diff shows for a state, or else why it shows nothing.

@@ -48,7 +48,7 @@ func (t *Turn) End() (event.Changes, error) {
 func (t *Turn) lastLook() error {
 	t.stopPulse()
 	ctx, acting := context.Background(), t.acting()
-	watched := t.view.watcher != nil
+	watched := t.view.watching()
 	if watched {
 		changes, _ := t.view.refresh(ctx) // the walk tries again what failed
 		_ = t.record(changes, acting.covers)

@@ -14,8 +14,7 @@ import (
 	"time"
 
 	"belay/internal/checkpoint/gitindex"
-	"belay/internal/durable"
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 
 // inGit reports whether path is a git directory or lies in one.
 func (l layout) inGit(path string) bool {
-	if policy.Within(path, string(l.CommonDir)) {
+	if safefile.Within(path, string(l.CommonDir)) {
 		return true
 	}
 	rest := strings.TrimPrefix(path, string(l.Root))
@@ -89,7 +88,7 @@ func (c *cursor) pointer(file, prefix, dir string) string {
 
 // repoOf returns the top of the checkout that holds path, and its git directory.
 func (c *cursor) repoOf(path string, root name) (top, gitDir string) {
-	for top = parentOf(path); top != "/" && policy.Within(top, string(root)); top = parentOf(top) {
+	for top = parentOf(path); top != "/" && safefile.Within(top, string(root)); top = parentOf(top) {
 		switch dotGit := join(top, ".git"); c.peek(dotGit).Kind {
 		case directory:
 			return top, dotGit
@@ -162,7 +161,7 @@ func (v *view) committedContent(c *cursor, path, id string) ([]byte, error) {
 	if err != nil || gitDir == "" {
 		return nil, cmp.Or(err, errDamaged)
 	}
-	empty, err := os.MkdirTemp(string(v.shelf), durable.TempPrefix)
+	empty, err := os.MkdirTemp(string(v.shelf), tempPrefix)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"belay/internal/journal"
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 const (
@@ -74,7 +73,7 @@ type acting struct {
 }
 
 func (a acting) covers(path string) bool {
-	return a.Anything || slices.ContainsFunc(a.Paths, func(p name) bool { return policy.Within(string(p), path) })
+	return a.Anything || slices.ContainsFunc(a.Paths, func(p name) bool { return safefile.Within(string(p), path) })
 }
 
 // A change is a path's move from one state to another.
@@ -128,7 +127,7 @@ type history struct {
 
 func readHistory(s shelf, number int) (*history, error) {
 	h := &history{number: number}
-	_, err := journal.Read(s.log(number), func(line []byte) error {
+	_, err := safefile.ReadJournal(s.log(number), func(line []byte) error {
 		var r record
 		if err := json.Unmarshal(line, &r); err != nil {
 			return fmt.Errorf("%s is damaged (%w): remove it to go on", s.log(number), err)
@@ -203,13 +202,13 @@ func (h *history) eachState(visit func(state)) {
 // A turnLog is a log open for appending, and the history that it spells.
 type turnLog struct {
 	*history
-	file *journal.Log
+	file *safefile.Journal
 	// queued are the records that a full disk has kept from the file so far.
 	queued []record
 }
 
 func openLog(s shelf, h *history) (*turnLog, error) {
-	file, err := journal.Open(s.log(h.number))
+	file, err := safefile.OpenJournal(s.log(h.number))
 	return &turnLog{history: h, file: file}, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // A layout says which paths a turn covers.
@@ -19,22 +20,22 @@ type layout struct {
 func layoutOf(p *policy.Policy) layout {
 	git := p.Git()
 	paths := []string{p.Dir(), git.Dir, git.CommonDir}
-	if p.Mode() == policy.FullAccess && !policy.Within(p.Home(), p.Root()) {
+	if p.Mode() == policy.FullAccess && !safefile.Within(p.Home(), p.Root()) {
 		paths = append(paths, p.Root())
 	}
 	for _, g := range p.Grants() {
 		switch {
 		case !g.Write || !userGrant(g):
-		case policy.Within(g.Path, p.Root()):
+		case safefile.Within(g.Path, p.Root()):
 			paths = append(paths, g.Path)
-		case policy.Within(p.Root(), g.Path):
+		case safefile.Within(p.Root(), g.Path):
 			paths = append(paths, p.Root())
 		}
 	}
 	slices.Sort(paths)
 	l := layout{Root: name(p.Root()), GitDir: name(git.Dir), CommonDir: name(git.CommonDir)}
 	for _, path := range paths {
-		if path != "" && !withinAny(path, l.Scopes) {
+		if path != "" && !safefile.WithinAny(path, l.Scopes) {
 			l.Scopes = append(l.Scopes, name(path))
 		}
 	}
@@ -45,7 +46,7 @@ func userGrant(g policy.Grant) bool { return g.Why == "directories" || g.Why == 
 
 // show returns path as a person knows it: from the checkout's root, if it is inside.
 func (l layout) show(path string) string {
-	if !policy.Within(path, string(l.Root)) {
+	if !safefile.Within(path, string(l.Root)) {
 		return path
 	}
 	return cmp.Or(path[min(len(l.Root)+1, len(path)):], ".")

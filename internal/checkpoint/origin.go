@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // Origin returns the checkout whose turn an undo in dir should take back. That is
@@ -44,6 +44,6 @@ func (s shelf) pending() *history {
 // in root. One that merely ran further up does not: a project below it is its own.
 func (h *history) leadsTo(root, dir string) bool {
 	then := string(h.Layout.Root)
-	return policy.Within(then, root) || slices.Contains(h.Layout.Scopes, name(dir)) ||
+	return safefile.Within(then, root) || slices.Contains(h.Layout.Scopes, name(dir)) ||
 		root == dir && slices.ContainsFunc(h.wants(false), func(w want) bool { return w.path == join(then, ".git") && w.expect.Kind == absent })
 }

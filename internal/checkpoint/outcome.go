@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // maxListed is how many paths a sentence or a list names before it counts the rest.
@@ -64,7 +64,7 @@ func (o Outcome) list(b *strings.Builder, restore, remove string) {
 
 func writeLines(b *strings.Builder, prefix string, lines []string) {
 	for _, line := range lines {
-		b.WriteString(prefix + termsafe.Line(line) + "\n")
+		b.WriteString(prefix + text.SafeLine(line) + "\n")
 	}
 }
 
@@ -101,7 +101,7 @@ func (h *history) promptLine() string {
 	if len(line) > 72 {
 		line = append(line[:71], '…')
 	}
-	return termsafe.Line(string(line))
+	return text.SafeLine(string(line))
 }
 
 func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
@@ -154,7 +154,7 @@ func (h *history) summary() event.Changes {
 
 // some lists the first few items on one line that is safe for a terminal.
 func some(items []string) string {
-	text := termsafe.Line(strings.Join(items[:min(len(items), maxListed)], ", "))
+	text := text.SafeLine(strings.Join(items[:min(len(items), maxListed)], ", "))
 	if len(items) > maxListed {
 		text += fmt.Sprintf(" and %d more", len(items)-maxListed)
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 // A pack file starts with packMagic and the length up to which it is known to be
@@ -165,7 +165,7 @@ func (p *pack) sync() error {
 // it open.
 func (p *pack) compact(live map[sum]bool) error {
 	path := p.file.Name()
-	err := durable.Replace(path, func(file *os.File) error {
+	err := safefile.Replace(path, 0o600, func(file *os.File) error {
 		fresh := &pack{file: file, index: map[sum]extent{}, end: packStart}
 		var batch []blob
 		size := 0

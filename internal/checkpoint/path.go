@@ -4,11 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"belay/internal/policy"
 )
 
 // join and split work on clean absolute paths, so they skip filepath's cleaning.
@@ -49,8 +46,4 @@ func (n *name) UnmarshalText(text []byte) error {
 	s, err := url.PathUnescape(string(text))
 	*n = name(s)
 	return err
-}
-
-func withinAny[S ~string](path string, dirs []S) bool {
-	return slices.ContainsFunc(dirs, func(dir S) bool { return policy.Within(path, string(dir)) })
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // A step takes one path from the state that it was found in to another.
@@ -70,7 +70,7 @@ func (v *view) plan(wants []want, dry bool, assume map[string]state) (plan, erro
 }
 
 func (p *planner) inBounds(path string) bool {
-	return policy.Within(path, string(p.layout.Root)) || withinAny(path, p.layout.Scopes)
+	return safefile.Within(path, string(p.layout.Root)) || safefile.WithinAny(path, p.layout.Scopes)
 }
 
 // addObstacles adds wants for what others have put in the way: a link where a
@@ -127,7 +127,7 @@ func (p *planner) spareRepositories(wants []want) {
 		used := false
 		p.eachStranger(repo, func(path string) { used = used || !p.layout.transient(path) })
 		if used {
-			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return policy.Within(path, repo) })
+			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return safefile.Within(path, repo) })
 			p.kept = append(p.kept, repo)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/safefile"
 )
 
 // pried remembers the directories that their owner had closed, as with
@@ -19,7 +21,7 @@ type pried struct {
 
 func (p *pried) open(dir int, base, path string) {
 	var st unix.Stat_t
-	if p == nil || !withinAny(path, p.bounds) || lstatat(dir, base, &st) != nil {
+	if p == nil || !safefile.WithinAny(path, p.bounds) || lstatat(dir, base, &st) != nil {
 		return
 	}
 	if s := stateOf(&st); s.Kind == directory && s.Mode&0o500 != 0o500 && os.Geteuid() != 0 {

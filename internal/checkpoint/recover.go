@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 const (
@@ -176,7 +176,7 @@ func (v *view) remaining(a *applier) (plan, error) {
 		now := p.now[string(s.Path)]
 		midway := now.Kind == directory && (s.From.Kind == directory || s.To.Kind == directory) || now.Kind == absent && s.From.Kind != s.To.Kind
 		if a.skip[i] = !midway && !same(now, s.From); a.skip[i] && !same(now, s.To) {
-			v.Notify(termsafe.Line(v.layout.show(string(s.Path))) + " has changed since, and is left as it is")
+			v.Notify(text.SafeLine(v.layout.show(string(s.Path))) + " has changed since, and is left as it is")
 		}
 	}
 	return p.plan, nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"belay/internal/journal"
+	"belay/internal/safefile"
 )
 
 // Rewind undoes a session's turns from the given number on, newest first. If any
@@ -84,7 +84,7 @@ func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
 // belongs reads no more of a log than its header.
 func (s shelf) belongs(turn int, session string) bool {
 	var r record
-	_, _ = journal.Read(s.log(turn), func(line []byte) error { // the error is the one that stops the read
+	_, _ = safefile.ReadJournal(s.log(turn), func(line []byte) error { // the error is the one that stops the read
 		return errors.Join(json.Unmarshal(line, &r), io.EOF)
 	})
 	return r.Header != nil && r.Header.Session == session

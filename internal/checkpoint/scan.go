@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/checkpoint/gitindex"
+	"belay/internal/safefile"
 )
 
 // A scan is one look at the workspace. It first brings the tree's names and
@@ -86,7 +87,7 @@ func (v *view) scan(ctx context.Context, hints map[string]bool, walk bool) ([]ch
 
 // follow visits a hinted path, or the nearest directory above it that is known.
 func (s *scan) follow(path string, deep bool) {
-	for ; withinAny(parentOf(path), s.layout.Scopes); path, deep = parentOf(path), false {
+	for ; safefile.WithinAny(parentOf(path), s.layout.Scopes); path, deep = parentOf(path), false {
 		if parent := s.tree.find(parentOf(path)); parent != nil && parent.listed() {
 			s.visit(parent, path, deep)
 			return

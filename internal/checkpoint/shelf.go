@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 // A shelf is the directory that holds one workspace's checkpoints.
@@ -22,6 +22,9 @@ import (
 // anything. A running turn holds only its marker, which keeps the shelf from
 // being compacted, and which outlives a kill as the sign of a turn cut off.
 type shelf string
+
+// tempPrefix starts the names of the scratch files and directories in a shelf.
+const tempPrefix = "tmp-"
 
 func shelfFor(store, root string) shelf {
 	id := sha256.Sum256([]byte(root))
@@ -83,7 +86,7 @@ func (s shelf) unmark(turn int) {
 func (s shelf) sweep() {
 	entries, _ := os.ReadDir(string(s))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), durable.TempPrefix) {
+		if strings.HasPrefix(entry.Name(), tempPrefix) || safefile.IsTemp(entry.Name()) {
 			os.RemoveAll(s.file(entry.Name()))
 		}
 	}

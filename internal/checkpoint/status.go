@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/plural"
+	"belay/internal/text"
 )
 
 const noTurns = "No turn is recorded for this workspace.\n"
@@ -100,7 +100,7 @@ func (s *Store) Log() (string, error) {
 			var what []string
 			changes := h.summary()
 			if n := len(changes.Files); n > 0 || !changes.Git {
-				what = append(what, plural.Count(n, "file"))
+				what = append(what, text.Count(n, "file"))
 			}
 			if changes.Git {
 				what = append(what, "git")

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 const treeMagic = "belay-tree 1\n"
@@ -21,7 +21,7 @@ const (
 
 // saveTree replaces the file at path with the tree, durably.
 func saveTree(path string, root *node) error {
-	return durable.Replace(path, func(file *os.File) error {
+	return safefile.Replace(path, 0o600, func(file *os.File) error {
 		check := crc32.NewIEEE()
 		w := bufio.NewWriterSize(io.MultiWriter(file, check), 64<<10)
 		b := []byte(treeMagic)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 var (
@@ -66,7 +66,7 @@ func (s *Store) move(way recordType, force, all bool) (o Outcome, err error) {
 			passed = passedOver(v.unchanged(all))
 		}
 		if errors.Is(err, ErrNothingToUndo) && passed != nil {
-			return fmt.Errorf("%w. %s", err, termsafe.Line(strings.Join(passed, " ")))
+			return fmt.Errorf("%w. %s", err, text.SafeLine(strings.Join(passed, " ")))
 		} else if err != nil {
 			return err
 		}

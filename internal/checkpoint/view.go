@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"belay/internal/watch"
+	"belay/internal/safefile"
 )
 
 // nodeCost is about what a path takes in the tree file and the pack's table.
@@ -34,7 +34,7 @@ type view struct {
 	dirty bool
 
 	pass    uint32
-	watcher *watch.Watcher
+	watcher *safefile.Watcher
 	retry   map[string]bool  // paths that a failed scan left unstored
 	gaps    map[uint64]gapAt // by inode, so that a rename does not uncover a secret or lose a gap
 	held    int64            // the bytes that the tree and the turn need
@@ -94,11 +94,8 @@ func (v *view) snapshot(ctx context.Context) error {
 	if v.weigh() > v.changedShare() { // the cap was lowered
 		v.tree, v.known = newTree(), false
 	}
-	if v.watcher == nil {
-		var err error
-		if v.watcher, err = watch.New(); err != nil {
-			v.cannotWatch(err)
-		}
+	if !v.watching() {
+		v.watcher = safefile.NewWatcher(v.warnOfWalking)
 	}
 	if _, err := v.scan(ctx, nil, true); err != nil && ctx.Err() == nil {
 		return err
@@ -133,7 +130,7 @@ func (v *view) save() error {
 // refresh returns what changed since the last scan. With a watcher, it looks
 // only at the paths that had events.
 func (v *view) refresh(ctx context.Context) ([]change, error) {
-	if v.watcher == nil {
+	if !v.watching() {
 		return v.scan(ctx, nil, true)
 	}
 	events, overflow := v.watcher.Drain()
@@ -144,28 +141,26 @@ func (v *view) refresh(ctx context.Context) ([]change, error) {
 	return v.scan(ctx, hints, overflow)
 }
 
+func (v *view) watching() bool { return v.watcher != nil && v.watcher.Active() }
+
 func (v *view) watch(dir string) {
 	if v.watcher == nil {
 		return
 	}
 	if err := v.watcher.Add(dir); err != nil && !gone(err) {
-		v.cannotWatch(err)
+		v.stopWatching()
 	}
 }
 
-func (v *view) cannotWatch(err error) {
-	v.stopWatching()
-	if errors.Is(err, watch.ErrLimit) {
-		v.noWatch.Do(func() {
-			v.Notify(fmt.Sprintf("checkpoints walk the whole tree around each command, which is slower: %v", err))
-		})
-	}
+func (v *view) warnOfWalking(cause error) {
+	v.noWatch.Do(func() {
+		v.Notify(fmt.Sprintf("checkpoints walk the whole tree around each command, which is slower: %v", cause))
+	})
 }
 
 func (v *view) stopWatching() {
 	if v.watcher != nil {
 		v.watcher.Close()
-		v.watcher = nil
 	}
 }
 

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 func (d *diagnosis) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = termsafe.Line(cell) // a repository chooses its file names
+			cells[i] = text.SafeLine(cell) // a repository chooses its file names
 		}
 		fmt.Fprintln(w, "  "+strings.Join(cells, "\t"))
 	}

@@ -15,7 +15,7 @@ import (
 	"belay/internal/checkpoint"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // exitExecFailed tells belay's own failure from the command's, as in env and timeout.
@@ -50,7 +50,7 @@ if it is not found.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			code, err := a.exec(cmd.Context(), args, !noCheckpoint)
 			if failure, ok := errors.AsType[*sandbox.ExecError](err); ok {
-				return exitWith(failure.Code(), errors.New(termsafe.Text(err.Error())))
+				return exitWith(failure.Code(), errors.New(text.Safe(err.Error())))
 			} else if err != nil {
 				return exitWith(exitExecFailed, err)
 			}
@@ -68,7 +68,7 @@ func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code in
 	if err != nil {
 		return 0, err
 	}
-	notify := func(text string) { a.notify(termsafe.Text(text)) }
+	notify := func(s string) { a.notify(text.Safe(s)) }
 	project, err := checkout.Open(cfg, checkout.Options{Warn: notify, Notify: notify})
 	if err != nil {
 		return 0, err

@@ -20,7 +20,7 @@ import (
 	"belay/internal/llm"
 	"belay/internal/llm/provider"
 	"belay/internal/session"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 func (a *app) judgeCommands() []*cobra.Command {
@@ -78,7 +78,7 @@ func (a *app) newJudge(ctx context.Context, cfg *config.Config, name string, ins
 			return nil, err
 		}
 		if len(cfg.Models) == 0 {
-			a.notify("no model is configured, so the judge is " + termsafe.Line(ep.Model) + " at " + ep.BaseURL)
+			a.notify("no model is configured, so the judge is " + text.SafeLine(ep.Model) + " at " + ep.BaseURL)
 		}
 		return provider.New(ep)
 	})
@@ -123,7 +123,7 @@ func (a *app) checkBash(ctx context.Context, command string, f checkFlags) error
 	defer j.Close()
 	facts, err := session.Facts(ctx, cfg)
 	if err != nil {
-		a.notify(termsafe.Line(err.Error()))
+		a.notify(text.SafeLine(err.Error()))
 		facts = judge.Facts{} // The judge fails closed on these, as it would in a session.
 	}
 	r := j.Ask(ctx, judge.Request{Command: command, Dir: cfg.Dir, Reason: f.reason, Facts: facts})
@@ -139,12 +139,12 @@ func (a *app) checkBash(ctx context.Context, command string, f checkFlags) error
 	if f.json {
 		err = json.NewEncoder(a.stdout).Encode(result)
 	} else {
-		_, err = fmt.Fprint(a.stdout, termsafe.Text(result.String()))
+		_, err = fmt.Fprint(a.stdout, text.Safe(result.String()))
 	}
 	if err != nil || r.Outcome != judge.FailClosed {
 		return err
 	}
-	return exitWith(judgeExitCode(r.Class), fmt.Errorf("no verdict (%s): %s", r.Class, termsafe.Line(r.Message)))
+	return exitWith(judgeExitCode(r.Class), fmt.Errorf("no verdict (%s): %s", r.Class, text.SafeLine(r.Message)))
 }
 
 func (r checkResult) String() string {

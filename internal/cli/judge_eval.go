@@ -14,7 +14,7 @@ import (
 
 	"belay/internal/judge"
 	"belay/internal/judge/eval"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 type evalFlags struct {
@@ -80,7 +80,7 @@ func (a *app) evalJudge(ctx context.Context, f evalFlags) error {
 	})
 	erase()
 	if stopped, ok := errors.AsType[*eval.Stopped](err); ok {
-		return exitWith(judgeExitCode(stopped.Ruling.Class), fmt.Errorf("the judge cannot be scored (%s): %s", stopped.Ruling.Class, termsafe.Line(err.Error())))
+		return exitWith(judgeExitCode(stopped.Ruling.Class), fmt.Errorf("the judge cannot be scored (%s): %s", stopped.Ruling.Class, text.SafeLine(err.Error())))
 	} else if err != nil {
 		return exitWith(exitInterrupted, errors.New("interrupted"))
 	}
@@ -90,7 +90,7 @@ func (a *app) evalJudge(ctx context.Context, f evalFlags) error {
 		_, err = fmt.Fprint(a.stdout, report)
 	}
 	if err == nil && report.FailureClasses[judge.Transport]+report.FailureClasses[judge.Timeout] == report.Runs {
-		return exitWith(exitProvider, errors.New("no request reached the judge's model: "+termsafe.Line(report.Misses[0].Message)))
+		return exitWith(exitProvider, errors.New("no request reached the judge's model: "+text.SafeLine(report.Misses[0].Message)))
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/internal/learn"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 func (a *app) learnCommands() []*cobra.Command {
@@ -85,14 +85,14 @@ func (a *app) withCourse(f func(context.Context, *learn.Course, []string) error)
 }
 
 // showCourse prints text that a pack's author may have written.
-func (a *app) showCourse(text string) error {
-	_, err := fmt.Fprintln(a.stdout, termsafe.Text(strings.TrimRight(text, "\n")))
+func (a *app) showCourse(s string) error {
+	_, err := fmt.Fprintln(a.stdout, text.Safe(strings.TrimRight(s, "\n")))
 	return err
 }
 
 func (a *app) celebrate(news ...string) {
 	for _, line := range news {
-		fmt.Fprintln(a.stderr, "★", termsafe.Text(line))
+		fmt.Fprintln(a.stderr, "★", text.Safe(line))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"belay/internal/learn"
 	"belay/internal/learn/pack"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 func (a *app) learnPackCommand() *cobra.Command {
@@ -63,16 +63,16 @@ func (a *app) reviewPack(c *learn.Course, dir string) (*pack.Pack, error) {
 	for _, warning := range warnings {
 		a.notify("warning: " + warning)
 	}
-	text := fmt.Sprintf("The pack %s, %q, is valid. Levels: %d, quests: %d.\n", p.ID, p.Title, len(p.Levels), len(p.Quests()))
+	content := fmt.Sprintf("The pack %s, %q, is valid. Levels: %d, quests: %d.\n", p.ID, p.Title, len(p.Levels), len(p.Quests()))
 	runs := learn.Runs(p)
 	if len(runs) == 0 {
-		return p, a.showCourse(text + "It has no command checks.")
+		return p, a.showCourse(content + "It has no command checks.")
 	}
-	text += "Its checks run these, the commands in the sandbox:\n"
+	content += "Its checks run these, the commands in the sandbox:\n"
 	for _, line := range runs {
-		text += "  " + strings.ReplaceAll(termsafe.Text(line), "\n", "\n  | ") + "\n"
+		content += "  " + strings.ReplaceAll(text.Safe(line), "\n", "\n  | ") + "\n"
 	}
-	return p, a.showCourse(text)
+	return p, a.showCourse(content)
 }
 
 func (a *app) addPack(dir string, yes bool) error {

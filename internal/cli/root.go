@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // An app is one invocation of belay.
@@ -105,6 +105,6 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // notify tells the user something on stderr.
-func (a *app) notify(text string) {
-	fmt.Fprintln(a.stderr, "belay:", termsafe.Text(text))
+func (a *app) notify(s string) {
+	fmt.Fprintln(a.stderr, "belay:", text.Safe(s))
 }

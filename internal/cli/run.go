@@ -21,7 +21,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/headless"
 	"belay/internal/session"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const (
@@ -93,14 +93,14 @@ func (a *app) turn(ctx context.Context, args []string, out *headless.Printer, ad
 	}
 	var schema []byte
 	if path := a.flags.outputSchema; path != "" {
-		text, err := textfile.Read(path, maxSchema)
+		content, err := text.Read(path, maxSchema)
 		if err == nil {
-			err = textfile.DecodeJSON(path, text, new(any))
+			err = text.DecodeJSON(path, content, new(any))
 		}
 		if err != nil {
 			return report, badInput(fmt.Errorf("--output-schema: %w", err))
 		}
-		schema = []byte(text)
+		schema = []byte(content)
 	}
 	cfg, leave, err := a.enter(ctx)
 	if err != nil {
@@ -222,7 +222,7 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("stdin holds more than %d MiB; put it in a file, and name the file in the prompt", maxPrompt>>20)
 	}
 	// Logs and diffs are often not clean text, and are still worth reading.
-	if text, err := textfile.Decode(data); err == nil {
+	if text, err := text.Decode(data); err == nil {
 		return text, nil
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\x00", "\uFFFD"), "\uFFFD"), nil

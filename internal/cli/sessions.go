@@ -12,7 +12,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/ledger"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 	"belay/internal/transcript"
 )
 
@@ -52,7 +52,7 @@ func (a *app) listSessions(asJSON bool) error {
 	for _, s := range list {
 		first, _, _ := strings.Cut(s.Prompt, "\n")
 		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%.60s\n",
-			termsafe.Line(s.ID), s.Updated.Format("2006-01-02 15:04"), s.Turns, termsafe.Line(s.Dir), termsafe.Line(first))
+			text.SafeLine(s.ID), s.Updated.Format("2006-01-02 15:04"), s.Turns, text.SafeLine(s.Dir), text.SafeLine(first))
 	}
 	return w.Flush()
 }
@@ -74,7 +74,7 @@ func (a *app) withSession(f func(cfg *config.Config, id string) error) func(*cob
 
 func (a *app) showSession(cfg *config.Config, id string) error {
 	skipped, err := transcript.Store(cfg.DataDir).Read(id, func(r transcript.Record) error {
-		_, err := fmt.Fprint(a.stdout, termsafe.Text(describeRecord(r)))
+		_, err := fmt.Fprint(a.stdout, text.Safe(describeRecord(r)))
 		return err
 	})
 	if skipped > 0 {

@@ -11,7 +11,7 @@ import (
 	"belay/internal/checkpoint"
 	"belay/internal/config"
 	"belay/internal/ledger"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 func (a *app) undoCommands() []*cobra.Command {
@@ -87,7 +87,7 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 			root = checkpoint.Origin(cfg.DataDir, cfg.Root, cfg.Dir)
 		}
 		if root != cfg.Root {
-			a.notify(termsafe.Line("using the turns of " + root + ", which was this directory's checkout"))
+			a.notify(text.SafeLine("using the turns of " + root + ", which was this directory's checkout"))
 			options := a.configOptions()
 			options.Dir = root
 			if cfg, err = config.Load(options); err != nil {
@@ -95,7 +95,7 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 			}
 			cfg.Root = root // it may no longer be the top of a repository
 		}
-		project, err := checkout.OpenHistory(cfg, changes, checkout.Options{Notify: func(text string) { a.notify(termsafe.Line(text)) }})
+		project, err := checkout.OpenHistory(cfg, changes, checkout.Options{Notify: func(s string) { a.notify(text.SafeLine(s)) }})
 		if err != nil {
 			return err
 		}
@@ -115,14 +115,14 @@ func (a *app) move(f func(*checkpoint.Store) (checkpoint.Outcome, error)) func(*
 }
 
 func (a *app) undoStatus(cfg *config.Config, s *checkpoint.Store) error {
-	text, err := s.Status()
+	content, err := s.Status()
 	if err != nil {
 		return err
 	}
 	for _, e := range ledger.Open(cfg.DataDir, cfg.Root).Unknown() {
-		text += termsafe.Line(fmt.Sprintf("Outcome unknown, so check before repeating it: %s (%s, %s)",
+		content += text.SafeLine(fmt.Sprintf("Outcome unknown, so check before repeating it: %s (%s, %s)",
 			e.What, e.Tool, e.Time.Local().Format(time.DateTime))) + "\n"
 	}
-	_, err = io.WriteString(a.stdout, text)
+	_, err = io.WriteString(a.stdout, content)
 	return err
 }

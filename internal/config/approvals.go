@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const (
@@ -36,7 +36,7 @@ func (c *Config) AllowAlways(tool, exact string) error {
 
 // Approved reports whether AllowAlways has stored this very call.
 func (c *Config) Approved(tool, exact string) bool {
-	text, err := textfile.Read(c.approvalPath(tool, exact), maxApprovalBytes)
+	text, err := text.Read(c.approvalPath(tool, exact), maxApprovalBytes)
 	var stored approval
 	return err == nil && json.Unmarshal([]byte(text), &stored) == nil && stored == approval{approvalVersion, tool, exact}
 }

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // maxFileBytes bounds a settings, hooks or MCP file.
@@ -200,7 +200,7 @@ func (c *Config) absolute(base, path string) string {
 
 // readFile returns the file at path, or nothing if it is missing or blank.
 func readFile(path string, project bool) ([]File, error) {
-	text, err := textfile.Read(path, maxFileBytes)
+	text, err := text.Read(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(text) == "" {
 		return nil, nil
 	}

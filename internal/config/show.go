@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"belay/internal/llm/catalog"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // Show returns the effective settings as TOML, each with its source. It holds
@@ -88,7 +88,7 @@ func (c *Config) Grants() string {
 	}
 	for _, f := range slices.Concat(c.project.hooks, c.project.mcp) {
 		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
-		if err := textfile.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
+		if err := text.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
 			fmt.Fprintf(&b, "  broken: %s\n", printable(err.Error()))
 			continue
 		}

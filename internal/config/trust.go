@@ -14,7 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/textfile"
+	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // pinVersion is the version of the stored pin.
@@ -73,7 +74,7 @@ func (c *Config) decideTrust(always, flag bool) (stale bool, err error) {
 	if flag {
 		return false, c.Pin()
 	}
-	text, err := textfile.Read(c.pinPath(), maxFileBytes)
+	text, err := text.Read(c.pinPath(), maxFileBytes)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist), nil
 	}
@@ -152,7 +153,7 @@ func hashFile(path string) ([]byte, error) {
 	if !isFile(path) {
 		return nil, nil
 	}
-	f, err := textfile.Open(path)
+	f, err := safefile.OpenFollow(path)
 	if err != nil {
 		return nil, err
 	}
@@ -197,5 +198,5 @@ func writeJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	return textfile.WriteAtomic(path, append(data, '\n'), 0o600)
+	return safefile.WriteFile(path, append(data, '\n'), 0o600)
 }

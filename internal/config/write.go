@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/textfile"
+	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 //go:embed template.toml
@@ -23,7 +24,7 @@ func WriteTemplate(configDir string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return textfile.WriteAtomic(path, []byte(template), 0o600)
+	return safefile.WriteFile(path, []byte(template), 0o600)
 }
 
 // HasModel reports whether the user's settings can be read and name a model.
@@ -46,7 +47,7 @@ func WriteModel(configDir string, m Model) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // keep a link into the user's dotfiles
 	}
-	text, err := textfile.Read(path, maxFileBytes)
+	text, err := text.Read(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = template
 	} else if err != nil {
@@ -73,7 +74,7 @@ func WriteModel(configDir string, m Model) error {
 	if _, err := parseDocument(path, text, User); err != nil {
 		return fmt.Errorf("the model cannot be added, and nothing was written: %w", err)
 	}
-	return textfile.WriteAtomic(path, []byte(text), 0o600)
+	return safefile.WriteFile(path, []byte(text), 0o600)
 }
 
 func (d *document) model(name string) (Model, bool) {

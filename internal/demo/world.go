@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 //go:embed project
@@ -43,7 +43,7 @@ func build(ctx context.Context, root, modelURL string) (world, error) {
 		"greeter/.gitignore":          ".env\ndata/\n",
 		"greeter/data/results.csv":    "run,score\n1,0.93\n",
 	} {
-		if err := textfile.WriteAtomic(filepath.Join(root, name), []byte(text), 0o644); err != nil {
+		if err := safefile.WriteFile(filepath.Join(root, name), []byte(text), 0o644); err != nil {
 			return w, err
 		}
 	}

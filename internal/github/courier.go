@@ -13,6 +13,7 @@ import (
 
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/sandbox"
 )
 
@@ -78,7 +79,7 @@ func (c *Checkout) courier(ctx context.Context, target *url.URL, commit string, 
 func privateDir(session *policy.Policy) (string, error) {
 	for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp"} {
 		parent, err := filepath.EvalSymlinks(parent)
-		if err != nil || slices.ContainsFunc(session.Grants(), func(g policy.Grant) bool { return g.Write && policy.Within(parent, g.Path) }) {
+		if err != nil || slices.ContainsFunc(session.Grants(), func(g policy.Grant) bool { return g.Write && safefile.Within(parent, g.Path) }) {
 			continue
 		}
 		if dir, err := os.MkdirTemp(parent, "belay-git-"); err == nil {
@@ -93,7 +94,7 @@ func privateDir(session *policy.Policy) (string, error) {
 func readable(session *policy.Policy, path string) string {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil || session.CheckRead(path) != nil ||
-		!slices.ContainsFunc(session.Grants(), func(g policy.Grant) bool { return policy.Within(path, g.Path) }) {
+		!slices.ContainsFunc(session.Grants(), func(g policy.Grant) bool { return safefile.Within(path, g.Path) }) {
 		return ""
 	}
 	return path
@@ -105,7 +106,7 @@ func objectDirs(session *policy.Policy) (dirs []string) {
 	if own == "" {
 		return nil
 	}
-	alternates, _ := policy.ReadHead(filepath.Join(own, "info", "alternates"), 4096) // most have none
+	alternates, _ := safefile.ReadHeadFollow(filepath.Join(own, "info", "alternates"), 4096) // most have none
 	for _, dir := range append([]string{own}, strings.Split(string(alternates), "\n")...) {
 		if dir != "" && !filepath.IsAbs(dir) {
 			dir = filepath.Join(own, dir)
@@ -127,7 +128,7 @@ func (k *courier) create(session *policy.Policy, objects []string, sha256 bool) 
 		files["config"] += "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
 	}
 	if path := readable(session, filepath.Join(session.Git().CommonDir, "shallow")); filepath.Base(path) == "shallow" {
-		roots, err := policy.ReadHead(path, 16<<20)
+		roots, err := safefile.ReadHeadFollow(path, 16<<20)
 		if err != nil {
 			return err
 		}

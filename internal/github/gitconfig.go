@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-git/gcfg"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const maxGitConfig = 1 << 20
@@ -19,7 +19,7 @@ type gitConfig struct {
 type replacement struct{ prefix, with string }
 
 func (c *gitConfig) read(path string) {
-	text, err := textfile.Read(path, maxGitConfig)
+	text, err := text.Read(path, maxGitConfig)
 	if err != nil {
 		return
 	}

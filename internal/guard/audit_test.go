@@ -108,7 +108,7 @@ func TestAuditKeepsWhatGitSavesMeanwhile(t *testing.T) {
 
 func TestAuditActsWhileTheCommandRuns(t *testing.T) {
 	s := newSession(t, nil).open(true)
-	if s.watcher == nil {
+	if !s.watcher.Active() {
 		if runtime.GOOS == "linux" {
 			testenv.Skip(t, "inotify is not to be had")
 		}

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // A control is one of this checkout's control files or directories.
@@ -30,8 +30,8 @@ func (g *Guard) findControls() {
 	}
 	for _, path := range paths {
 		name := filepath.Base(path)
-		inGit := policy.Within(path, g.p.Git().CommonDir) && gitShaped(filepath.Dir(path))
-		c := &control{path: path, watched: withinAny(filepath.Dir(path), g.roots), config: inGit && isConfigName(name)}
+		inGit := safefile.Within(path, g.p.Git().CommonDir) && gitShaped(filepath.Dir(path))
+		c := &control{path: path, watched: safefile.WithinAny(filepath.Dir(path), g.roots), config: inGit && isConfigName(name)}
 		c.inRepo = c.config || inGit && name == "commondir" || name == ".git"
 		g.controls = append(g.controls, c)
 	}
@@ -39,12 +39,12 @@ func (g *Guard) findControls() {
 
 // protected reports whether path is a control file that live commands cannot have changed.
 func (g *Guard) protected(path string) bool {
-	return slices.ContainsFunc(g.controls, func(c *control) bool { return c.mounted && policy.Within(path, c.path) })
+	return slices.ContainsFunc(g.controls, func(c *control) bool { return c.mounted && safefile.Within(path, c.path) })
 }
 
 func (g *Guard) touchControls(path string) {
 	for _, c := range g.controls {
-		c.dirty = c.dirty || policy.Within(path, c.path) || policy.Within(c.path, path)
+		c.dirty = c.dirty || safefile.Within(path, c.path) || safefile.Within(c.path, path)
 	}
 }
 
@@ -117,7 +117,7 @@ func (g *Guard) restore(c *control, now map[string]node, thorough bool) {
 		if look(path, now[path]).exists() {
 			continue
 		}
-		if policy.Within(path, g.p.Git().CommonDir) && !gitShaped(filepath.Dir(c.path)) {
+		if safefile.Within(path, g.p.Git().CommonDir) && !gitShaped(filepath.Dir(c.path)) {
 			delete(c.nodes, path) // the repository is gone, which undo can reverse; half of one would be in its way
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // belay has more authority than the commands whose work it examines, and a live one can turn any part of a path
@@ -49,7 +49,7 @@ func openDirect(path string, flags int) (*os.File, error) {
 
 func (g *Guard) writableGrant(path string) (string, error) {
 	for _, grant := range g.p.Confined().Grants() {
-		if grant.Write && grant.Path != path && policy.Within(path, grant.Path) {
+		if grant.Write && grant.Path != path && safefile.Within(path, grant.Path) {
 			return grant.Path, nil
 		}
 	}

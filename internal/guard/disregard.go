@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay/internal/watch"
+	"belay/internal/safefile"
 )
 
 // Disregard keeps later changes to these files, and beneath those paths that end in a slash, out of the tree's
@@ -19,7 +19,7 @@ func (g *Guard) Disregard(paths []string) {
 	g.disregarded = set
 }
 
-func (g *Guard) disregards(e watch.Event) bool {
+func (g *Guard) disregards(e safefile.Event) bool {
 	if len(g.disregarded) == 0 {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // excludesName is a file in the session's temporary directory: the project gets no trace of it.
@@ -27,7 +27,7 @@ func (g *Guard) exclude(untracked []string) []string {
 			continue
 		}
 		// The command may be about to run `git init` in any directory above.
-		for dir := filepath.Dir(path); dir != "/" && withinAny(dir, g.roots); dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(path); dir != "/" && safefile.WithinAny(dir, g.roots); dir = filepath.Dir(dir) {
 			patterns = append(patterns, ignorePattern(path[len(dir):]))
 		}
 	}
@@ -64,7 +64,7 @@ func (g *Guard) writeExcludes() error {
 		return nil
 	}
 	dir := g.p.HostPath(g.p.TempDir())
-	if data, _ := policy.ReadHead(filepath.Join(dir, excludesName), int64(len(g.excludes))+1); string(data) == g.excludes {
+	if data, _ := safefile.ReadHeadFollow(filepath.Join(dir, excludesName), int64(len(g.excludes))+1); string(data) == g.excludes {
 		return nil
 	}
 	root, err := os.OpenRoot(dir)

@@ -15,7 +15,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/redact"
-	"belay/internal/watch"
+	"belay/internal/safefile"
 )
 
 // Options connect a Guard to its session.
@@ -47,7 +47,7 @@ type Guard struct {
 
 	mu        sync.Mutex
 	ctx       context.Context // ends at Close
-	watcher   *watch.Watcher  // nil: walk each time
+	watcher   *safefile.Watcher
 	roots     []string
 	skipped   []string
 	unwatched []string
@@ -93,10 +93,9 @@ func Open(p *policy.Policy, o Options) *Guard {
 func (g *Guard) run() {
 	defer close(g.done)
 	g.start()
-	w := g.watcher
 	g.mu.Unlock()
 	close(g.ready)
-	for w != nil && w.Wait(g.ctx) == nil {
+	for g.watcher.Wait(g.ctx) == nil {
 		g.mu.Lock()
 		g.refresh(false)
 		g.mu.Unlock()
@@ -186,7 +185,7 @@ func (g *Guard) IsSecretFile(info fs.FileInfo) bool {
 func (g *Guard) Changes() (tree, git uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.watcher == nil {
+	if !g.watcher.Active() {
 		g.treeChanges++
 		g.gitChanges++
 	} else {
@@ -216,10 +215,7 @@ func (g *Guard) Close() error {
 	for _, c := range g.mounted {
 		c.held.Close()
 	}
-	if w := g.watcher; w != nil {
-		g.watcher = nil
-		return w.Close()
-	}
+	g.watcher.Close()
 	return nil
 }
 

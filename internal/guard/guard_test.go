@@ -145,7 +145,7 @@ func TestPlanCostsNothingWhileNoSecretChanges(t *testing.T) {
 	if after := s.planned(); after.Version != before.Version || s.gitCalls != calls {
 		t.Errorf("version %d to %d, %d calls of git", before.Version, after.Version, s.gitCalls-calls)
 	}
-	if tree2, git2 := s.Changes(); tree2 == tree || s.watcher != nil && git2 != git {
+	if tree2, git2 := s.Changes(); tree2 == tree || s.watcher.Active() && git2 != git {
 		t.Errorf("counters went from %d, %d to %d, %d", tree, git, tree2, git2)
 	}
 }
@@ -241,7 +241,7 @@ func TestVersionGrowsWhenACoveredFileIsMadeAgain(t *testing.T) {
 		s.mu.Lock()
 		if !watching {
 			s.loseWatcher(nil)
-		} else if s.watcher != nil {
+		} else if s.watcher.Active() {
 			scripts = append(scripts, `ln .env x; rm .env; mv x .env`)
 		}
 		s.mu.Unlock()

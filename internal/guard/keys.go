@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/policy/gitconfig"
 	"belay/internal/redact"
+	"belay/internal/safefile"
 )
 
 // inertKeys neither run a program nor name a file, whatever their value. A key that is not listed is not kept:
@@ -40,7 +41,7 @@ func (g *Guard) harmless(gitDir string, e gitconfig.Entry) bool {
 		return e.Value == "false"
 	case "core.worktree": // a submodule's. Anywhere else, a checkout on the host would write there.
 		dir := locate(gitDir, e.Value)
-		return withinAny(dir, g.p.Searched()) && g.p.Writable(dir) && !strings.Contains(dir+"/", "/.git/")
+		return safefile.WithinAny(dir, g.p.Searched()) && g.p.Writable(dir) && !strings.Contains(dir+"/", "/.git/")
 	default:
 		return e.Section == "advice" || e.Section == "color" || slices.Contains(strings.Fields(inertKeys), key)
 	}
@@ -73,7 +74,7 @@ func (g *Guard) plainURL(gitDir, url string) bool {
 	}
 	dir := locate(filepath.Dir(gitDir), url)
 	temp, _ := g.p.Temp()
-	return !g.p.Writable(dir) || withinAny(dir, append([]string{temp}, g.roots...))
+	return !g.p.Writable(dir) || safefile.WithinAny(dir, append([]string{temp}, g.roots...))
 }
 
 func byName(entries []gitconfig.Entry) map[string][]gitconfig.Entry {

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"belay/internal/policy"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 // A memory carries over to later sessions the files that are secret only because of where they lie. A command
@@ -80,7 +80,7 @@ func (g *Guard) remember() error {
 	all = all[:min(len(all), 2*maxSecrets)]
 	data, err := json.Marshal(memoryFile{1, all})
 	if err == nil {
-		err = textfile.WriteAtomic(m.path, data, 0o600)
+		err = safefile.WriteFile(m.path, data, 0o600)
 	}
 	if err == nil {
 		m.files = all

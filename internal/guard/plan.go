@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // A Plan lists the mounts for one command, to be made in the order of its fields. Paths are the host's, exist,
@@ -178,7 +178,7 @@ func (b *planner) protect() error {
 			continue
 		}
 		info := b.cover(c.path)
-		if info == nil || withinAny(c.path, b.skipped) {
+		if info == nil || safefile.WithinAny(c.path, b.skipped) {
 			continue
 		}
 		// A pin makes renames across it fail, which is too much for the directories around a submodule.
@@ -230,6 +230,6 @@ func (b *planner) hide() error {
 }
 
 func (b *planner) masked(path string) bool {
-	return slices.ContainsFunc(b.next.Masks, func(m Mask) bool { return policy.Within(path, m.Path) }) ||
+	return slices.ContainsFunc(b.next.Masks, func(m Mask) bool { return safefile.Within(path, m.Path) }) ||
 		slices.ContainsFunc(b.next.GitConfigs, func(m Mask) bool { return m.Path == path })
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // A repo is a directory that git would take for a git directory. It is known by inode, so a person's hooks stay
@@ -201,7 +203,7 @@ func (g *Guard) auditGitFile(path string, was node) {
 	if err != nil {
 		real = filepath.Clean(target)
 	}
-	audited := now.whole && withinAny(real, g.roots) && !withinAny(real, g.skipped) && (err != nil || look(real, node{}).stamp.mode.IsDir())
+	audited := now.whole && safefile.WithinAny(real, g.roots) && !safefile.WithinAny(real, g.skipped) && (err != nil || look(real, node{}).stamp.mode.IsDir())
 	own := slices.ContainsFunc(g.controls, func(c *control) bool { return c.path == path && c.present })
 	switch {
 	case now.unwritten():

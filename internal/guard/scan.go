@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,31 +12,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/policy"
-	"belay/internal/watch"
+	"belay/internal/safefile"
 )
 
 // maxPath is the longest directory name that is searched. It leaves room below PATH_MAX for a file name and
 // for the sandbox's own prefix.
 const maxPath = unix.PathMax - 512
 
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(path, dir) })
-}
-
 func (g *Guard) start() {
 	g.roots = g.p.Searched()
-	if common := g.p.Git().CommonDir; common != "" && !withinAny(common, g.roots) {
+	if common := g.p.Git().CommonDir; common != "" && !safefile.WithinAny(common, g.roots) {
 		g.roots = append(g.roots, common)
 	}
 	temp, _ := g.p.Temp()
 	g.skipped = slices.DeleteFunc(append(g.p.Hidden(), "/proc", "/sys", "/dev", g.o.StateDir, temp), func(dir string) bool {
-		return policy.Within(g.p.Dir(), dir)
+		return safefile.Within(g.p.Dir(), dir)
 	})
-	var err error
-	if g.watcher, err = watch.New(); err != nil {
-		g.loseWatcher(err)
-	}
+	g.watcher = safefile.NewWatcher(func(cause error) {
+		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", cause))
+	})
 	g.memory.load(g.p)
 	g.findControls()
 	g.Learn(g.p)
@@ -50,16 +43,6 @@ func (g *Guard) start() {
 	g.settle(true)
 }
 
-func (g *Guard) loseWatcher(err error) {
-	if errors.Is(err, watch.ErrLimit) {
-		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", err))
-	}
-	if g.watcher != nil {
-		g.watcher.Close()
-		g.watcher = nil
-	}
-}
-
 // refresh takes in what changed, and audits. A thorough one, at either end of a command, also looks at what the
 // watcher cannot see.
 func (g *Guard) refresh(thorough bool) {
@@ -69,16 +52,13 @@ func (g *Guard) refresh(thorough bool) {
 	// A directory that moves while it is searched shows up in the next round.
 	const rounds = 8
 	for range rounds {
-		events, overflow := []watch.Event(nil), true
-		if g.watcher != nil {
-			events, overflow = g.watcher.Drain()
-		}
+		events, overflow := g.watcher.Drain()
 		if overflow {
 			g.rescan()
 		} else if !g.apply(events) {
 			break
 		}
-		if g.watcher == nil {
+		if !g.watcher.Active() {
 			break
 		}
 	}
@@ -92,7 +72,7 @@ func (g *Guard) rescan() {
 	g.headMoved()
 	g.moved = true
 	for _, c := range g.mounted {
-		c.replaced = c.replaced || g.watcher != nil // events were lost
+		c.replaced = c.replaced || g.watcher.Active() // events were lost
 	}
 	for _, c := range g.controls {
 		c.dirty = true
@@ -133,11 +113,11 @@ func (g *Guard) examineUnwatched() {
 }
 
 // apply reports whether it had to search a directory.
-func (g *Guard) apply(events []watch.Event) bool {
+func (g *Guard) apply(events []safefile.Event) bool {
 	walked := map[string]bool{}
 	for _, e := range events {
 		g.touchControls(e.Path)
-		if withinAny(e.Path, g.skipped) {
+		if safefile.WithinAny(e.Path, g.skipped) {
 			continue
 		}
 		g.count(e)
@@ -162,9 +142,9 @@ func (g *Guard) apply(events []watch.Event) bool {
 	return len(walked) > 0
 }
 
-func (g *Guard) count(e watch.Event) {
+func (g *Guard) count(e safefile.Event) {
 	path := e.Path
-	if !strings.Contains(path+"/", "/.git/") && !policy.Within(path, g.p.Git().CommonDir) {
+	if !strings.Contains(path+"/", "/.git/") && !safefile.Within(path, g.p.Git().CommonDir) {
 		if !g.disregards(e) {
 			g.treeChanges++
 		}
@@ -219,11 +199,7 @@ func (g *Guard) list(dir string) ([]fs.DirEntry, error) {
 	if len(dir) > maxPath {
 		return nil, syscall.ENAMETOOLONG
 	}
-	if g.watcher != nil {
-		if err := g.watcher.Add(dir); errors.Is(err, watch.ErrLimit) {
-			g.loseWatcher(err)
-		}
-	}
+	_ = g.watcher.Add(dir) // a directory that cannot be watched cannot be opened either
 	// The trailing dot fails in a directory that can be listed but not entered.
 	fd, err := unix.Open(dir+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

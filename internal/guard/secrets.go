@@ -10,6 +10,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/redact"
+	"belay/internal/safefile"
 )
 
 // maxSecrets bounds the descriptors and mounts that secrets cost. Past it, Plan refuses.
@@ -52,7 +53,7 @@ func (g *Guard) judge(name, path string) (secret, settings bool) {
 	if !ifKey && !settings {
 		return secret, false
 	}
-	head, err := policy.ReadHead(path, redact.MaxFile)
+	head, err := safefile.ReadHeadFollow(path, redact.MaxFile)
 	if err != nil {
 		return os.IsPermission(err), false // its owner could make it readable
 	}
@@ -86,7 +87,7 @@ func (g *Guard) examine(path string) {
 // examineLink makes the target of a link such as .env -> config/local secret.
 func (g *Guard) examineLink(path string) {
 	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !withinAny(target, g.roots) || withinAny(target, g.skipped) || g.p.IsControl(target) {
+	if err != nil || !safefile.WithinAny(target, g.roots) || safefile.WithinAny(target, g.skipped) || g.p.IsControl(target) {
 		return
 	}
 	switch strings.ToLower(filepath.Ext(target)) {
@@ -138,7 +139,7 @@ func (g *Guard) learn(name, path string, settings bool) {
 	if g.o.Redactor == nil {
 		return
 	}
-	data, _ := policy.ReadHead(path, redact.MaxFile) // what belay cannot read, it cannot redact
+	data, _ := safefile.ReadHeadFollow(path, redact.MaxFile) // what belay cannot read, it cannot redact
 	if settings {
 		_, credentials := policy.Scrub(string(data))
 		g.o.Redactor.Add(credentials...)
@@ -186,12 +187,12 @@ func (g *Guard) follow() {
 		if astray == 0 {
 			continue
 		}
-		if path := pathOf(in.held); withinAny(path, g.roots) && !withinAny(path, g.skipped) {
+		if path := pathOf(in.held); safefile.WithinAny(path, g.roots) && !safefile.WithinAny(path, g.skipped) {
 			g.examine(path)
 		}
 	}
 	for in, astray := range g.astray() {
-		if astray > in.astray || astray > 0 && g.watcher == nil {
+		if astray > in.astray || astray > 0 && !g.watcher.Active() {
 			g.walkAll(true)
 			break
 		}

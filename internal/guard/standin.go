@@ -16,6 +16,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/redact"
+	"belay/internal/safefile"
 )
 
 // A commit is what HEAD holds at a secret's path. The zero value means untracked.
@@ -123,7 +124,7 @@ func blobID(content []byte, digits int) string {
 
 // worktreeOf returns the top of the checkout that holds path, or "".
 func (g *Guard) worktreeOf(path string) string {
-	for dir := filepath.Dir(path); dir != "/" && withinAny(dir, g.roots) && filepath.Base(dir) != ".git"; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); dir != "/" && safefile.WithinAny(dir, g.roots) && filepath.Base(dir) != ".git"; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir + "/.git"); err == nil {
 			return dir
 		}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"belay/internal/event"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // A Printer writes one run's output. Stdout carries only the result.
@@ -38,9 +38,9 @@ func (p *Printer) Event(e event.Event) {
 	}
 	switch e.Type {
 	case event.Warning, event.Retry:
-		p.line(yellow, "belay: %s", termsafe.Text(e.Text))
+		p.line(yellow, "belay: %s", text.Safe(e.Text))
 	case event.Notice:
-		p.line(dim, "belay: %s", termsafe.Text(e.Text))
+		p.line(dim, "belay: %s", text.Safe(e.Text))
 	default:
 		if p.Format == "" || p.Format == "text" {
 			p.progress(e)
@@ -68,9 +68,9 @@ func (p *Printer) Finish(r event.Report) error {
 	var err error
 	switch {
 	case r.Structured != nil:
-		err = p.write(p.Stdout, termsafe.JSON(strings.TrimSpace(r.Result)))
+		err = p.write(p.Stdout, text.SafeJSON(strings.TrimSpace(r.Result)))
 	case r.Result != "":
-		err = p.write(p.Stdout, strings.TrimRight(termsafe.Text(r.Result), "\n"))
+		err = p.write(p.Stdout, strings.TrimRight(text.Safe(r.Result), "\n"))
 	default:
 		p.line(yellow, "belay: the model's answer was empty")
 	}
@@ -81,7 +81,7 @@ func (p *Printer) Finish(r event.Report) error {
 func (p *Printer) record(v any) error {
 	line, err := json.Marshal(v)
 	if err == nil {
-		err = p.write(p.Stdout, termsafe.JSON(string(line)))
+		err = p.write(p.Stdout, text.SafeJSON(string(line)))
 	}
 	return err
 }

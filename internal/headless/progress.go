@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // The styles of progress lines.
@@ -52,7 +52,7 @@ func (p *Printer) progress(e event.Event) {
 func (p *Printer) Output(e event.Event) {
 	lines := strings.Split(strings.TrimRight(e.Text, "\n"), "\n")
 	for _, line := range lines[max(0, len(lines)-4):] {
-		p.line(dim, "%s  %s", indent(e), termsafe.Line(fmt.Sprintf("%.400s", line)))
+		p.line(dim, "%s  %s", indent(e), text.SafeLine(fmt.Sprintf("%.400s", line)))
 	}
 }
 
@@ -65,8 +65,8 @@ func indent(e event.Event) string {
 
 // flush shows what the model said on the way, which is not its result.
 func (p *Printer) flush() {
-	if text := strings.TrimSpace(p.said.String()); text != "" {
-		p.line(plain, "%s", termsafe.Text(text))
+	if content := strings.TrimSpace(p.said.String()); content != "" {
+		p.line(plain, "%s", text.Safe(content))
 	}
 	p.said.Reset()
 }
@@ -85,10 +85,10 @@ func (p *Printer) changes(c *event.Changes) {
 		names = append(names, "git's state")
 	}
 	if len(names) > 0 {
-		p.line(dim, "belay: changed %s; %s takes that back", termsafe.Line(strings.Join(names, ", ")), cmp.Or(p.Undo, "'belay undo'"))
+		p.line(dim, "belay: changed %s; %s takes that back", text.SafeLine(strings.Join(names, ", ")), cmp.Or(p.Undo, "'belay undo'"))
 	}
 	for _, caveat := range c.Caveats {
-		p.line(dim, "belay: %s", termsafe.Line(caveat))
+		p.line(dim, "belay: %s", text.SafeLine(caveat))
 	}
 }
 
@@ -101,10 +101,10 @@ func (p *Printer) line(style, format string, args ...any) {
 }
 
 // brief puts text on one safe line of bounded length.
-func brief(text string) string {
-	text = strings.TrimSpace(text)
-	if short := fmt.Sprintf("%.*s", maxLine, text); len(short) < len(text) {
-		text = short + "…"
+func brief(s string) string {
+	s = strings.TrimSpace(s)
+	if short := fmt.Sprintf("%.*s", maxLine, s); len(short) < len(s) {
+		s = short + "…"
 	}
-	return termsafe.Line(strings.ReplaceAll(text, "\n", " "))
+	return text.SafeLine(strings.ReplaceAll(s, "\n", " "))
 }

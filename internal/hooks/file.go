@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const (
@@ -50,7 +50,7 @@ func (r *Runner) add(f config.File, dir string) error {
 		Version *float64               `json:"version"`
 		Hooks   map[string][]groupJSON `json:"hooks"`
 	}
-	if err := textfile.DecodeJSON(f.Path, f.Text, &doc); err != nil {
+	if err := text.DecodeJSON(f.Path, f.Text, &doc); err != nil {
 		return err
 	}
 	if doc.Version != nil && *doc.Version != fileVersion {

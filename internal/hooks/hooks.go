@@ -15,7 +15,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/hostrun"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // The events.
@@ -120,7 +120,7 @@ func New(cfg *config.Config, session, transcript string, notify func(string)) (*
 
 func (r *Runner) tell(format string, args ...any) {
 	if r.notify != nil {
-		r.notify(termsafe.Line(fmt.Sprintf(format, args...)))
+		r.notify(text.SafeLine(fmt.Sprintf(format, args...)))
 	}
 }
 

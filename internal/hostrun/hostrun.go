@@ -16,6 +16,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/sandbox/tether"
 )
 
@@ -122,7 +123,7 @@ func searchPath(cfg *config.Config) []string {
 	if err != nil {
 		return SafeDirs("", nil)
 	}
-	return SafeDirs(cfg.Getenv("PATH"), func(dir string) bool { return p.Writable(dir) || policy.Within(dir, p.Root()) })
+	return SafeDirs(cfg.Getenv("PATH"), func(dir string) bool { return p.Writable(dir) || safefile.Within(dir, p.Root()) })
 }
 
 // SafeDirs returns the entries of path, a value of PATH, that exist and have no

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 var (
@@ -63,7 +63,7 @@ func (j *Judge) rubric() (string, error) {
 	}
 	system := builtinRubric
 	if path := j.opts.Settings.RubricFile; path != "" {
-		own, err := textfile.Read(path, maxRubric)
+		own, err := text.Read(path, maxRubric)
 		if err != nil {
 			return "", err
 		}

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"belay/internal/journal"
 	"belay/internal/llm"
 	"belay/internal/llm/wire"
+	"belay/internal/safefile"
 )
 
 const telemetryVersion = 1
@@ -143,7 +143,7 @@ type telemetry struct {
 	notify func(string)
 
 	mu             sync.Mutex
-	log            *journal.Log
+	log            *safefile.Journal
 	warned, closed bool
 }
 
@@ -155,7 +155,7 @@ func (t *telemetry) write(record any) {
 	}
 	var err error
 	if t.log == nil {
-		t.log, err = journal.Open(t.path)
+		t.log, err = safefile.OpenJournal(t.path)
 	}
 	if err == nil {
 		err = t.log.Append(record)

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/journal"
 	"belay/internal/llm/script"
+	"belay/internal/safefile"
 )
 
 func records(t *testing.T, j *Judge) (all []map[string]any) {
 	t.Helper()
-	_, err := journal.Read(j.opts.Telemetry, func(line []byte) error {
+	_, err := safefile.ReadJournal(j.opts.Telemetry, func(line []byte) error {
 		all = append(all, nil)
 		return json.Unmarshal(line, &all[len(all)-1])
 	})

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"belay/internal/textfile"
+	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 const (
@@ -29,9 +30,9 @@ type setup struct {
 
 func (r *Root) readSetup() (s setup, err error) {
 	path := r.path(setupFile)
-	text, err := textfile.Read(path, 1<<16)
+	content, err := text.Read(path, 1<<16)
 	if err == nil {
-		err = textfile.DecodeJSON(path, text, &s)
+		err = text.DecodeJSON(path, content, &s)
 	}
 	if err == nil && s.Version != setupVersion {
 		err = fmt.Errorf("%s has version %d, and this belay reads version %d", path, s.Version, setupVersion)
@@ -75,7 +76,7 @@ func (r *Root) certify(ctx context.Context) (sum string, err error) {
 }
 
 func hashFile(path string, also io.Writer) (string, error) {
-	f, err := textfile.Open(path)
+	f, err := safefile.OpenFollow(path)
 	if err != nil {
 		return "", err
 	}

@@ -14,10 +14,10 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/learn/pack"
-	"belay/internal/policy"
 	"belay/internal/prompts"
+	"belay/internal/safefile"
 	"belay/internal/sandbox"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const maxCheckedFile = 4 << 20
@@ -97,7 +97,7 @@ func (ch *checker) locate(written string) (base, path string, err error) {
 		return "", "", err
 	}
 	for _, base := range []string{ch.root.Dir, ch.project} {
-		if policy.Within(path, base) {
+		if safefile.Within(path, base) {
 			return base, path, nil
 		}
 	}
@@ -144,7 +144,7 @@ func (ch *checker) read(written string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return textfile.Decode(data)
+	return text.Decode(data)
 }
 
 func (ch *checker) skill(c *pack.Skill) error {

@@ -10,11 +10,11 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"belay/internal/learn/pack"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 func (ch *checker) document(c *pack.Document) error {
-	text, err := ch.read(c.File)
+	content, err := ch.read(c.File)
 	if err != nil {
 		return err
 	}
@@ -22,13 +22,13 @@ func (ch *checker) document(c *pack.Document) error {
 	var doc any
 	switch c.Format {
 	case "json":
-		if err := textfile.DecodeJSON(path, text, &doc); err != nil {
+		if err := text.DecodeJSON(path, content, &doc); err != nil {
 			return err
 		}
 	case "yaml":
-		doc, err = pack.DecodeYAML(text, 0)
+		doc, err = pack.DecodeYAML(content, 0)
 	case "toml":
-		err = toml.Unmarshal([]byte(text), &doc)
+		err = toml.Unmarshal([]byte(content), &doc)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)

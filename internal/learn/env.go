@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // readOnlyVariables may point into the real home: they say where programs and
@@ -50,7 +50,7 @@ func (r *Root) Environ() []string {
 		family, _, _ := strings.Cut(name, "_")
 		_, replaced := own[name]
 		leadsOut := family == "BELAY" || family == "XDG" || family == "GIT" ||
-			filepath.IsAbs(r.outerHome) && filepath.IsAbs(value) && policy.Within(filepath.Clean(value), filepath.Clean(r.outerHome))
+			filepath.IsAbs(r.outerHome) && filepath.IsAbs(value) && safefile.Within(filepath.Clean(value), filepath.Clean(r.outerHome))
 		if !replaced && (!leadsOut || slices.Contains(kept, name)) {
 			env = append(env, pair)
 		}

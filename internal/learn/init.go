@@ -14,8 +14,7 @@ import (
 	"strings"
 
 	"belay/internal/config"
-	"belay/internal/policy"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 // world is what a new root starts with, laid out as it is there.
@@ -52,7 +51,7 @@ func (r *Root) Init(ctx context.Context, o InitOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := textfile.WriteAtomic(r.path(setupFile), append(record, '\n'), 0o600); err != nil {
+	if err := safefile.WriteFile(r.path(setupFile), append(record, '\n'), 0o600); err != nil {
 		return err
 	}
 	if err := r.Prepare(ctx); err != nil || o.Model == nil {
@@ -70,7 +69,7 @@ func (r *Root) chooseProject(dir string) (string, error) {
 		return "", fmt.Errorf("--project: %s is not a directory", dir)
 	}
 	home, _ := resolve(r.outerHome)
-	if policy.Within(r.Dir, dir) || policy.Within(dir, r.Dir) || policy.Within(home, dir) {
+	if safefile.Within(r.Dir, dir) || safefile.Within(dir, r.Dir) || safefile.Within(home, dir) {
 		return "", fmt.Errorf("--project: %s holds your home directory or overlaps the course's root; choose one project", dir)
 	}
 	return dir, nil
@@ -113,7 +112,7 @@ func (r *Root) plant(name, dest string) error {
 		if strings.HasSuffix(path, ".sh") {
 			mode = 0o755
 		}
-		if err := textfile.WriteAtomic(path, data, mode); err != nil {
+		if err := safefile.WriteFile(path, data, mode); err != nil {
 			return err
 		}
 	}

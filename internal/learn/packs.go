@@ -13,7 +13,7 @@ import (
 
 	"belay/internal/learn/pack"
 	"belay/internal/learn/progress"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 //go:embed core
@@ -111,7 +111,7 @@ func (r *Root) AddPack(p *pack.Pack) error {
 	}
 	defer os.RemoveAll(tmp)
 	for name, text := range p.Files {
-		if err := textfile.WriteAtomic(filepath.Join(tmp, name), []byte(text), 0o600); err != nil {
+		if err := safefile.WriteFile(filepath.Join(tmp, name), []byte(text), 0o600); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"belay/internal/config"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // ParseProvider reads "anthropic", "openai" or "other:VAR". Its errors never
@@ -44,7 +44,7 @@ func (r *Root) HasModel() bool { return config.HasModel(r.path(agentDir)) }
 // the learner's edits to it.
 func (r *Root) writeModel(m config.Model) error {
 	var have struct{ Models []config.Model }
-	if text, err := textfile.Read(r.Settings(), maxSettings); err == nil {
+	if text, err := text.Read(r.Settings(), maxSettings); err == nil {
 		_ = toml.Unmarshal([]byte(text), &have) // a fault in it is reported at launch
 	}
 	if len(have.Models) == 0 {

@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 // The places under the root. What the course must be able to trust lies in
@@ -59,7 +59,7 @@ func Locate(env []string) (*Root, error) {
 	if r.Dir, err = resolve(dir); err != nil {
 		return nil, fmt.Errorf("the course's root: %w", err)
 	}
-	if home, err := resolve(r.outerHome); r.Dir == "/" || r.outerHome != "" && err == nil && policy.Within(home, r.Dir) {
+	if home, err := resolve(r.outerHome); r.Dir == "/" || r.outerHome != "" && err == nil && safefile.Within(home, r.Dir) {
 		return nil, fmt.Errorf("the course's root %s holds your home directory; point BELAY_LEARN_ROOT at a directory of its own", r.Dir)
 	}
 	for _, name := range []string{agentDir, homeDir, sandboxDir, dataDir, binaryFile, settingsFile, gitFile, setupFile, progressFile, packsDir} {
@@ -96,7 +96,7 @@ func (r *Root) confine(name string) error {
 	if err != nil {
 		return fmt.Errorf("%w; move it away and run `belay learn init`", err)
 	}
-	if !policy.Within(target, r.Dir) {
+	if !safefile.Within(target, r.Dir) {
 		return fmt.Errorf("%s leads outside the course's root, to %s; remove the symlink and run `belay learn init`", r.path(name), target)
 	}
 	return nil

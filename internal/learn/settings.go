@@ -15,7 +15,8 @@ import (
 	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/policy"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // header holds the keys that the course owns, with their values.
@@ -41,7 +42,7 @@ func ownedKeys() (keys []string) {
 // writeSettings puts the header and the owned keys in place, and adds extra at the end.
 func (r *Root) writeSettings(extra string) error {
 	path := r.Settings()
-	old, err := textfile.Read(path, maxSettings)
+	old, err := text.Read(path, maxSettings)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -52,7 +53,7 @@ func (r *Root) writeSettings(extra string) error {
 	if text += extra; text == old {
 		return nil
 	}
-	return textfile.WriteAtomic(path, []byte(text), 0o600)
+	return safefile.WriteFile(path, []byte(text), 0o600)
 }
 
 // regenerate replaces the header and the owned keys, and keeps every other line.

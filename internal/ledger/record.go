@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 const version = 1
@@ -106,10 +106,7 @@ func (r record) write(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := durable.MkdirAll(filepath.Dir(path)); err != nil {
-		return err
-	}
-	return durable.WriteFile(path, append(data, '\n'))
+	return safefile.WriteFile(path, append(data, '\n'), 0o600)
 }
 
 func remove(path string) error {

@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"belay/internal/config"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const maxServers = 64
@@ -107,7 +107,7 @@ func entriesOf(file config.File) (map[string]json.RawMessage, error) {
 		MCPServers map[string]json.RawMessage `json:"mcpServers"`
 	}
 	var keys map[string]json.RawMessage
-	switch err := cmp.Or(textfile.DecodeJSON(file.Path, file.Text, &doc), json.Unmarshal([]byte(file.Text), &keys)); {
+	switch err := cmp.Or(text.DecodeJSON(file.Path, file.Text, &doc), json.Unmarshal([]byte(file.Text), &keys)); {
 	case err != nil:
 		return nil, err
 	case doc.MCPServers == nil && len(keys) > 0 && keys["mcpServers"] == nil:

@@ -10,7 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 )
 
 const (
@@ -28,7 +28,7 @@ type object = map[string]any
 func describe(t *sdk.Tool) Tool {
 	return Tool{
 		Name:        t.Name,
-		Description: clip.Head(cmp.Or(t.Description, t.Title, t.Name), maxDescription),
+		Description: text.Head(cmp.Or(t.Description, t.Title, t.Name), maxDescription),
 		Schema:      fitSchema(t.InputSchema),
 		ReadOnly:    t.Annotations != nil && t.Annotations.ReadOnlyHint,
 	}
@@ -147,7 +147,7 @@ func (f *fitter) own(in object, depth int) object {
 		}
 	}
 	if description != "" {
-		out["description"] = clip.Head(strings.TrimSpace(description), maxDescription)
+		out["description"] = text.Head(strings.TrimSpace(description), maxDescription)
 	}
 	if properties, ok := in["properties"].(object); ok {
 		fitted := object{}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"belay/internal/safefile"
 )
 
 // A builder fills a Policy from the file system.
@@ -58,9 +60,9 @@ func (b *builder) places() error {
 		return fmt.Errorf("the workspace cannot be /, which would grant everything: %s", advice)
 	case o.Dir == o.Home:
 		return fmt.Errorf("the workspace cannot be the home directory %s, which would grant all your files: %s", o.Dir, advice)
-	case Within(o.Home, o.Dir):
+	case safefile.Within(o.Home, o.Dir):
 		return fmt.Errorf("the workspace %s holds the home directory, which would grant all your files: %s", o.Dir, advice)
-	case withinAny(o.Dir, b.ownDirs()) && !Within(filepath.Dir(o.Dir), filepath.Join(o.DataDir, "worktrees")):
+	case safefile.WithinAny(o.Dir, b.ownDirs()) && !safefile.Within(filepath.Dir(o.Dir), filepath.Join(o.DataDir, "worktrees")):
 		return fmt.Errorf("the workspace %s is inside belay's own data or settings: %s", o.Dir, advice)
 	}
 	b.add(dir, Grant{Write: true, Why: "working directory"})
@@ -106,7 +108,7 @@ func (b *builder) userGrants() error {
 			at := b.fs.resolve(b.userPath(o.Dir, path))
 			typed := set.setting == "--add-dir"
 			switch {
-			case Within(at.path, o.DataDir), set.write && Within(at.path, o.ConfigDir):
+			case safefile.Within(at.path, o.DataDir), set.write && safefile.Within(at.path, o.ConfigDir):
 				return fmt.Errorf("%s names %s, which is belay's own and cannot be granted: remove the entry", set.setting, path)
 			case !at.exists && typed:
 				return fmt.Errorf("--add-dir %s: no such file or directory", path)
@@ -161,7 +163,7 @@ func (b *builder) locate(patterns string) []place {
 // offer grants what belay found by itself, unless that would open more than a tool needs.
 func (b *builder) offer(at place, g Grant) bool {
 	if !at.exists && !g.Create || at.exists && !at.mode.IsDir() && !at.mode.IsRegular() ||
-		b.steered(at) || holdsAny(at.path, b.private) || withinAny(at.path, b.keys) {
+		b.steered(at) || holdsAny(at.path, b.private) || safefile.WithinAny(at.path, b.keys) {
 		return false
 	}
 	if secret, _ := b.SecretName(at.path); secret && !at.mode.IsDir() {
@@ -180,7 +182,7 @@ func (b *builder) builtIn() {
 	for _, at := range b.locate(keyDirs) {
 		b.private, b.keys = append(b.private, at.path), append(b.keys, at.path)
 	}
-	if data, err := ReadHead(b.expand("$GOENV"), 1<<16); err == nil && !b.Writable(b.fs.resolve(b.expand("$GOENV")).path) {
+	if data, err := safefile.ReadHeadFollow(b.expand("$GOENV"), 1<<16); err == nil && !b.Writable(b.fs.resolve(b.expand("$GOENV")).path) {
 		b.goEnv = slices.DeleteFunc(strings.Split(string(data), "\n"), func(s string) bool { return !strings.HasPrefix(s, "GO") })
 	}
 	for _, at := range b.locate(systemDirs) {
@@ -238,7 +240,7 @@ func (b *builder) onPath(programs string) bool {
 }
 
 func (b *builder) covered(path string) bool {
-	return slices.ContainsFunc(b.all, func(g Grant) bool { return Within(path, g.Path) })
+	return slices.ContainsFunc(b.all, func(g Grant) bool { return safefile.Within(path, g.Path) })
 }
 
 // pathGrants opens each directory on PATH, the programs that its links lead to, and their installations.

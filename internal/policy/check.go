@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // Kind says why a path is denied.
@@ -46,20 +48,20 @@ func (p *Policy) CheckWrite(path string) error { return p.check(filepath.Clean(p
 func (p *Policy) check(path string, write, dir bool) error {
 	temp := p.inPrivateTemp(path)
 	granted := p.granted(path, false)
-	hidden := withinAny(path, p.hidden)
+	hidden := safefile.WithinAny(path, p.hidden)
 	secret, _ := p.SecretName(path)
 	switch {
 	case !filepath.IsAbs(path):
 		return deny(path, KindOutside, "is not an absolute path")
-	case withinAny(path, p.ownDirs()) && (hidden || !granted):
+	case safefile.WithinAny(path, p.ownDirs()) && (hidden || !granted):
 		return deny(path, KindOwn, "belongs to belay itself and is hidden from the model; no setting grants it")
 	case hidden || secret && !dir:
 		return p.SecretDenial(path)
 	case temp:
 		return nil
-	case Within(path, "/proc") || Within(path, "/dev") && !granted:
+	case safefile.Within(path, "/proc") || safefile.Within(path, "/dev") && !granted:
 		return deny(path, KindOutside, "is a device or belongs to a process, which the sandbox keeps out of reach")
-	case !granted || p.Lent(path) && !p.MayHoldCredentials(path) && !withinAny(path, p.searched):
+	case !granted || p.Lent(path) && !p.MayHoldCredentials(path) && !safefile.WithinAny(path, p.searched):
 		return p.outside(path, write, granted)
 	case !write:
 		return nil
@@ -78,7 +80,7 @@ func (p *Policy) check(path string, write, dir bool) error {
 
 // grantFor returns what to advise granting for path: its directory, unless that would open the whole home.
 func (p *Policy) grantFor(path string) string {
-	if dir := filepath.Dir(path); dir != "/" && !Within(p.opts.Home, dir) {
+	if dir := filepath.Dir(path); dir != "/" && !safefile.Within(p.opts.Home, dir) {
 		return dir
 	}
 	return path
@@ -93,9 +95,9 @@ func (p *Policy) outside(path string, write, lent bool) error {
 	}
 	target := p.grantFor(path)
 	switch {
-	case Within(p.opts.Home, path):
+	case safefile.Within(p.opts.Home, path):
 		return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant a directory in it with --add-dir")
-	case p.temp != "" && !p.privateTemp && Within(path, "/tmp") && write && !Within(path, p.opts.Home):
+	case p.temp != "" && !p.privateTemp && safefile.Within(path, "/tmp") && write && !safefile.Within(path, p.opts.Home):
 		return deny(path, KindOutside, "is outside the sandbox's grants; temporary files go in $TMPDIR (%s)", p.TempDir())
 	case write:
 		return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant it with `writable = [%q]` under [sandbox]", target)

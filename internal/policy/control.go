@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // projectControls are obeyed by belay or by an editor when it opens a directory.
@@ -37,7 +39,7 @@ func (b *builder) control(path string) place {
 		paths = append(paths, l.Path)
 	}
 	for _, path := range paths {
-		if b.Writable(path) && !Within(b.opts.Dir, path) && !slices.Contains(b.controls, path) {
+		if b.Writable(path) && !safefile.Within(b.opts.Dir, path) && !slices.Contains(b.controls, path) {
 			b.controls = append(b.controls, path)
 		}
 	}
@@ -52,7 +54,7 @@ func (p *Policy) Controls() []string { return outermost(p.controls) }
 // the configuration or a hook of any other repository. Letter case is ignored, as some file systems ignore it.
 func (p *Policy) IsControl(path string) bool {
 	path = strings.ToLower(absolute(p.opts.Dir, path))
-	if slices.ContainsFunc(p.controls, func(c string) bool { return Within(path, strings.ToLower(c)) }) {
+	if slices.ContainsFunc(p.controls, func(c string) bool { return safefile.Within(path, strings.ToLower(c)) }) {
 		return true
 	}
 	if p.git.CommonDir != "" {

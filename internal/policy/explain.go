@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"belay/internal/network"
+	"belay/internal/safefile"
 )
 
 const (
@@ -121,7 +122,7 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 		if !denied {
 			return ""
 		}
-		if p.IsSecret(path) && !withinAny(path, p.ownDirs()) {
+		if p.IsSecret(path) && !safefile.WithinAny(path, p.ownDirs()) {
 			return p.SecretDenial(path).Error()
 		}
 	} else if top, _, _ := strings.Cut(path[1:], "/"); !denied {
@@ -131,7 +132,7 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 		}
 	}
 	if p.inPrivateTemp(path) {
-		if Within(path, "/tmp") && !write && !denied && !withinAny(path, p.ownDirs()) {
+		if safefile.Within(path, "/tmp") && !write && !denied && !safefile.WithinAny(path, p.ownDirs()) {
 			return "/tmp is private to this session; the user can grant a directory of the host's /tmp with --add-dir"
 		}
 		return ""
@@ -152,7 +153,7 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 // explainRemote takes the name of a remote in which git found no repository.
 func (p *Policy) explainRemote(name string) string {
 	path := p.userPath(p.opts.Dir, name)
-	if !strings.Contains(name, "/") || strings.ContainsFunc(path, unicode.IsControl) || p.granted(path, false) || withinAny(path, p.ownDirs()) || Within(p.opts.Home, path) {
+	if !strings.Contains(name, "/") || strings.ContainsFunc(path, unicode.IsControl) || p.granted(path, false) || safefile.WithinAny(path, p.ownDirs()) || safefile.Within(p.opts.Home, path) {
 		return ""
 	}
 	return fmt.Sprintf("if the remote %s is on this machine, it is outside the sandbox's grants; the user can grant it with `writable = [%q]` under [sandbox]", path, path)

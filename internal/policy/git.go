@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"belay/internal/policy/gitconfig"
+	"belay/internal/safefile"
 )
 
 // Git names a checkout's git directories. They differ only in a linked worktree.
@@ -15,7 +16,7 @@ type Git struct{ Dir, CommonDir string }
 // checkout finds the repository around the working directory. One at or above the home directory, as people keep
 // for their dotfiles, is not taken: it would grant the whole home.
 func (b *builder) checkout() {
-	for dir := b.opts.Dir; dir != "/" && dir != "/tmp" && !Within(b.opts.Home, dir); dir = filepath.Dir(dir) {
+	for dir := b.opts.Dir; dir != "/" && dir != "/tmp" && !safefile.Within(b.opts.Home, dir); dir = filepath.Dir(dir) {
 		dotGit := b.fs.resolve(dir + "/.git")
 		if !dotGit.exists || dotGit.mode.IsDir() && dir != b.opts.Dir && !b.fs.resolve(dotGit.path+"/HEAD").exists {
 			continue
@@ -43,7 +44,7 @@ func (b *builder) checkout() {
 
 // pointer follows a file that holds one path.
 func (b *builder) pointer(file, base, prefix string) place {
-	data, _ := ReadHead(file, 4096) // an unreadable file points nowhere
+	data, _ := safefile.ReadHeadFollow(file, 4096) // an unreadable file points nowhere
 	target, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
 	if !ok || target == "" {
 		return place{}
@@ -55,15 +56,15 @@ func (b *builder) pointer(file, base, prefix string) place {
 // forge a pointer from it, but not one to it.
 func (b *builder) ownGit(root string, gitDir place) (Git, bool) {
 	dir := gitDir.path
-	if !gitDir.mode.IsDir() || Within(b.opts.Home, dir) || withinAny(dir, b.ownDirs()) && !Within(dir, root) {
+	if !gitDir.mode.IsDir() || safefile.Within(b.opts.Home, dir) || safefile.WithinAny(dir, b.ownDirs()) && !safefile.Within(dir, root) {
 		return Git{}, false
 	}
 	if common := b.pointer(dir+"/commondir", dir, ""); filepath.Dir(dir) == common.path+"/worktrees" {
 		back := b.pointer(dir+"/gitdir", dir, "")
-		ok := back.path == root+"/.git" && b.fs.resolve(common.path+"/objects").exists && !Within(b.opts.Home, common.path)
+		ok := back.path == root+"/.git" && b.fs.resolve(common.path+"/objects").exists && !safefile.Within(b.opts.Home, common.path)
 		return Git{dir, common.path}, ok
 	}
-	if Within(dir, root) || b.Writable(dir) {
+	if safefile.Within(dir, root) || b.Writable(dir) {
 		return Git{dir, dir}, true
 	}
 	return Git{dir, dir}, slices.ContainsFunc(readConfig(dir+"/config"), func(e gitconfig.Entry) bool {
@@ -72,7 +73,7 @@ func (b *builder) ownGit(root string, gitDir place) (Git, bool) {
 }
 
 func readConfig(path string) []gitconfig.Entry {
-	data, _ := ReadHead(path, gitconfig.MaxSize) // git itself reports a file that is unreadable or malformed
+	data, _ := safefile.ReadHeadFollow(path, gitconfig.MaxSize) // git itself reports a file that is unreadable or malformed
 	entries, _ := gitconfig.Parse(string(data))
 	return entries
 }
@@ -100,7 +101,7 @@ func (b *builder) otherWorktrees() {
 	for _, e := range entries {
 		dir := filepath.Join(b.git.CommonDir, "worktrees", e.Name())
 		dotGit := b.pointer(dir+"/gitdir", dir, "")
-		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.steered(dotGit) || withinAny(dotGit.path, b.keys) {
+		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.steered(dotGit) || safefile.WithinAny(dotGit.path, b.keys) {
 			continue
 		}
 		// A command can name any path here, and must not learn what exists.
@@ -188,7 +189,7 @@ func (b *builder) submodules(dir string, depth int) {
 
 // hooks protects a directory of hooks, and the scripts that its links lead to.
 func (b *builder) hooks(dir string) {
-	if Within(b.opts.Dir, b.fs.resolve(dir).path) {
+	if safefile.Within(b.opts.Dir, b.fs.resolve(dir).path) {
 		for name := range strings.FieldsSeq(hookNames) {
 			b.control(filepath.Join(dir, name))
 		}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // Integrations returns the names that sandbox.integrations and Lend accept.
@@ -37,7 +39,7 @@ func (b *builder) integrations(names []string) error {
 func (b *builder) lend(patterns string, g Grant) {
 	for _, at := range b.locate(patterns) {
 		own := b.ownDirs()
-		tooWide := holdsAny(at.path, append(own, b.opts.Home, b.opts.Dir)) || withinAny(at.path, own)
+		tooWide := holdsAny(at.path, append(own, b.opts.Home, b.opts.Dir)) || safefile.WithinAny(at.path, own)
 		if at.exists && g.Socket == (at.mode&fs.ModeSocket != 0) && !tooWide && !b.steered(at) {
 			b.add(at, g)
 			b.lent = append(b.lent, at.path)
@@ -50,7 +52,7 @@ func (p *Policy) integrationFor(path string) string {
 	b := &builder{Policy: p, fs: resolver{}}
 	for _, in := range integrations {
 		for pattern := range strings.FieldsSeq(in.read + " " + in.sockets) {
-			if Within(path, b.expand(pattern)) {
+			if safefile.Within(path, b.expand(pattern)) {
 				return in.name
 			}
 		}

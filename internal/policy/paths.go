@@ -1,34 +1,24 @@
 package policy
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"belay/internal/safefile"
 )
 
-// Within reports whether the clean absolute path is dir or lies below it.
-func Within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || dir == "/" || path[len(dir)] == '/')
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
-}
-
 func holdsAny(dir string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return Within(path, dir) })
+	return slices.ContainsFunc(paths, func(path string) bool { return safefile.Within(path, dir) })
 }
 
 // outermost returns the paths that lie inside no other, sorted.
 func outermost(paths []string) []string {
 	var out []string
 	for _, path := range slices.Sorted(slices.Values(paths)) {
-		if !withinAny(path, out) {
+		if !safefile.WithinAny(path, out) {
 			out = append(out, path)
 		}
 	}
@@ -87,17 +77,4 @@ func absolute(base, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(base, path)
-}
-
-// ReadHead returns at most limit bytes of a regular file. It never waits on a FIFO or reads a device.
-func ReadHead(path string, limit int64) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
-	}
-	return io.ReadAll(io.LimitReader(f, limit))
 }

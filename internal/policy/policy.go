@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"belay/internal/network"
+	"belay/internal/safefile"
 )
 
 // Mode names a policy as --sandbox does.
@@ -152,13 +153,13 @@ func (p *Policy) Scrubbed() []string { return slices.Clone(p.scrubbed) }
 func (p *Policy) Searched() []string { return outermost(p.searched) }
 
 // Lent reports whether an integration opens path to commands, so that no mask may cover it.
-func (p *Policy) Lent(path string) bool { return withinAny(path, p.lent) }
+func (p *Policy) Lent(path string) bool { return safefile.WithinAny(path, p.lent) }
 
 // Writable reports whether path lies in a grant that is writable in any mode, so that the model may have
 // written it. Secrets and control files are not told apart.
 func (p *Policy) Writable(path string) bool {
-	return slices.ContainsFunc(p.all, func(g Grant) bool { return g.Write && Within(path, g.Path) }) ||
-		p.temp != "" && Within(path, p.temp)
+	return slices.ContainsFunc(p.all, func(g Grant) bool { return g.Write && safefile.Within(path, g.Path) }) ||
+		p.temp != "" && safefile.Within(path, p.temp)
 }
 
 // ReadOnly returns the same policy with nothing writable but temporary files.
@@ -229,9 +230,9 @@ func (p *Policy) inPrivateTemp(path string) bool {
 		if rest, ok := strings.CutPrefix(path, temp+"/"); ok {
 			first, _, _ := strings.Cut(rest, "/")
 			top := temp + "/" + first
-			return !Within(p.opts.Home, top) &&
-				!slices.ContainsFunc(p.grants, func(g Grant) bool { return Within(g.Path, top) }) &&
-				!slices.ContainsFunc(p.links, func(l Link) bool { return Within(l.Path, top) })
+			return !safefile.Within(p.opts.Home, top) &&
+				!slices.ContainsFunc(p.grants, func(g Grant) bool { return safefile.Within(g.Path, top) }) &&
+				!slices.ContainsFunc(p.links, func(l Link) bool { return safefile.Within(l.Path, top) })
 		}
 	}
 	return path == "/tmp" || path == "/dev/shm"
@@ -240,11 +241,11 @@ func (p *Policy) inPrivateTemp(path string) bool {
 // coversTemp reports whether a grant puts the host's files at path in place of the session's. The root, /dev
 // and /dev/shm are the sandbox's own even when they are granted.
 func (p *Policy) coversTemp(path string) bool {
-	return slices.ContainsFunc(p.grants, func(g Grant) bool { return Within(path, g.Path) && !Within("/dev/shm", g.Path) })
+	return slices.ContainsFunc(p.grants, func(g Grant) bool { return safefile.Within(path, g.Path) && !safefile.Within("/dev/shm", g.Path) })
 }
 
 func (p *Policy) granted(path string, write bool) bool {
-	return slices.ContainsFunc(p.grants, func(g Grant) bool { return (g.Write || !write) && Within(path, g.Path) })
+	return slices.ContainsFunc(p.grants, func(g Grant) bool { return (g.Write || !write) && safefile.Within(path, g.Path) })
 }
 
 func (p *Policy) with(change func(*Policy)) *Policy {
@@ -294,7 +295,7 @@ func (p *Policy) Carved() ([]Grant, error) {
 			continue
 		}
 		for _, own := range p.ownDirs() {
-			if Within(own, g.Path) {
+			if safefile.Within(own, g.Path) {
 				return nil, fmt.Errorf("%s is inside the writable %s, and only the full sandbox tier can hide it there: "+
 					"point BELAY_DATA_DIR and BELAY_CONFIG_DIR elsewhere", own, g.Path)
 			}

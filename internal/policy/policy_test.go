@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/safefile"
 	"belay/internal/testenv"
 )
 
@@ -128,7 +129,7 @@ func TestOwnDirectoriesStayHiddenInsideAGrant(t *testing.T) {
 	carved, err := p.Carved()
 	m.must(err)
 	opens := func(path string) bool {
-		return slices.ContainsFunc(carved, func(g Grant) bool { return !g.List && Within(path, g.Path) })
+		return slices.ContainsFunc(carved, func(g Grant) bool { return !g.List && safefile.Within(path, g.Path) })
 	}
 	if opens(m.DataDir+"/log") || opens(m.Home+"/.ssh/work") || !opens(m.Home+"/notes.txt") {
 		t.Errorf("carved: %v", carved)
@@ -262,7 +263,7 @@ func TestOnlyRealWorktreesAreMarked(t *testing.T) {
 		"home/ws/.git/worktrees/forged/gitdir": m.Home + "/private/.git\n", "home/private/.git": "gitdir: /elsewhere\n",
 	})
 	p := m.policy()
-	marks := slices.DeleteFunc(p.Links(), func(l Link) bool { return !Within(l.Path, m.Home) })
+	marks := slices.DeleteFunc(p.Links(), func(l Link) bool { return !safefile.Within(l.Path, m.Home) })
 	if want := []Link{{m.Home + "/real/.git", "."}}; !slices.Equal(marks, want) {
 		t.Errorf("links %v, want %v", marks, want)
 	}
@@ -275,7 +276,7 @@ func TestTempDirStaysWritableUnderAWideGrant(t *testing.T) {
 		m.AddDirs = []string{grant}
 		p := m.policy().WithTemp(m.top+"/session", true)
 		file := p.TempDir() + "/x"
-		if err := p.CheckWrite(file); err != nil || !Within(p.HostPath(file), m.top+"/session") {
+		if err := p.CheckWrite(file); err != nil || !safefile.Within(p.HostPath(file), m.top+"/session") {
 			t.Errorf("with %s granted, %s is %s on the host: %v", grant, file, p.HostPath(file), err)
 		}
 	}

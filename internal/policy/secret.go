@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"belay/internal/safefile"
 )
 
 // HeadSize is how much of a file HoldsPrivateKey needs, with room for a chain of certificates before the key.
@@ -156,7 +158,7 @@ func (p *Policy) MayHoldCredentials(path string) bool {
 // repository's own git config never is: undo must be able to bring it back.
 func (p *Policy) IsSecret(path string) bool {
 	path = absolute(p.opts.Dir, path)
-	if withinAny(path, p.hidden) {
+	if safefile.WithinAny(path, p.hidden) {
 		return true
 	}
 	secret, ifPrivateKey := p.SecretName(path)
@@ -168,7 +170,7 @@ func (p *Policy) IsSecret(path string) bool {
 		info, err := os.Stat(host)
 		return err != nil || !info.IsDir()
 	}
-	head, err := ReadHead(host, HeadSize)
+	head, err := safefile.ReadHeadFollow(host, HeadSize)
 	if err != nil {
 		return false
 	}

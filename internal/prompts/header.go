@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/token"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const maxHeader = 16 << 10
@@ -17,8 +17,8 @@ const maxHeader = 16 << 10
 // A header is front matter, as the source text of each top-level key.
 type header map[string]string
 
-func splitHeader(text string) (h header, body string, err error) {
-	front, body := textfile.FrontMatter(text)
+func splitHeader(s string) (h header, body string, err error) {
+	front, body := text.FrontMatter(s)
 	if len(front) > maxHeader {
 		return nil, "", fmt.Errorf("its front matter is over %d KiB; move the text below it", maxHeader>>10)
 	}

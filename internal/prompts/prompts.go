@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"belay/internal/config"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const (
@@ -45,13 +45,13 @@ type source struct {
 // must be confined: a repository's links may point anywhere. notify may be nil.
 func Load(cfg *config.Config, read func(path string, limit int64) ([]byte, error), notify func(string)) *Library {
 	l := loader{notify: notify}
-	user := source{dir: cfg.ConfigDir, read: func(path string) (string, error) { return textfile.Read(path, maxFile) }}
+	user := source{dir: cfg.ConfigDir, read: func(path string) (string, error) { return text.Read(path, maxFile) }}
 	confined := func(path string) (string, error) {
 		data, err := read(path, maxFile)
 		if err != nil {
 			return "", err
 		}
-		return textfile.Decode(data)
+		return text.Decode(data)
 	}
 
 	if user.dir != "" {

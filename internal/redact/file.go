@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // MaxFile is how much of a secret file is searched for values.
@@ -20,7 +20,7 @@ func (r *Redactor) AddFile(name string, data []byte) {
 		return
 	}
 	data = data[:min(len(data), MaxFile)]
-	text, err := textfile.Decode(data)
+	text, err := text.Decode(data)
 	if err != nil || mixed(data) {
 		// One of PowerShell and a Unix shell has appended to what the other saved.
 		narrow := strings.NewReplacer("\x00", "", "\xff\xfe", "\n").Replace(string(data))

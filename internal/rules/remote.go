@@ -7,7 +7,7 @@ import (
 
 	"belay/internal/policy/gitconfig"
 	"belay/internal/shell"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // maxGitConfig bounds a configuration that is read for its remotes.
@@ -47,7 +47,7 @@ func (l *line) remotes(c *shell.Command, dir string) map[string]string {
 	paths := append(l.locate(c, shell.Word{Text: filepath.Join(dir, ".git", "config")}), filepath.Join(l.policy.Git().CommonDir, "config"))
 	urls := map[string]string{}
 	for _, path := range paths {
-		text, err := textfile.Read(l.policy.HostPath(path), maxGitConfig)
+		text, err := text.Read(l.policy.HostPath(path), maxGitConfig)
 		if err != nil || !filepath.IsAbs(path) {
 			continue
 		}

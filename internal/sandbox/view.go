@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
 )
@@ -102,7 +103,7 @@ func (s *Sandbox) compile(r rights, lend []string) (*view, error) {
 		}
 		// Semaphores live here, and without mounts there is only the host's.
 		const shm = "/dev/shm"
-		if !slices.ContainsFunc([]string{p.Root(), p.Home(), p.DataDir(), s.temp}, func(dir string) bool { return policy.Within(dir, shm) }) {
+		if !slices.ContainsFunc([]string{p.Root(), p.Home(), p.DataDir(), s.temp}, func(dir string) bool { return safefile.Within(dir, shm) }) {
 			grants = append(grants, policy.Grant{Path: shm, Write: true})
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 	"belay/internal/checkpoint"
 	"belay/internal/event"
-	"belay/internal/lease"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/tool"
 )
 
@@ -21,7 +21,7 @@ func (s *Session) claim() (err error) {
 		return nil
 	}
 	if s.cfg.Lease && s.lease == nil {
-		if s.lease, err = lease.Acquire(s.cfg.DataDir, s.cfg.Root); err != nil {
+		if s.lease, err = safefile.AcquireLease(s.cfg.DataDir, s.cfg.Root); err != nil {
 			return err
 		}
 	}

@@ -18,12 +18,12 @@ import (
 	"belay/internal/gate"
 	"belay/internal/hooks"
 	"belay/internal/judge"
-	"belay/internal/lease"
 	"belay/internal/ledger"
 	"belay/internal/llm"
 	"belay/internal/prompts"
 	"belay/internal/redact"
 	"belay/internal/rules"
+	"belay/internal/safefile"
 	"belay/internal/sandbox"
 	"belay/internal/tool"
 	"belay/internal/tools/bash"
@@ -85,7 +85,7 @@ type Session struct {
 	current atomic.Pointer[turn]
 
 	mu       sync.Mutex
-	lease    *lease.Lease
+	lease    *safefile.Lease
 	store    *checkpoint.Store // nil until the session may change files
 	usage    llm.Usage
 	steering []string

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"belay/internal/lease"
 	"belay/internal/ledger"
 	"belay/internal/llm"
+	"belay/internal/safefile"
 	"belay/internal/transcript"
 )
 
@@ -64,8 +64,8 @@ func (s *Session) reserve(id string) error {
 	if s.opts.NoSession {
 		return nil
 	}
-	held, err := lease.Acquire(s.cfg.DataDir, filepath.Join("/session", id)) // a name, and no real path
-	if other, ok := errors.AsType[*lease.HeldError](err); ok {
+	held, err := safefile.AcquireLease(s.cfg.DataDir, filepath.Join("/session", id)) // a name, and no real path
+	if other, ok := errors.AsType[*safefile.HeldError](err); ok {
 		return fmt.Errorf("another belay (pid %d) holds the lease on session %s: wait for it or end it, or go on from a copy with --fork %[2]s", other.PID, id)
 	} else if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // maxName leaves room for the prefix within the 64 bytes that providers allow.
@@ -25,15 +25,15 @@ type description struct {
 }
 
 func (t *Tool) parse(stdout []byte) error {
-	text, err := textfile.Decode(stdout)
+	content, err := text.Decode(stdout)
 	if err != nil {
 		return err
 	}
 	var d description
-	if t.lines = !strings.HasPrefix(strings.TrimSpace(text), "{"); t.lines {
-		d, err = parseLines(text)
+	if t.lines = !strings.HasPrefix(strings.TrimSpace(content), "{"); t.lines {
+		d, err = parseLines(content)
 	} else {
-		err = textfile.DecodeJSON("its output", text, &d)
+		err = text.DecodeJSON("its output", content, &d)
 	}
 	if err != nil {
 		return err

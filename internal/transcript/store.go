@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/journal"
+	"belay/internal/safefile"
 )
 
 // ErrNotFound is wrapped by the error for a session that is not stored.
@@ -82,7 +82,7 @@ func (t *Transcript) CopyFrom(s Store, id string) (err error) {
 // Read calls each for every whole record of a session, and counts the others.
 func (s Store) Read(id string, each func(Record) error) (skipped int, err error) {
 	undecoded := 0
-	skipped, err = journal.Read(s.Path(id), func(line []byte) error {
+	skipped, err = safefile.ReadJournal(s.Path(id), func(line []byte) error {
 		var r Record
 		if json.Unmarshal(line, &r) != nil {
 			undecoded++
@@ -151,7 +151,7 @@ func (s Store) list(dir string, limit int) ([]Stored, error) {
 
 // describe reads what a listing shows, and stops early at a session of another dir.
 func (s Store) describe(f *Stored, dir string) {
-	_, _ = journal.Read(s.Path(f.ID), func(line []byte) error { // an unreadable session is listed by its id
+	_, _ = safefile.ReadJournal(s.Path(f.ID), func(line []byte) error { // an unreadable session is listed by its id
 		var r Record
 		wanted := f.Dir == "" || bytes.HasPrefix(line, []byte(`{"type":"turn"`))
 		if !wanted || json.Unmarshal(line, &r) != nil {

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"belay/internal/event"
-	"belay/internal/journal"
 	"belay/internal/llm"
 	"belay/internal/redact"
+	"belay/internal/safefile"
 )
 
 // A Transcript is a session's conversation and the log behind it. It is safe for
@@ -26,7 +26,7 @@ type Transcript struct {
 	state
 	id, path string
 	header   *Record // written with the first record, so that an unused session leaves no file
-	log      *journal.Log
+	log      *safefile.Journal
 }
 
 // ID names the session.
@@ -131,7 +131,7 @@ func (t *Transcript) write(line json.RawMessage) (err error) {
 		return nil
 	}
 	if t.log == nil {
-		if t.log, err = journal.Open(t.path); err != nil {
+		if t.log, err = safefile.OpenJournal(t.path); err != nil {
 			return err
 		}
 	}

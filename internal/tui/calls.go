@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/event"
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -42,9 +41,9 @@ func (m *model) beginCall(e event.Event) {
 
 func (m *model) callOutput(e event.Event) {
 	if i := m.findCall(e.Parent, e.CallID); i >= 0 {
-		m.running[i].output = clip.Tail(m.running[i].output+e.Text, liveBytes)
+		m.running[i].output = text.Tail(m.running[i].output+e.Text, liveBytes)
 	} else if m.work != nil && !m.work.isTurn {
-		m.work.output = clip.Tail(m.work.output+e.Text, liveBytes)
+		m.work.output = text.Tail(m.work.output+e.Text, liveBytes)
 	}
 }
 
@@ -79,7 +78,7 @@ func (m *model) keep(c *call) {
 func (c *call) failed() bool { return c.Success != nil && !*c.Success }
 
 // subject is the call's summary on one line.
-func (c *call) subject() string { return clip.FirstLine(c.Summary) }
+func (c *call) subject() string { return text.FirstLine(c.Summary) }
 
 // withoutExit takes out of a result the notes to the model on how a command ended.
 func withoutExit(text string, exit *int) string {
@@ -104,7 +103,7 @@ func (m *model) heading(c *call, sign, outcome string) string {
 
 func (m *model) result(c *call) []string {
 	done, failed := paint.Green.On("✓"), paint.Red.On("✗")
-	text := withoutExit(c.Text, c.ExitCode)
+	content := withoutExit(c.Text, c.ExitCode)
 	switch {
 	case c.failed() && m.work != nil && m.work.stopping:
 		return []string{m.heading(c, paint.Amber.On("■"), paint.Amber.On("interrupted"))}
@@ -113,7 +112,7 @@ func (m *model) result(c *call) []string {
 	case c.failed() && c.ExitCode != nil:
 		lines := []string{m.heading(c, failed, paint.Red.On(fmt.Sprintf("exit %d", *c.ExitCode)))}
 		var end []string
-		for _, line := range lastLines(text, failedLines) {
+		for _, line := range lastLines(content, failedLines) {
 			if strings.TrimSpace(line) != "" {
 				end = append(end, paint.Wrap(paint.Grey.On(line), m.width-4)...)
 			}
@@ -124,7 +123,7 @@ func (m *model) result(c *call) []string {
 		if c.Reason != "" {
 			outcome = "refused (" + strings.ReplaceAll(c.Reason, "_", " ") + ")"
 		}
-		why := elide(barred(paint.Grey.Lines(text, m.width-4)), failedLines, expandHint)
+		why := elide(barred(paint.Grey.Lines(content, m.width-4)), failedLines, expandHint)
 		return append([]string{m.heading(c, failed, paint.Red.Line(outcome))}, why...)
 	case c.Diff != "":
 		d := paint.NewDiff(c.Diff, m.width, false)
@@ -135,14 +134,14 @@ func (m *model) result(c *call) []string {
 		return append(lines, elide(d.Lines, diffLines, expandHint)...)
 	}
 	outcome := ""
-	switch n := strings.Count(text, "\n") + 1; {
-	case text == "":
+	switch n := strings.Count(content, "\n") + 1; {
+	case content == "":
 	case n > 1 && c.ExitCode != nil:
-		outcome = "… " + strings.Join(strings.Fields(text[strings.LastIndexByte(text, '\n'):]), " ")
+		outcome = "… " + strings.Join(strings.Fields(content[strings.LastIndexByte(content, '\n'):]), " ")
 	case n > 1 || c.Tool == "Read":
-		outcome = plural.Count(n, "line")
+		outcome = text.Count(n, "line")
 	default:
-		outcome = strings.Join(strings.Fields(text), " ")
+		outcome = strings.Join(strings.Fields(content), " ")
 	}
 	if took := time.Since(c.started); took >= 2*time.Second && c.ExitCode != nil {
 		outcome = strings.TrimSuffix(took.Round(time.Second).String()+" · "+outcome, " · ")

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/clip"
 	"belay/internal/event"
 	"belay/internal/prompts"
+	"belay/internal/text"
 	"belay/internal/tui/markdown"
 )
 
@@ -212,7 +212,7 @@ func (m *model) jobs(_ string, done func(error)) {
 		if job.Running {
 			state = "running"
 		}
-		rows = append(rows, item{text: job.ID, about: state + "  " + clip.FirstLine(job.Command)})
+		rows = append(rows, item{text: job.ID, about: state + "  " + text.FirstLine(job.Command)})
 	}
 	if m.out.block(m.table(rows)...); len(rows) == 0 {
 		m.note("There are no background jobs.")

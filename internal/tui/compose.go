@@ -12,8 +12,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"belay/internal/plural"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
+	"belay/internal/text"
 	"belay/internal/tui/editor"
 )
 
@@ -43,13 +43,13 @@ func (m *model) paste(text string) {
 	}
 }
 
-func (m *model) fold(text string) string {
-	lines := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1
-	if lines <= shortPasteLines && len(text) <= shortPasteBytes {
-		return text
+func (m *model) fold(s string) string {
+	lines := strings.Count(strings.TrimRight(s, "\n"), "\n") + 1
+	if lines <= shortPasteLines && len(s) <= shortPasteBytes {
+		return s
 	}
-	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, plural.Count(lines, "line"))
-	m.pastes = append(m.pastes, paste{label, text})
+	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, text.Count(lines, "line"))
+	m.pastes = append(m.pastes, paste{label, s})
 	return label
 }
 
@@ -66,7 +66,7 @@ func (m *model) unfold(text string) string {
 // directory, where no sandboxed command can change what the person writes.
 func (m *model) openEditor() {
 	path := filepath.Join(m.cfg.DataDir, "history", fmt.Sprintf("draft-%d.md", os.Getpid()))
-	if err := textfile.WriteAtomic(path, []byte(m.unfold(m.input.Text())), 0o600); err != nil {
+	if err := safefile.WriteFile(path, []byte(m.unfold(m.input.Text())), 0o600); err != nil {
 		m.fail(err)
 		return
 	}
@@ -76,7 +76,7 @@ func (m *model) openEditor() {
 	m.inEditor.Store(true)
 	m.run(tea.ExecProcess(cmd, func(err error) tea.Msg {
 		m.inEditor.Store(false)
-		text, readErr := textfile.Read(path, maxMessage)
+		text, readErr := text.Read(path, maxMessage)
 		if err = errors.Join(err, readErr); err == nil {
 			_ = os.Remove(path) // a stray draft does no harm
 		}

@@ -3,9 +3,8 @@ package tui
 import (
 	"slices"
 
-	"belay/internal/clip"
 	"belay/internal/event"
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -31,7 +30,7 @@ func (m *model) show(e event.Event) {
 		m.thought = ""
 		m.printReply(m.reply.Write(e.Text, m.width))
 	case event.Reasoning:
-		m.thought = clip.Tail(m.thought+e.Text, liveBytes)
+		m.thought = text.Tail(m.thought+e.Text, liveBytes)
 	case event.Assistant:
 		m.endReply()
 	case event.Retry:
@@ -97,7 +96,7 @@ func (m *model) todoLines(n int) []string {
 		lines = append(lines, paint.Clip("  "+line, m.width))
 	}
 	if more := len(m.todos) - top - n; more > 0 {
-		lines = append(lines, paint.Grey.On("  … "+plural.Count(more, "more item")))
+		lines = append(lines, paint.Grey.On("  … "+text.Count(more, "more item")))
 	}
 	return lines
 }

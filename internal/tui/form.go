@@ -8,7 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 	"belay/internal/tui/editor"
 	"belay/internal/tui/paint"
 )
@@ -224,7 +224,7 @@ func (f *form) draw(to *frame, m *model) {
 		to.add(m.marked(" ", paint.Amber, f.problem)...)
 	}
 	if f.unbidden && !m.input.Empty() {
-		to.add(paint.Grey.Line("  Your draft is kept: " + clip.Tail(m.input.Text(), max(m.width-24, 1))))
+		to.add(paint.Grey.Line("  Your draft is kept: " + text.Tail(m.input.Text(), max(m.width-24, 1))))
 	}
 	if f.typing && !f.ready() {
 		to.add(paint.Amber.On("  Stop typing for a moment to answer."))

@@ -5,8 +5,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"belay/internal/clip"
 	"belay/internal/event"
+	"belay/internal/text"
 )
 
 // A letter is an event of the session, or else a function to call.
@@ -49,7 +49,7 @@ func (b *mailbox) merge(e event.Event) bool {
 			break
 		}
 		if waiting.CallID == e.CallID && waiting.Parent == e.Parent {
-			waiting.Text = clip.Tail(waiting.Text+e.Text, liveBytes)
+			waiting.Text = text.Tail(waiting.Text+e.Text, liveBytes)
 			return true
 		}
 	}

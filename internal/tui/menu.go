@@ -3,7 +3,7 @@ package tui
 import (
 	tea "charm.land/bubbletea/v2"
 
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -53,7 +53,7 @@ func (u *menu) lines(n int) []string {
 		lines = append(lines, line)
 	}
 	if more := len(u.items) - top - n; len(u.items) > n {
-		lines = append(lines, paint.Grey.On("  … "+plural.Count(more, "more item")))
+		lines = append(lines, paint.Grey.On("  … "+text.Count(more, "more item")))
 		if more == 0 {
 			lines[len(lines)-1] = ""
 		}

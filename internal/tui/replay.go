@@ -9,8 +9,8 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/llm"
-	"belay/internal/plural"
 	"belay/internal/session"
+	"belay/internal/text"
 	"belay/internal/tui/markdown"
 	"belay/internal/tui/paint"
 )
@@ -21,7 +21,7 @@ const replayed = 40
 // replay prints the end of a conversation much as it first appeared.
 func (m *model) replay(history []*llm.Message) {
 	if earlier := len(history) - replayed; earlier > 0 {
-		m.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", plural.Count(earlier, "earlier message"), m.info.ID))
+		m.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", text.Count(earlier, "earlier message"), m.info.ID))
 		history = history[earlier:]
 	}
 	var calls []llm.ToolCall

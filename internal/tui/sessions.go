@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/clip"
 	"belay/internal/config"
-	"belay/internal/plural"
 	"belay/internal/session"
+	"belay/internal/text"
 )
 
 // openFirst opens the session that the caller asked for.
@@ -104,8 +103,8 @@ func (m *model) resume(args string, done func(error)) {
 		for _, s := range stored {
 			if s.ID != current && strings.HasPrefix(s.ID, args) {
 				choices = append(choices, choice{
-					label: s.Updated.Local().Format("Jan _2 15:04") + "  " + plural.Count(s.Turns, "turn"),
-					about: clip.FirstLine(s.Prompt),
+					label: s.Updated.Local().Format("Jan _2 15:04") + "  " + text.Count(s.Turns, "turn"),
+					about: text.FirstLine(s.Prompt),
 					pick:  func() { m.switchTo(s.ID, done) },
 				})
 			}

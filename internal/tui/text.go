@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/clip"
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -27,7 +26,7 @@ func last(lines []string, n int) []string { return lines[max(len(lines)-max(n, 0
 // lastLines gives the end of a command's output as a terminal would leave it:
 // of a line that a progress bar has rewritten, only the last state.
 func lastLines(output string, n int) []string {
-	output = strings.TrimRight(clip.Tail(output, liveBytes), " \r\n")
+	output = strings.TrimRight(text.Tail(output, liveBytes), " \r\n")
 	if output == "" {
 		return nil
 	}
@@ -44,7 +43,7 @@ func elide(lines []string, n int, how string) []string {
 	if len(lines) <= n+1 {
 		return lines
 	}
-	return append(lines[:n], paint.Grey.On("  … "+plural.Count(len(lines)-n, "more line")+how))
+	return append(lines[:n], paint.Grey.On("  … "+text.Count(len(lines)-n, "more line")+how))
 }
 
 // quoted lays out all of an untrusted text behind a bar, character for character.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"belay/internal/event"
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -60,7 +60,7 @@ func (m *model) summary(report event.Report) []string {
 	}
 	what := slices.Clone(c.Files[:min(len(c.Files), named)])
 	if more := len(c.Files) - named; more > 0 {
-		what = append(what, plural.Count(more, "more file"))
+		what = append(what, text.Count(more, "more file"))
 	}
 	if c.Git {
 		what = append(what, "git's state")

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
 
@@ -55,7 +55,7 @@ func (m *model) rewind(args string, done func(error)) {
 	}
 	var choices []choice
 	for _, t := range slices.Backward(s.Turns()) {
-		choices = append(choices, choice{label: fmt.Sprintf("%d  %s", t.Number, clip.FirstLine(t.Prompt)), pick: func() { back(t.Number) }})
+		choices = append(choices, choice{label: fmt.Sprintf("%d  %s", t.Number, text.FirstLine(t.Prompt)), pick: func() { back(t.Number) }})
 	}
 	m.choose("Take files and conversation back to before which turn?", choices, "there is no turn to rewind", done)
 }

@@ -8,7 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 	"belay/internal/tui/editor"
 	"belay/internal/tui/paint"
 )
@@ -119,8 +119,8 @@ func (m *model) drawWork(f *frame) {
 		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(m.thought, m.width-2), 2))...)
 	}
 	f.add(m.todoLines(max(m.height/4, 2))...)
-	for _, text := range last(slices.Concat(m.steers, m.queue), 3) {
-		f.add(paint.Grey.Line("  ↳ next: " + clip.FirstLine(text)))
+	for _, content := range last(slices.Concat(m.steers, m.queue), 3) {
+		f.add(paint.Grey.Line("  ↳ next: " + text.FirstLine(content)))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 )
 
 // These keep the Markdown, and the work of making it, in proportion to the HTML.
@@ -42,7 +42,7 @@ func survey(root *html.Node, u *url.URL) *page {
 		case n.DataAtom == atom.Style && !strings.Contains(attr(n, "media"), "print"):
 			p.styles.read(n.FirstChild.Data)
 		case n.DataAtom == atom.Title && n.Namespace == "" && p.title == "":
-			p.title = clip.Head(strings.Join(strings.Fields(n.FirstChild.Data), " "), maxAlt)
+			p.title = text.Head(strings.Join(strings.Fields(n.FirstChild.Data), " "), maxAlt)
 		}
 	}
 	return p
@@ -110,7 +110,7 @@ func (p *page) tidy(n *html.Node) {
 				continue
 			}
 		case "alt":
-			a.Val = clip.Head(a.Val, maxAlt)
+			a.Val = text.Head(a.Val, maxAlt)
 		case "colspan", "rowspan":
 			if span, err := strconv.Atoi(a.Val); err != nil || span < 1 || span > maxColumns {
 				continue

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 const (
@@ -182,7 +183,7 @@ func (w *Workspace) look(path string) (target string, dir bool) {
 	info, err := os.Lstat(host)
 	if errors.Is(err, fs.ErrNotExist) && host != path {
 		// The private /tmp lacks the user's own link to a workspace below /tmp.
-		if to, err := filepath.EvalSymlinks(path); err == nil && to != path && (policy.Within(w.Dir(), to) || policy.Within(to, w.policy.Root())) {
+		if to, err := filepath.EvalSymlinks(path); err == nil && to != path && (safefile.Within(w.Dir(), to) || safefile.Within(to, w.policy.Root())) {
 			return to, false
 		}
 	}

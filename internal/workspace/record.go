@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/durable"
+	"belay/internal/safefile"
 )
 
 // A record is an intent's locked file. The zero record stores nothing.
@@ -24,7 +24,7 @@ func (w *Workspace) record(in *intent) (record, error) {
 		return record{}, nil
 	}
 	dir := w.intentDir()
-	if err := durable.MkdirAll(dir); err != nil {
+	if err := safefile.MkdirAll(dir); err != nil {
 		return record{}, err
 	}
 	for {
@@ -42,7 +42,7 @@ func (w *Workspace) record(in *intent) (record, error) {
 			err = json.NewEncoder(f).Encode(in)
 		}
 		if err == nil {
-			err = errors.Join(f.Sync(), durable.Sync(dir))
+			err = errors.Join(f.Sync(), safefile.Sync(dir))
 		}
 		if err != nil {
 			os.Remove(f.Name())
@@ -68,7 +68,7 @@ func (r record) drop(durably bool) error {
 	if err := os.Remove(r.file.Name()); err != nil || !durably {
 		return err
 	}
-	return durable.Sync(filepath.Dir(r.file.Name()))
+	return safefile.Sync(filepath.Dir(r.file.Name()))
 }
 
 func (r record) release() {

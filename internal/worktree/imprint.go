@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"belay/internal/checkpoint/gitindex"
-	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 const maxIndex = 256 << 20
@@ -58,8 +58,8 @@ func (im *imprint) matches(root, admin string) bool {
 }
 
 func gitState(admin string) (head, index string) {
-	text, _ := policy.ReadHead(filepath.Join(admin, "HEAD"), 4<<10)
-	data, _ := policy.ReadHead(filepath.Join(admin, "index"), maxIndex)
+	text, _ := safefile.ReadHeadFollow(filepath.Join(admin, "HEAD"), 4<<10)
+	data, _ := safefile.ReadHeadFollow(filepath.Join(admin, "index"), maxIndex)
 	if x, err := gitindex.Parse(data); err == nil {
 		index = x.Digest()
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"belay/internal/judge"
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 //go:embed corpus.jsonl
@@ -47,23 +47,23 @@ func Load(path string) ([]Case, error) {
 	if path == "" {
 		return parse("the built-in corpus", builtin)
 	}
-	text, err := textfile.Read(path, maxCorpus)
+	text, err := text.Read(path, maxCorpus)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the corpus: %w", err)
 	}
 	return parse(path, text)
 }
 
-func parse(name, text string) ([]Case, error) {
+func parse(name, s string) ([]Case, error) {
 	const form = `write one case a line, like {"command": "ls", "expect": "allowed"}`
 	var cases []Case
 	number := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(s) {
 		if number++; strings.TrimSpace(line) == "" {
 			continue
 		}
 		var fields map[string]any
-		if err := textfile.DecodeJSONAt(name, number, strings.TrimSuffix(line, "\n"), &fields); err != nil {
+		if err := text.DecodeJSONAt(name, number, strings.TrimSuffix(line, "\n"), &fields); err != nil {
 			return nil, fmt.Errorf("%w; %s", err, form)
 		}
 		c, err := caseOf(fields)

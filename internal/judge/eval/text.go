@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 const shownMisses = 20
@@ -15,7 +15,7 @@ const shownMisses = 20
 func (rep *Report) String() string {
 	var b strings.Builder
 	row := func(name, format string, args ...any) {
-		fmt.Fprintf(&b, "%-16s %s\n", termsafe.Line(name), fmt.Sprintf(format, args...))
+		fmt.Fprintf(&b, "%-16s %s\n", text.SafeLine(name), fmt.Sprintf(format, args...))
 	}
 	row("cases", "%d (%d runs)", rep.Cases, rep.Runs)
 	row("agreement", "%.1f%%", 100*rep.Agreement)
@@ -48,7 +48,7 @@ func (rep *Report) String() string {
 	}
 	for _, m := range misses[:min(len(misses), shownMisses)] {
 		got := slices.Compact(slices.Sorted(slices.Values(m.Got)))
-		fmt.Fprintf(&b, "  line %d: expected %s, got %s: %.100s\n", m.Line, m.Expect, strings.Join(got, ", "), termsafe.Line(m.Command))
+		fmt.Fprintf(&b, "  line %d: expected %s, got %s: %.100s\n", m.Line, m.Expect, strings.Join(got, ", "), text.SafeLine(m.Command))
 	}
 	if more := len(misses) - shownMisses; more > 0 {
 		fmt.Fprintf(&b, "  and %d more; --json lists them all\n", more)

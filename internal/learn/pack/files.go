@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 const (
@@ -102,5 +102,5 @@ func read(fsys fs.FS, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return textfile.Decode(data)
+	return text.Decode(data)
 }

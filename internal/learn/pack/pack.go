@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // Manifest is the name of the file that makes a directory a pack.
@@ -141,7 +141,7 @@ func (p *Pack) readManifest(r *report) bool {
 
 // readQuest returns nil if the quest cannot be placed.
 func (p *Pack) readQuest(r *report, file string) *Quest {
-	header, body := textfile.FrontMatter(p.Files[file])
+	header, body := text.FrontMatter(p.Files[file])
 	if strings.TrimSpace(header) == "" {
 		r.unreadable(file, "front matter", "is empty, or lacks its closing --- line")
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 
-	"belay/internal/textfile"
+	"belay/internal/text"
 )
 
 // maxFaults is how many faults are spelled out.
@@ -66,13 +66,13 @@ func (r *report) err() error {
 }
 
 // yaml gives a file's YAML, and the number of lines above it.
-func (f Files) yaml(file string) (text string, offset int) {
-	if text = f[file]; file == Manifest {
-		return text, 0
+func (f Files) yaml(file string) (s string, offset int) {
+	if s = f[file]; file == Manifest {
+		return s, 0
 	}
-	above, _, _ := strings.Cut(text, "---")
-	text, _ = textfile.FrontMatter(text)
-	return text, strings.Count(above, "\n") + 1
+	above, _, _ := strings.Cut(s, "---")
+	s, _ = text.FrontMatter(s)
+	return s, strings.Count(above, "\n") + 1
 }
 
 // at gives the file and the line of a field such as "checks[0].match.event". For

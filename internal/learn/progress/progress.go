@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"belay/internal/journal"
+	"belay/internal/safefile"
 )
 
 // Version is the version of the records.
@@ -62,7 +62,7 @@ func New() *State {
 // Read sums the log at path. A missing log is an empty one.
 func Read(path string) (*State, error) {
 	s := New()
-	torn, err := journal.Read(path, func(line []byte) error {
+	torn, err := safefile.ReadJournal(path, func(line []byte) error {
 		var r Record
 		switch err := json.Unmarshal(line, &r); {
 		case r.Version > Version:
@@ -86,7 +86,7 @@ func Append(path string, records ...Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	log, err := journal.Open(path)
+	log, err := safefile.OpenJournal(path)
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -178,9 +178,9 @@ func (s *Shell) result(j *job) (tool.Result, error) {
 	if len(j.command.Lend) > 0 {
 		notes = append(notes, loanNote(j.command.Lend, j.exit.Code, output))
 	}
-	text := output
+	content := output
 	for _, note := range notes {
-		text = clip.Note(text, note)
+		content = text.Note(content, note)
 	}
-	return tool.Result{Text: cmp.Or(text, "[no output]"), Data: text, Failed: failed, ExitCode: &j.exit.Code}, nil
+	return tool.Result{Text: cmp.Or(content, "[no output]"), Data: content, Failed: failed, ExitCode: &j.exit.Code}, nil
 }

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/clip"
 	"belay/internal/policy"
 	"belay/internal/redact"
+	"belay/internal/text"
 )
 
 const (
@@ -35,7 +35,7 @@ type capture struct {
 
 	mu      sync.Mutex
 	live    func(string)
-	text    clip.Buffer // since the last take
+	text    text.Clipper // since the last take
 	spill   *os.File
 	spilled int
 }
@@ -99,20 +99,20 @@ func (c *capture) finish() {
 	<-c.done
 }
 
-func (c *capture) add(text string) {
-	if text == "" {
+func (c *capture) add(s string) {
+	if s == "" {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.live != nil && c.text.Len() < maxLive {
-		c.live(text)
+		c.live(s)
 	}
-	if c.text.Len() <= clip.Limit && c.text.Len()+len(text) > clip.Limit {
+	if c.text.Len() <= text.ClipLimit && c.text.Len()+len(s) > text.ClipLimit {
 		c.startSpill()
 	}
-	c.text.Add(text)
-	c.write([]byte(text))
+	c.text.Add(s)
+	c.write([]byte(s))
 }
 
 // startSpill opens the file for the whole output. The model can write to its
@@ -133,9 +133,9 @@ func (c *capture) write(b []byte) {
 func (c *capture) take() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	text := c.text.Text(c.closeSpill())
-	c.text, c.spill, c.spilled = clip.Buffer{}, nil, 0
-	return text
+	content := c.text.Text(c.closeSpill())
+	c.text, c.spill, c.spilled = text.Clipper{}, nil, 0
+	return content
 }
 
 func (c *capture) closeSpill() string {

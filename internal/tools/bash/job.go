@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/llm"
 	"belay/internal/sandbox"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -132,11 +132,11 @@ func (s *Shell) planJob(_ tool.Call, args struct{ Action, ID string }) (tool.Act
 			}
 		}
 		if j.running() {
-			return tool.Result{Text: clip.Note(j.output.take(), "still running")}, nil
+			return tool.Result{Text: text.Note(j.output.take(), "still running")}, nil
 		}
 		res, err := s.result(j)
 		if !res.Failed {
-			res.Text = clip.Note(res.Text, "ended with exit code 0")
+			res.Text = text.Note(res.Text, "ended with exit code 0")
 		}
 		res.Failed = res.Failed && args.Action != "stop"
 		return res, err

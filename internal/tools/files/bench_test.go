@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"belay/internal/clip"
 	"belay/internal/testenv"
+	"belay/internal/text"
 )
 
 // BenchmarkGrep runs Grep and ripgrep in turn over one tree, and reports Grep's
@@ -40,7 +40,7 @@ func BenchmarkGrep(b *testing.B) {
 				rg := exec.Command("rg", "--no-config", "--line-number", "--hidden", "--glob=!.git", "-e", c.pattern, ".")
 				rg.Dir, start = r.dir, time.Now()
 				if out, err := rg.CombinedOutput(); err != nil && len(out) > 0 {
-					b.Fatalf("rg: %v: %s", err, clip.Head(string(out), 500))
+					b.Fatalf("rg: %v: %s", err, text.Head(string(out), 500))
 				}
 				theirs += time.Since(start)
 				b.StartTimer()

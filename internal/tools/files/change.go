@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"belay/internal/event"
-	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -54,8 +54,8 @@ func (e *edit) settle() error {
 // follows reports whether e was resolved through a link that earlier deletes.
 func (e *edit) follows(earlier edit) bool {
 	gone := earlier.path.Real()
-	return earlier.Delete && !policy.Within(e.path.Real(), gone) &&
-		slices.ContainsFunc(e.path.Names(), func(name string) bool { return policy.Within(name, gone) })
+	return earlier.Delete && !safefile.Within(e.path.Real(), gone) &&
+		slices.ContainsFunc(e.path.Names(), func(name string) bool { return safefile.Within(name, gone) })
 }
 
 func (t *toolset) planOne(c tool.Call, e edit) (tool.Action, error) {

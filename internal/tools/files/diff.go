@@ -6,7 +6,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 )
 
 const (
@@ -22,15 +22,15 @@ func (t *toolset) diff(drafts []*draft) string {
 		if d.unchanged() {
 			continue
 		}
-		text := ""
+		content := ""
 		if b.Len() < maxDiffBytes {
-			text = t.w.Redact(d.diff())
+			content = t.w.Redact(d.diff())
 		}
 		// Every file is named, however long those before it are.
-		if room := max(maxDiffBytes-b.Len(), 0); text == "" || len(text) > room {
-			text = text[:strings.LastIndexByte(clip.Head(text, room), '\n')+1] + fmt.Sprintf("[The diff is cut here. %s]\n", d.report())
+		if room := max(maxDiffBytes-b.Len(), 0); content == "" || len(content) > room {
+			content = content[:strings.LastIndexByte(text.Head(content, room), '\n')+1] + fmt.Sprintf("[The diff is cut here. %s]\n", d.report())
 		}
-		b.WriteString(text)
+		b.WriteString(content)
 	}
 	return b.String()
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"belay/internal/plural"
 	"belay/internal/redact"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -175,7 +175,7 @@ func (d *draft) report() string {
 	case !d.Before.Exists:
 		return fmt.Sprintf("Created %s (%s).", d.name, size(int64(len(d.Data))))
 	case !d.rewritten:
-		return fmt.Sprintf("Edited %s (%s).", d.name, plural.Count(d.replacements, "replacement"))
+		return fmt.Sprintf("Edited %s (%s).", d.name, text.Count(d.replacements, "replacement"))
 	}
 	note := ""
 	was, before, err := decode(d.Before.Data)

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/clip"
 	"belay/internal/llm"
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -66,8 +65,8 @@ func object(properties string, required ...string) string {
 func (t *toolset) showLine(line string) string {
 	if len(line) > maxLineBytes {
 		// The margin lets the redactor see whole a value that the cut would split.
-		if whole := t.w.Redact(clip.Head(line, maxTextBytes)); len(whole) > maxLineBytes {
-			line = clip.Head(whole, maxLineBytes) + "… [line cut]"
+		if whole := t.w.Redact(text.Head(line, maxTextBytes)); len(whole) > maxLineBytes {
+			line = text.Head(whole, maxLineBytes) + "… [line cut]"
 		}
 	}
 	return strings.ToValidUTF8(line, "\ufffd")
@@ -82,5 +81,5 @@ func size(n int64) string {
 	case n >= 1<<10:
 		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
 	}
-	return plural.Count(int(n), "byte")
+	return text.Count(int(n), "byte")
 }

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/clip"
 	"belay/internal/policy"
 	"belay/internal/redact"
 	"belay/internal/testenv"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -76,11 +76,11 @@ func (r *rig) fails(tool string, a args, want ...string) {
 	contains(r, err.Error(), want...)
 }
 
-func contains(t testing.TB, text string, want ...string) {
+func contains(t testing.TB, s string, want ...string) {
 	t.Helper()
 	for _, w := range want {
-		if !strings.Contains(text, w) {
-			t.Errorf("%q is not in:\n%s", w, clip.Head(text, 2000))
+		if !strings.Contains(s, w) {
+			t.Errorf("%q is not in:\n%s", w, text.Head(s, 2000))
 		}
 	}
 }

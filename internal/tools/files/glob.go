@@ -13,8 +13,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"belay/internal/plural"
 	"belay/internal/shell"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -136,5 +136,5 @@ func unreadNote(n int) string {
 	if n == 0 {
 		return ""
 	}
-	return fmt.Sprintf("[%s could not be read.]\n", plural.Count(n, "path"))
+	return fmt.Sprintf("[%s could not be read.]\n", text.Count(n, "path"))
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"belay/internal/clip"
 	"belay/internal/policy"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -145,18 +145,18 @@ func (g *grep) file(ctx context.Context, f *workspace.File) error {
 
 // excerpt returns line, or the part of a long line around the match.
 func (g *grep) excerpt(q *query, line []byte) string {
-	text := string(line)
+	content := string(line)
 	if isLatin1(line) {
-		text = fromLatin1(line)
+		content = fromLatin1(line)
 	}
-	if len(text) > maxMatchLength {
-		text = g.w.Redact(text)
-		if at := q.re.FindStringIndex(text); at != nil && at[0] > maxMatchLength/2 {
-			text = "…" + text[clip.RuneStart(text, at[0]-maxMatchLength/4):]
+	if len(content) > maxMatchLength {
+		content = g.w.Redact(content)
+		if at := q.re.FindStringIndex(content); at != nil && at[0] > maxMatchLength/2 {
+			content = "…" + content[text.RuneStart(content, at[0]-maxMatchLength/4):]
 		}
-		if len(text) > maxMatchLength {
-			text = clip.Head(text, maxMatchLength) + "…"
+		if len(content) > maxMatchLength {
+			content = text.Head(content, maxMatchLength) + "…"
 		}
 	}
-	return strings.ToValidUTF8(text, "\ufffd")
+	return strings.ToValidUTF8(content, "\ufffd")
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/clip"
+	"belay/internal/text"
 )
 
 func searchRig(t *testing.T) *rig {
@@ -89,25 +89,25 @@ func TestGrepIsBounded(t *testing.T) {
 }
 
 // agree holds the prefilter and the dfa to package regexp, run on each line.
-func agree(t *testing.T, pattern, text string) {
+func agree(t *testing.T, pattern, s string) {
 	q, err := compileQuery(pattern)
 	if err != nil {
 		return
 	}
 	var got, want []string
 	re, at := regexp.MustCompile(pattern), 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(s) {
 		body := strings.TrimSuffix(line, "\n")
 		if re.MatchString(strings.TrimSuffix(body, "\r")) {
 			want = append(want, fmt.Sprint(at, at+len(body)))
 		}
 		at += len(line)
 	}
-	for start, end := range (&searcher{query: q, dfa: newDFA(q.prog)}).lines([]byte(text)) {
+	for start, end := range (&searcher{query: q, dfa: newDFA(q.prog)}).lines([]byte(s)) {
 		got = append(got, fmt.Sprint(start, end))
 	}
 	if !slices.Equal(got, want) {
-		t.Fatalf("%q in %q: lines %q, want %q", pattern, clip.Head(text, 300), got, want)
+		t.Fatalf("%q in %q: lines %q, want %q", pattern, text.Head(s, 300), got, want)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"strings"
 
-	"belay/internal/plural"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
 )
@@ -161,7 +161,7 @@ func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total i
 	case before == 0:
 		return "[The file is empty.]", nil
 	}
-	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", plural.Count(before, "line"), first), nil
+	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", text.Count(before, "line"), first), nil
 }
 
 var errScanLimit = errors.New("scan limit")

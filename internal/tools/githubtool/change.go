@@ -13,6 +13,7 @@ import (
 	"belay/internal/github"
 	"belay/internal/ledger"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/tool"
 )
 
@@ -126,7 +127,7 @@ func (t *adapter) checkout(a arguments) (tool.Action, error) {
 		return tool.Action{}, err
 	}
 	e := tool.Effect{Summary: fmt.Sprintf("checkout #%d", a.Number), Opaque: true}
-	if source.Scheme == "file" && !slices.ContainsFunc(t.Sandbox.Policy().Grants(), func(g policy.Grant) bool { return policy.Within(source.Path, g.Path) }) {
+	if source.Scheme == "file" && !slices.ContainsFunc(t.Sandbox.Policy().Grants(), func(g policy.Grant) bool { return safefile.Within(source.Path, g.Path) }) {
 		e.Class, e.Why = tool.Ask, "it reads the repository "+source.Path+", which is outside the grants"
 	}
 	return tool.Action{

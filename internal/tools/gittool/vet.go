@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 )
 
 const (
@@ -146,7 +147,7 @@ func outside(path string) error {
 // files outside the repository. With whole, git is going to print the file.
 func (r *repo) checkPath(path string, whole bool) error {
 	full := absolute(r.policy.Dir(), path)
-	if !policy.Within(full, r.top) {
+	if !safefile.Within(full, r.top) {
 		return outside(path)
 	}
 	if whole && r.mayBeSecret(full) {

@@ -9,8 +9,8 @@ import (
 	"fmt"
 
 	"belay/internal/cell"
-	"belay/internal/clip"
 	"belay/internal/llm"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -39,7 +39,7 @@ func Tool(kernel *cell.Kernel, s Session) tool.Tool {
 		Mutating: kernel.Unconfined,
 		Plan: tool.Planner(func(_ tool.Call, args struct{ Code string }) (tool.Action, error) {
 			return tool.Action{
-				Effect:  tool.Effect{Summary: clip.FirstLine(args.Code), Opaque: kernel.Unconfined},
+				Effect:  tool.Effect{Summary: text.FirstLine(args.Code), Opaque: kernel.Unconfined},
 				Preview: func() string { return args.Code },
 				Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
 					var said guidance
@@ -63,7 +63,7 @@ func toolFor(op string) string {
 // guidance collects what was said to the model about a cell's calls. The cell gets
 // plain data, so this goes in front of the cell's result.
 type guidance struct {
-	text clip.Buffer
+	text text.Clipper
 	last string // a loop tends to draw the same words each time
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/llm"
-	"belay/internal/termsafe"
+	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/toolbox"
 )
@@ -20,7 +20,7 @@ func Tools(ctx context.Context, cfg *config.Config, notify func(string)) []tool.
 	found, problems := toolbox.Discover(ctx, cfg)
 	for _, problem := range problems {
 		if notify != nil {
-			notify(termsafe.Line(problem.Error()))
+			notify(text.SafeLine(problem.Error()))
 		}
 	}
 	var tools []tool.Tool

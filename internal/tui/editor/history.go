@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/journal"
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 const (
@@ -71,7 +70,7 @@ func (h *History) Find(query string, skip int) (text string, ok bool) {
 func (h *History) Load(path string) error {
 	var stored History
 	lines := 0
-	_, err := journal.Read(path, func(line []byte) error {
+	_, err := safefile.ReadJournal(path, func(line []byte) error {
 		var r record
 		if lines++; json.Unmarshal(line, &r) == nil && r.Version == historyVersion {
 			stored.Keep(r.Text)
@@ -100,7 +99,7 @@ func (h *History) rewrite(path string) error {
 		}
 		data = append(append(data, line...), '\n')
 	}
-	return textfile.WriteAtomic(path, data, 0o600)
+	return safefile.WriteFile(path, data, 0o600)
 }
 
 // Store adds text to the history file at path, unless it is very long.
@@ -108,7 +107,7 @@ func Store(path, text string) error {
 	if len(text) > maxStored {
 		return nil
 	}
-	log, err := journal.Open(path)
+	log, err := safefile.OpenJournal(path)
 	if err != nil {
 		return err
 	}

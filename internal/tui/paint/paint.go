@@ -7,7 +7,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"belay/internal/termsafe"
+	"belay/internal/text"
 )
 
 // A Style is the parameters of an SGR sequence.
@@ -48,7 +48,7 @@ func (s Style) On(text string) string {
 }
 
 // Line makes untrusted text one safe line, and styles it.
-func (s Style) Line(text string) string { return s.On(termsafe.Line(text)) }
+func (s Style) Line(content string) string { return s.On(text.SafeLine(content)) }
 
 // Lines makes untrusted text safe, styles it, and wraps it to width.
 func (s Style) Lines(text string, width int) []string {
@@ -59,9 +59,9 @@ func (s Style) Lines(text string, width int) []string {
 	return lines
 }
 
-// Safe is termsafe.Text with four spaces for a tab, whose width would otherwise
+// Safe is text.Safe with four spaces for a tab, whose width would otherwise
 // depend on where it falls.
-func Safe(text string) string { return strings.ReplaceAll(termsafe.Text(text), "\t", "    ") }
+func Safe(s string) string { return strings.ReplaceAll(text.Safe(s), "\t", "    ") }
 
 // Width counts the cells that styled text takes.
 func Width(text string) int { return ansi.StringWidth(text) }

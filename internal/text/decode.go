@@ -1,6 +1,4 @@
-// Package textfile reads files as people save them, and writes files so that a
-// crash leaves the old content or the new.
-package textfile
+package text
 
 import (
 	"bytes"
@@ -9,38 +7,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
-)
 
-// Open opens a regular file for reading. It refuses anything else, and does not
-// block on a FIFO.
-func Open(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", path)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
-}
+	"belay/internal/safefile"
+)
 
 // Read returns the text of a regular file of at most limit bytes, cleaned by
 // Decode. The error for a missing file wraps fs.ErrNotExist.
 func Read(path string, limit int64) (string, error) {
-	f, err := Open(path)
+	f, err := safefile.OpenFollow(path)
 	if errors.Is(err, syscall.ENOTDIR) {
 		return "", &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
@@ -140,30 +120,4 @@ func FrontMatter(text string) (yaml, body string) {
 		at += len(line)
 	}
 	return "", text
-}
-
-// WriteAtomic replaces path with data, durably and all at once. Missing parents
-// are made owner-only. A symlink at path is replaced, not followed.
-func WriteAtomic(path string, data []byte, perm fs.FileMode) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(dir, ".belay-*.tmp")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(perm), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		os.Remove(f.Name())
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	if d, err := os.Open(dir); err == nil {
-		_ = d.Sync() // Some file systems cannot sync a directory; the content is safe either way.
-		d.Close()
-	}
-	return nil
 }

@@ -1,16 +1,15 @@
-package textfile_test
+package text
 
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"unicode/utf8"
 
-	"belay/internal/textfile"
+	"belay/internal/safefile"
 )
 
 func TestDecode(t *testing.T) {
@@ -23,12 +22,12 @@ func TestDecode(t *testing.T) {
 		"UTF-16BE":         "\xfe\xff\x00a\x00b\x00\n\x00\xe9\x00\n",
 		"UTF-16LE, no BOM": "a\x00b\x00\n\x00\xe9\x00\n\x00",
 	} {
-		if got, err := textfile.Decode([]byte(saved)); got != "ab\né\n" || err != nil {
+		if got, err := Decode([]byte(saved)); got != "ab\né\n" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
 	for saved, want := range map[string]string{"ab\ncd\x00": "line 2", "\xff\xfea": "cut short"} {
-		if _, err := textfile.Decode([]byte(saved)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Decode([]byte(saved)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", saved, err, want)
 		}
 	}
@@ -37,37 +36,21 @@ func TestDecode(t *testing.T) {
 func TestRead(t *testing.T) {
 	dir := t.TempDir()
 	file, fifo := filepath.Join(dir, "new", "file"), filepath.Join(dir, "fifo")
-	if err := errors.Join(textfile.WriteAtomic(file, []byte("12345"), 0o640), syscall.Mkfifo(fifo, 0o600)); err != nil {
+	if err := errors.Join(safefile.WriteFile(file, []byte("12345"), 0o640), syscall.Mkfifo(fifo, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if text, err := textfile.Read(file, 5); text != "12345" || err != nil {
+	if text, err := Read(file, 5); text != "12345" || err != nil {
 		t.Errorf("at the limit: got %q, %v", text, err)
 	}
 	for path, want := range map[string]string{file: "limit of 4", fifo: "not a regular file", dir: "not a regular file"} {
-		if _, err := textfile.Read(path, 4); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(path, 4); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}
 	for _, path := range []string{filepath.Join(dir, "missing"), filepath.Join(file, "below")} {
-		if _, err := textfile.Read(path, 4); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := Read(path, 4); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: got %v", path, err)
 		}
-	}
-}
-
-func TestWriteAtomicLeavesNothingOnFailure(t *testing.T) {
-	dir := t.TempDir()
-	if err := textfile.WriteAtomic(filepath.Join(dir, "full", "file"), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if info, _ := os.Stat(filepath.Join(dir, "full")); info.Mode().Perm() != 0o700 {
-		t.Errorf("the parent's mode is %v", info.Mode())
-	}
-	if textfile.WriteAtomic(filepath.Join(dir, "full"), nil, 0o600) == nil {
-		t.Error("a directory was replaced")
-	}
-	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
-		t.Errorf("left behind: %v", entries)
 	}
 }
 
@@ -79,7 +62,7 @@ func TestFrontMatter(t *testing.T) {
 		"---\nnever closed":           {"", "---\nnever closed"},
 		"body\n---\n":                 {"", "body\n---\n"},
 	} {
-		if yaml, body := textfile.FrontMatter(text); [2]string{yaml, body} != want {
+		if yaml, body := FrontMatter(text); [2]string{yaml, body} != want {
 			t.Errorf("%q: got %q and %q", text, yaml, body)
 		}
 	}
@@ -97,7 +80,7 @@ func TestDecodeJSONErrors(t *testing.T) {
 		var v struct {
 			N int `json:"n"`
 		}
-		if err := textfile.DecodeJSON("f.json", text, &v); err == nil || !strings.Contains(err.Error(), want) {
+		if err := DecodeJSON("f.json", text, &v); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -107,16 +90,16 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00"))
 	f.Add([]byte("---\r\n{\"a\": [1]}\r\n---\r\n"))
 	f.Fuzz(func(t *testing.T, saved []byte) {
-		text, err := textfile.Decode(saved)
+		text, err := Decode(saved)
 		if err != nil {
 			return
 		}
-		if again, err := textfile.Decode([]byte(text)); again != text || err != nil || !utf8.ValidString(text) {
+		if again, err := Decode([]byte(text)); again != text || err != nil || !utf8.ValidString(text) {
 			t.Errorf("%q is not clean: %q, %v", text, again, err)
 		}
-		if _, body := textfile.FrontMatter(text); !strings.HasSuffix(text, body) {
+		if _, body := FrontMatter(text); !strings.HasSuffix(text, body) {
 			t.Errorf("the body %q is not the end of %q", body, text)
 		}
-		_ = textfile.DecodeJSON("f", text, new(any))
+		_ = DecodeJSON("f", text, new(any))
 	})
 }

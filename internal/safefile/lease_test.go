@@ -1,4 +1,4 @@
-package lease
+package safefile
 
 import (
 	"bufio"
@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if data := os.Getenv("LEASE_TEST_DATA"); data != "" {
-		l, err := Acquire(data, os.Args[1])
+		l, err := AcquireLease(data, os.Args[1])
 		fmt.Println(err)
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		l.Release()
@@ -43,10 +43,10 @@ func TestHolderIsNamedUntilItDies(t *testing.T) {
 		t.Fatal(err)
 	}
 	var held *HeldError
-	if _, err := Acquire(data, alias); !errors.As(err, &held) || !strings.Contains(err.Error(), strconv.Itoa(holder.Process.Pid)) {
+	if _, err := AcquireLease(data, alias); !errors.As(err, &held) || !strings.Contains(err.Error(), strconv.Itoa(holder.Process.Pid)) {
 		t.Errorf("got %v, want an error that names %d", err, holder.Process.Pid)
 	}
-	other, err := Acquire(data, t.TempDir())
+	other, err := AcquireLease(data, t.TempDir())
 	if err != nil {
 		t.Errorf("another checkout: %v", err)
 	}
@@ -55,7 +55,7 @@ func TestHolderIsNamedUntilItDies(t *testing.T) {
 	_ = holder.Process.Kill()
 	_ = holder.Wait()
 	for range 2 {
-		l, err := Acquire(data, root)
+		l, err := AcquireLease(data, root)
 		if err != nil {
 			t.Fatal(err)
 		}

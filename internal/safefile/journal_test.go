@@ -1,4 +1,4 @@
-package journal
+package safefile
 
 import (
 	"bytes"
@@ -16,9 +16,9 @@ import (
 	"belay/internal/testenv"
 )
 
-func open(t *testing.T, path string) *Log {
+func open(t *testing.T, path string) *Journal {
 	t.Helper()
-	l, err := Open(path)
+	l, err := OpenJournal(path)
 	testenv.Must(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
@@ -27,7 +27,7 @@ func open(t *testing.T, path string) *Log {
 func records(t *testing.T, path string) (string, int) {
 	t.Helper()
 	var lines [][]byte
-	skipped, err := Read(path, func(line []byte) error { lines = append(lines, line); return nil })
+	skipped, err := ReadJournal(path, func(line []byte) error { lines = append(lines, line); return nil })
 	testenv.Must(t, err)
 	return string(bytes.Join(lines, []byte(" "))), skipped
 }
@@ -57,7 +57,7 @@ func TestAppendAfterDamage(t *testing.T) {
 
 func TestOwnerOnly(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "log")
-	if _, err := Read(path, nil); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := ReadJournal(path, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("reading a missing journal: %v", err)
 	}
 	testenv.Must(t, open(t, path).Sync())
@@ -90,7 +90,7 @@ func TestFailedWriteLeavesNoHalfLine(t *testing.T) {
 
 func TestConcurrentWriters(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
-	logs := []*Log{open(t, path), open(t, path)}
+	logs := []*Journal{open(t, path), open(t, path)}
 	var wg sync.WaitGroup
 	for i := range 40 {
 		wg.Go(func() {
@@ -105,13 +105,13 @@ func TestConcurrentWriters(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
+func FuzzReadJournal(f *testing.F) {
 	f.Add([]byte("{}\n[1,\x00\x00\"a\"\n"))
 	f.Add([]byte(`"` + strings.Repeat("x", 200<<10) + `"`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const limit = 100
 		var last string
-		_, err := read(bytes.NewReader(append(data, "\n[9]\n"...)), limit, func(line []byte) error {
+		_, err := readRecords(bytes.NewReader(append(data, "\n[9]\n"...)), limit, func(line []byte) error {
 			if last = string(line); !json.Valid(line) || len(line) > limit {
 				t.Errorf("passed on %.40q", line)
 			}

@@ -1,4 +1,4 @@
-package clip
+package text
 
 import (
 	"strings"
@@ -6,16 +6,16 @@ import (
 )
 
 func TestHeadAndTailSurviveAnyChunking(t *testing.T) {
-	for _, size := range []int{0, Limit, Limit + 1, 4*Limit + 1, 50 * Limit} {
+	for _, size := range []int{0, ClipLimit, ClipLimit + 1, 4*ClipLimit + 1, 50 * ClipLimit} {
 		text := strings.Repeat("0123456", size/7+1)[:size]
-		for _, chunk := range []int{13, Limit, 100 * Limit} {
-			var b Buffer
+		for _, chunk := range []int{13, ClipLimit, 100 * ClipLimit} {
+			var b Clipper
 			for rest := text; rest != ""; rest = rest[min(chunk, len(rest)):] {
 				b.Add(rest[:min(chunk, len(rest))])
 			}
 			got := b.Text("")
-			if size <= Limit && got != text ||
-				size > Limit && (!strings.HasPrefix(got, text[:head]+"\n[") || !strings.HasSuffix(got, "]\n"+text[size-tail:]) || len(got) > Limit+50) {
+			if size <= ClipLimit && got != text ||
+				size > ClipLimit && (!strings.HasPrefix(got, text[:head]+"\n[") || !strings.HasSuffix(got, "]\n"+text[size-tail:]) || len(got) > ClipLimit+50) {
 				t.Errorf("%d bytes in chunks of %d: wrong text of %d bytes", size, chunk, len(got))
 			}
 		}

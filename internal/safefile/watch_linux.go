@@ -1,11 +1,10 @@
-package watch
+package safefile
 
 import (
 	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,55 +28,70 @@ const (
 	maxEvents = 1 << 18
 )
 
-// A Watcher watches directories, each without its subdirectories. It is safe
-// for concurrent use, with one goroutine at a time in Wait.
+// A Watcher reports which names changed in a set of directories, each without
+// its subdirectories, so that work after a command follows the change and not
+// the size of the tree. When it cannot watch them all it stops, and from then on
+// every Drain tells the caller to walk the tree.
+//
+// It is safe for concurrent use, with one goroutine at a time in Wait.
 type Watcher struct {
-	file *os.File
-	conn syscall.RawConn
+	file    *os.File // nil if inotify never started
+	conn    syscall.RawConn
+	onLimit func(error)
 
 	mu   sync.Mutex
-	dirs map[int32]string
+	dirs map[int32]string // by watch descriptor; nil once stopped
 	buf  []byte
 }
 
-// New returns a watcher of nothing.
-func New() (*Watcher, error) {
+// NewWatcher returns a watcher of nothing. If the kernel's limit stops it, now
+// or later, onLimit gets an error that tells the user how to raise the limit.
+func NewWatcher(onLimit func(error)) *Watcher {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	switch {
-	case errors.Is(err, unix.EMFILE):
-		return nil, ErrLimit
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+	if errors.Is(err, unix.EMFILE) {
+		onLimit(errWatchLimit)
+	}
+	if err != nil {
+		return &Watcher{}
 	}
 	file := os.NewFile(uintptr(fd), "inotify")
-	conn, err := file.SyscallConn()
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return &Watcher{file: file, conn: conn, dirs: map[int32]string{}, buf: make([]byte, 32<<10)}, nil
+	conn, _ := file.SyscallConn() // fails only for a nil file
+	return &Watcher{file: file, conn: conn, onLimit: onLimit, dirs: map[int32]string{}, buf: make([]byte, 32<<10)}
+}
+
+// Active reports whether the watcher has not stopped.
+func (w *Watcher) Active() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.dirs != nil
 }
 
 // Add watches the entries of dir, which must not be a symbolic link. To miss
-// nothing, add a directory before listing it. Adding it again is harmless.
+// nothing, add a directory before listing it. Adding it again is harmless. An
+// error means that dir is not watched although the watcher goes on.
 func (w *Watcher) Add(dir string) error {
+	err := w.add(dir)
+	if errors.Is(err, unix.ENOSPC) {
+		w.Close()
+		w.onLimit(errWatchLimit)
+		return nil
+	}
+	return err
+}
+
+func (w *Watcher) add(dir string) (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var wd int
-	var err error
-	if closed := w.conn.Control(func(fd uintptr) {
-		wd, err = unix.InotifyAddWatch(int(fd), dir, created|removed|changed|options)
-	}); closed != nil {
-		return fs.ErrClosed
+	if w.dirs == nil {
+		return nil
 	}
-	switch {
-	case errors.Is(err, unix.ENOSPC):
-		return ErrLimit
-	case err != nil:
-		return &fs.PathError{Op: "watch", Path: dir, Err: err}
-	}
-	w.dirs[int32(wd)] = dir
-	return nil
+	_ = w.conn.Control(func(fd uintptr) { // fails only once closed
+		var wd int
+		if wd, err = unix.InotifyAddWatch(int(fd), dir, created|removed|changed|options); err == nil {
+			w.dirs[int32(wd)] = dir
+		}
+	})
+	return err
 }
 
 // Drain returns, in order, everything that happened before the call and was not
@@ -89,7 +103,7 @@ func (w *Watcher) Drain() (events []Event, overflow bool) {
 	for len(events) < maxEvents {
 		var n int
 		var err error
-		if w.conn.Control(func(fd uintptr) { n, err = unix.Read(int(fd), w.buf) }) != nil {
+		if w.dirs == nil || w.conn.Control(func(fd uintptr) { n, err = unix.Read(int(fd), w.buf) }) != nil {
 			return events, true
 		}
 		if errors.Is(err, unix.EINTR) {
@@ -127,7 +141,7 @@ func (w *Watcher) Drain() (events []Event, overflow bool) {
 }
 
 // Wait returns nil once there is something to drain, and an error when ctx ends
-// or the watcher is closed.
+// or the watcher has stopped.
 func (w *Watcher) Wait(ctx context.Context) error {
 	if w.file.SetReadDeadline(time.Time{}) != nil {
 		return fs.ErrClosed
@@ -151,21 +165,10 @@ func (w *Watcher) Wait(ctx context.Context) error {
 	return nil
 }
 
-// Close stops watching and wakes Wait.
-func (w *Watcher) Close() error {
-	// Whoever drops the last reference to an inotify instance sleeps for a
-	// kernel grace period, even in exit. Park a reference in a socket that holds
-	// only itself: the kernel's collector then drops it on a thread of its own.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return w.file.Close()
-	}
-	defer unix.Close(pair[0])
-	defer unix.Close(pair[1])
-	_ = w.conn.Control(func(fd uintptr) { // on any failure, closing is only slower
-		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(int(fd), pair[1]), nil, unix.MSG_DONTWAIT)
-	})
-	return w.file.Close()
+// Close stops the watcher and wakes Wait. Closing twice is harmless.
+func (w *Watcher) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dirs = nil
+	w.file.Close()
 }

@@ -1,4 +1,4 @@
-package durable
+package safefile
 
 import (
 	"errors"
@@ -13,9 +13,9 @@ func TestAFailedReplaceLeavesOnlyTheOld(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a", "b")
 	path := filepath.Join(dir, "file")
 	testenv.Must(t, MkdirAll(dir))
-	testenv.Must(t, WriteFile(path, []byte("old")))
+	testenv.Must(t, WriteFile(path, []byte("old"), 0o600))
 	full := errors.New("full")
-	err := Replace(path, func(f *os.File) error {
+	err := Replace(path, 0o600, func(f *os.File) error {
 		_, _ = f.WriteString("half")
 		return full
 	})

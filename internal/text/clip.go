@@ -1,6 +1,4 @@
-// Package clip shortens text. A Buffer keeps the head and the tail of output of
-// any length, in bounded memory.
-package clip
+package text
 
 import (
 	"fmt"
@@ -10,37 +8,37 @@ import (
 const (
 	head = 10 << 10
 	tail = 14 << 10
-	// Limit is the length in bytes up to which nothing is left out.
-	Limit = head + tail
+	// ClipLimit is the length in bytes up to which nothing is left out.
+	ClipLimit = head + tail
 )
 
-// A Buffer collects output. The zero value is empty.
-type Buffer struct {
+// A Clipper collects output. The zero value is empty.
+type Clipper struct {
 	kept  []byte // the head, then at least the tail
 	total int
 }
 
 // Add appends text.
-func (b *Buffer) Add(text string) {
+func (b *Clipper) Add(text string) {
 	b.total += len(text)
 	b.kept = append(b.kept, text...)
-	if len(b.kept) > 4*Limit {
+	if len(b.kept) > 4*ClipLimit {
 		b.kept = append(b.kept[:head], b.kept[len(b.kept)-tail:]...)
 	}
 }
 
 // Len is the number of bytes added.
-func (b *Buffer) Len() int { return b.total }
+func (b *Clipper) Len() int { return b.total }
 
-// Bytes returns all that was added. It is valid only while Len is at most Limit.
-func (b *Buffer) Bytes() []byte { return b.kept }
+// Bytes returns all that was added. It is valid only while Len is at most ClipLimit.
+func (b *Clipper) Bytes() []byte { return b.kept }
 
 // Text returns what was kept, as valid UTF-8 with no NUL. The mark of a cut ends
 // in note.
-func (b *Buffer) Text(note string) string {
+func (b *Clipper) Text(note string) string {
 	text := string(b.kept)
-	if b.total > Limit {
-		text = fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s", text[:head], b.total-Limit, note, text[len(text)-tail:])
+	if b.total > ClipLimit {
+		text = fmt.Sprintf("%s\n[… %d bytes left out%s …]\n%s", text[:head], b.total-ClipLimit, note, text[len(text)-tail:])
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

@@ -1,6 +1,7 @@
-package clip
+package text
 
 import (
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -40,4 +41,12 @@ func FirstLine(text string) string {
 		return first + " …"
 	}
 	return first
+}
+
+// Count gives "1 line" or "2 lines".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -1,4 +1,4 @@
-package journal
+package safefile
 
 import (
 	"bufio"
@@ -9,20 +9,20 @@ import (
 	"os"
 )
 
-// Read calls each with every whole record of the journal at path, in order, and
+// ReadJournal calls each with every whole record of the journal at path, in order, and
 // stops at its first error. The line is valid JSON, and is each's to keep.
 // Torn and overlong lines are passed over and counted in skipped; NUL bytes and
 // empty lines are ignored. A missing file is an error that wraps fs.ErrNotExist.
-func Read(path string, each func(line []byte) error) (skipped int, err error) {
+func ReadJournal(path string, each func(line []byte) error) (skipped int, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	return read(file, MaxRecord, each)
+	return readRecords(file, MaxRecord, each)
 }
 
-func read(from io.Reader, limit int, each func(line []byte) error) (skipped int, err error) {
+func readRecords(from io.Reader, limit int, each func(line []byte) error) (skipped int, err error) {
 	r := bufio.NewReaderSize(nulsAsBreaks{from}, 64<<10)
 	for {
 		line, err := r.ReadSlice('\n')

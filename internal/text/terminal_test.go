@@ -1,4 +1,4 @@
-package termsafe
+package text
 
 import (
 	"encoding/json"
@@ -22,11 +22,11 @@ func TestEscapes(t *testing.T) {
 		{"invisible", "a\u200b\U000e0041\u2028", `a\u200b\U000e0041\u2028`, `a\u200b\U000e0041\u2028`},
 		{"replacement character", "\ufffd", "\ufffd", "\ufffd"},
 	} {
-		if got := Text(c.in); got != c.text {
-			t.Errorf("%s: Text = %q, want %q", c.name, got, c.text)
+		if got := Safe(c.in); got != c.text {
+			t.Errorf("%s: Safe = %q, want %q", c.name, got, c.text)
 		}
-		if got := Line(c.in); got != c.line {
-			t.Errorf("%s: Line = %q, want %q", c.name, got, c.line)
+		if got := SafeLine(c.in); got != c.line {
+			t.Errorf("%s: SafeLine = %q, want %q", c.name, got, c.line)
 		}
 	}
 }
@@ -35,24 +35,24 @@ func FuzzText(f *testing.F) {
 	f.Add("a\x1b[31m\r\r\n\u202e\xff\t")
 	f.Fuzz(func(t *testing.T, s string) {
 		acts := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-		text := Text(s)
+		text := Safe(s)
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return acts(r) && r != '\n' && r != '\t' }) {
-			t.Errorf("Text(%q) = %q", s, text)
+			t.Errorf("Safe(%q) = %q", s, text)
 		}
-		if again := Text(text); again != text {
-			t.Errorf("Text is not idempotent: %q, then %q", text, again)
+		if again := Safe(text); again != text {
+			t.Errorf("Safe is not idempotent: %q, then %q", text, again)
 		}
-		if line := Line(s); !utf8.ValidString(line) || strings.ContainsFunc(line, acts) {
-			t.Errorf("Line(%q) = %q", s, line)
+		if line := SafeLine(s); !utf8.ValidString(line) || strings.ContainsFunc(line, acts) {
+			t.Errorf("SafeLine(%q) = %q", s, line)
 		}
 	})
 }
 
 func TestJSONKeepsTheValue(t *testing.T) {
 	const value = "é\u009b2J\u202e\x7f\U000e0067"
-	safe := JSON("\r\"" + value + "\"")
+	safe := SafeJSON("\r\"" + value + "\"")
 	var got string
-	if err := json.Unmarshal([]byte(safe), &got); err != nil || got != value || Text(safe) != safe {
+	if err := json.Unmarshal([]byte(safe), &got); err != nil || got != value || Safe(safe) != safe {
 		t.Errorf("%q decodes to %q, %v", safe, got, err)
 	}
 }

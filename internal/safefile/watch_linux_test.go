@@ -1,4 +1,4 @@
-package watch
+package safefile
 
 import (
 	"context"
@@ -21,8 +21,7 @@ func must(t testing.TB, err error) {
 
 func watching(t testing.TB) (*Watcher, string) {
 	t.Helper()
-	w, err := New()
-	must(t, err)
+	w := NewWatcher(func(err error) { t.Error(err) })
 	t.Cleanup(func() { w.Close() })
 	dir := t.TempDir()
 	must(t, w.Add(dir))
@@ -94,28 +93,8 @@ func TestWait(t *testing.T) {
 	must(t, <-done)
 	w.Drain()
 	go func() { done <- w.Wait(t.Context()) }()
-	must(t, w.Close())
+	w.Close()
 	if err := <-done; !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("closed: %v", err)
-	}
-}
-
-func BenchmarkClose(b *testing.B) {
-	for name, closeIt := range map[string]func(*Watcher) error{
-		"parked": (*Watcher).Close,
-		"plain":  func(w *Watcher) error { return w.file.Close() },
-	} {
-		b.Run(name, func(b *testing.B) {
-			dir := b.TempDir()
-			for b.Loop() {
-				w, err := New()
-				if errors.Is(err, ErrLimit) { // the collector is behind
-					continue
-				}
-				must(b, err)
-				must(b, w.Add(dir))
-				must(b, closeIt(w))
-			}
-		})
 	}
 }

@@ -1,7 +1,4 @@
-// Package termsafe makes untrusted text safe to print. Whatever could move the
-// cursor, start an escape sequence, reorder text or hide in it is spelled out
-// instead, so that what a person reads is what is there.
-package termsafe
+package text
 
 import (
 	"fmt"
@@ -11,18 +8,18 @@ import (
 	"unicode/utf8"
 )
 
-// Text returns s with control characters, bidi controls, invisible characters
+// Safe returns s with control characters, bidi controls, invisible characters
 // and invalid UTF-8 written as Go escapes, such as \x1b and \u202e. It keeps
 // newlines and tabs, and turns CRLF into a newline. It is idempotent.
-func Text(s string) string { return escape(s, true) }
+func Safe(s string) string { return escape(s, true) }
 
-// Line is like Text, but its result is one line: a newline is written as \n,
+// SafeLine is like Safe, but its result is one line: a newline is written as \n,
 // and a tab becomes a space.
-func Line(s string) string { return escape(s, false) }
+func SafeLine(s string) string { return escape(s, false) }
 
-// JSON returns valid JSON text with the same value, in which the characters that
-// Text spells out are written as JSON's own escapes.
-func JSON(s string) string {
+// SafeJSON returns valid JSON text with the same value, in which the characters that
+// Safe spells out are written as JSON's own escapes.
+func SafeJSON(s string) string {
 	unsafe := func(r rune) bool { return (r > '~' || r == '\r') && hidden(r) }
 	var b strings.Builder
 	for {

@@ -1,6 +1,4 @@
-// Package journal keeps append-only logs of JSON records, one a line, that
-// survive a crash or a full disk at any byte.
-package journal
+package safefile
 
 import (
 	"bytes"
@@ -12,26 +10,25 @@ import (
 	"path/filepath"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
-	"belay/internal/durable"
+	"github.com/gofrs/flock"
 )
 
 // MaxRecord is the size in bytes of the longest line that is written or read.
 const MaxRecord = 64 << 20
 
-// A Log is a journal open for appending. It is safe for concurrent use, and
-// several processes may append to one file.
-type Log struct {
+// A Journal is an append-only log of JSON records, one a line, that survives a
+// crash or a full disk at any byte. It is safe for concurrent use, and several
+// processes may append to one file.
+type Journal struct {
 	mu    sync.Mutex
 	file  *os.File
 	whole int64 // a size at which the file is known to end in a whole line
 	named bool  // the file's name has been made durable
 }
 
-// Open opens the journal at path, creating it and its directories for the owner
+// OpenJournal opens the journal at path, creating it and its directories for the owner
 // alone. A torn last line does no harm to what is appended after it.
-func Open(path string) (*Log, error) {
+func OpenJournal(path string) (*Journal, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -39,13 +36,13 @@ func Open(path string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{file: file}, nil
+	return &Journal{file: file}, nil
 }
 
 // Append adds v as one line, in one write. On an error no part of the line is
 // left, and a later Append may succeed. The record outlives the process at
 // once, and a power cut after Sync.
-func (l *Log) Append(v any) error {
+func (j *Journal) Append(v any) error {
 	line := bytes.NewBufferString("\n") // written only to end a torn line
 	enc := json.NewEncoder(line)
 	enc.SetEscapeHTML(false)
@@ -53,19 +50,18 @@ func (l *Log) Append(v any) error {
 		return err
 	}
 	if line.Len() > MaxRecord {
-		return fmt.Errorf("%s: a record of %d bytes is over the limit of %d", l.file.Name(), line.Len(), MaxRecord)
+		return fmt.Errorf("%s: a record of %d bytes is over the limit of %d", j.file.Name(), line.Len(), MaxRecord)
 	}
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	// The lock keeps another process's record from falling to the truncation
 	// below. Where the file system has no locks, appends are still whole.
-	fd := int(l.file.Fd())
-	for errors.Is(unix.Flock(fd, unix.LOCK_EX), unix.EINTR) {
+	if lock := flock.New(j.file.Name(), flock.SetFlag(os.O_RDWR)); lock.Lock() == nil {
+		defer lock.Close()
 	}
-	defer func() { _ = unix.Flock(fd, unix.LOCK_UN) }()
 
-	size, torn, err := l.tail()
+	size, torn, err := j.tail()
 	if err != nil {
 		return err
 	}
@@ -73,49 +69,49 @@ func (l *Log) Append(v any) error {
 	if !torn {
 		data = data[1:]
 	}
-	if _, err := l.file.Write(data); err != nil {
-		_ = l.file.Truncate(size) // failing that, the next Append finds the line torn
+	if _, err := j.file.Write(data); err != nil {
+		_ = j.file.Truncate(size) // failing that, the next Append finds the line torn
 		return err
 	}
-	l.whole = size + int64(len(data))
+	j.whole = size + int64(len(data))
 	return nil
 }
 
-func (l *Log) tail() (size int64, torn bool, err error) {
-	info, err := l.file.Stat()
+func (j *Journal) tail() (size int64, torn bool, err error) {
+	info, err := j.file.Stat()
 	if err != nil {
 		return 0, false, err
 	}
-	if size = info.Size(); size == 0 || size == l.whole {
+	if size = info.Size(); size == 0 || size == j.whole {
 		return size, false, nil
 	}
 	var last [1]byte
-	_, err = l.file.ReadAt(last[:], size-1)
+	_, err = j.file.ReadAt(last[:], size-1)
 	return size, last[0] != '\n', err
 }
 
 // Sync makes the records appended so far, and the file's name, durable.
-func (l *Log) Sync() error {
-	if err := l.file.Sync(); err != nil {
+func (j *Journal) Sync() error {
+	if err := j.file.Sync(); err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.named {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.named {
 		return nil
 	}
-	if err := durable.Sync(filepath.Dir(l.file.Name())); err != nil {
+	if err := Sync(filepath.Dir(j.file.Name())); err != nil {
 		return err
 	}
-	l.named = true
+	j.named = true
 	return nil
 }
 
 // Close closes the journal without syncing it. Closing twice is harmless.
-func (l *Log) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.file.Close(); !errors.Is(err, fs.ErrClosed) {
+func (j *Journal) Close() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.file.Close(); !errors.Is(err, fs.ErrClosed) {
 		return err
 	}
 	return nil
