@@ -19,8 +19,8 @@ import (
 	"belay/internal/mcp"
 	"belay/internal/policy"
 	"belay/internal/prompts"
-	"belay/internal/redact"
 	"belay/internal/rules"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 	"belay/internal/tool"
 	"belay/internal/toolbox"
@@ -80,8 +80,8 @@ func corpus(b *testing.B, text string) func() error {
 
 func dotenv(_ *testing.B, text string) func() error {
 	return func() error {
-		r := redact.New()
-		r.AddFile(".env", []byte(text))
+		r := secret.NewRedactor()
+		r.AddFile(".env", secret.Always, []byte(text))
 		r.String(text)
 		return nil
 	}

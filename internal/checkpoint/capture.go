@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/checkpoint/gitindex"
-	"belay/internal/policy"
+	"belay/internal/secret"
 )
 
 // A job is a file whose content is to be read.
@@ -61,12 +61,12 @@ func (s *scan) capture() error {
 func (s *scan) sortOutGaps() {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
 		n := j.node
-		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secret && other.path != j.path && other.Kind == regular {
-			if other.identity() == n.identity() || j.linked && other.Gap == secret && s.cursor.peek(other.path).Ino == n.Ino {
-				n.Gap, n.Alias = other.Gap, other.Gap == secret
+		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secretFile && other.path != j.path && other.Kind == regular {
+			if other.identity() == n.identity() || j.linked && other.Gap == secretFile && s.cursor.peek(other.path).Ino == n.Ino {
+				n.Gap, n.Alias = other.Gap, other.Gap == secretFile
 			}
 		}
-		if n.Gap == secret {
+		if n.Gap == secretFile {
 			n.Text = s.committedID(j.path)
 		}
 		return n.Gap != covered
@@ -135,12 +135,12 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 	}
 	defer unix.Close(fd)
 	if st.Ino != n.Ino { // replaced since it was judged not to be a secret
-		if s.gaps[st.Ino].Gap == secret {
+		if s.gaps[st.Ino].Gap == secretFile {
 			return nil, os.ErrPermission
 		}
 	}
 	size := min(st.Size, max(n.Size, MaxFileSize))
-	settings, index := s.holdsSettings(j.path), s.layout.isIndex(j.path)
+	kind, index := s.Policy.SecretKind(j.path), s.layout.isIndex(j.path)
 	head := min(size, looseSize)
 	if index {
 		head = size
@@ -149,14 +149,14 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, ifKey := s.Policy.SecretName(j.path); (ifKey || j.linked) && policy.HoldsPrivateKey(data[:min(len(data), policy.HeadSize)]) ||
+	if (kind == secret.KeyFile || j.linked) && secret.HoldsPrivateKey(data) ||
 		j.linked && s.linkedToSecret(j.path, n.Ino) {
-		n.Gap = secret
+		n.Gap = secretFile
 		return nil, nil
 	}
-	if settings {
-		if data, n.Scrubbed = scrub(data); size >= looseSize || len(data) >= looseSize {
-			n.Gap, n.Scrubbed = secret, false // too large to be sure of
+	if kind == secret.Settings { // worth restoring, without the lines that are credentials
+		if data, n.Scrubbed = scrub(data); size >= looseSize || len(data) >= looseSize || kind.IsSecret(data) {
+			n.Gap, n.Scrubbed = secretFile, false // too large to be sure of, or in an encoding that scrub cannot edit
 			return nil, nil
 		}
 	}
@@ -183,7 +183,7 @@ func (s *scan) keep(jobs []job, contents [][]byte) error {
 	for i, j := range jobs {
 		n := j.node
 		switch {
-		case n.Gap == secret:
+		case n.Gap == secretFile:
 			n.Text = s.committedID(j.path)
 		case n.Gap != covered || s.dry:
 		case s.blobs.has(n.state) || batched[n.Sum]:

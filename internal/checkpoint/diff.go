@@ -10,8 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/text"
 )
 
@@ -49,23 +48,18 @@ func (s *Store) Diff() (string, error) {
 }
 
 // redactor knows the workspace's secrets, in case a turn copied one elsewhere.
-func (v *view) redactor() *redact.Redactor {
-	r := cmp.Or(v.Redactor, redact.New())
+func (v *view) redactor() *secret.Redactor {
+	r := cmp.Or(v.Redactor, secret.NewRedactor())
 	var c cursor
 	defer c.close()
-	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secret || n.Scrubbed }, func(path string, n *node) {
-		data, _ := c.read(path, redact.MaxFile)
-		if n.Scrubbed {
-			_, credentials := policy.Scrub(string(data))
-			r.Add(credentials...)
-		} else {
-			r.AddFile(path, data)
-		}
+	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile || n.Scrubbed }, func(path string, n *node) {
+		data, _ := c.read(path, secret.MaxFile)
+		r.AddFile(path, v.Policy.SecretKind(path), data)
 	})
 	return r
 }
 
-func (v *view) diff(b *strings.Builder, shown string, w want, r *redact.Redactor) {
+func (v *view) diff(b *strings.Builder, shown string, w want, r *secret.Redactor) {
 	sides := []state{w.target, w.expect}
 	if max(w.target.Kind, w.expect.Kind) == directory && min(w.target.Kind, w.expect.Kind) == absent && w.target.Gap+w.expect.Gap == covered {
 		fmt.Fprintf(b, "# directory %s/ %s\n", shown, map[bool]string{true: "added", false: "removed"}[w.target.Kind == absent])
@@ -94,7 +88,6 @@ func (v *view) diff(b *strings.Builder, shown string, w want, r *redact.Redactor
 
 // text returns what a diff shows for a state, or else why it shows nothing.
 func (v *view) text(path string, s state, full bool) (text, why string) {
-	named, _ := v.Policy.SecretName(path)
 	switch {
 	case s.Gap != covered:
 		return "", s.Gap.String()
@@ -102,8 +95,8 @@ func (v *view) text(path string, s state, full bool) (text, why string) {
 		return "link to " + string(s.Text) + "\n", ""
 	case s.Kind != regular:
 		return "", ""
-	case named: // it may have been declared one since
-		return "", secret.String()
+	case v.Policy.SecretKind(path) == secret.Always: // it may have been declared one since
+		return "", secretFile.String()
 	case s.Size > maxDiffFile:
 		return "", byteSize(s.Size)
 	case full:
@@ -115,7 +108,7 @@ func (v *view) text(path string, s state, full bool) (text, why string) {
 		return "", err.Error()
 	case bytes.IndexByte(data, 0) >= 0:
 		return "", "binary"
-	case policy.HoldsPrivateKey(data):
+	case secret.HoldsPrivateKey(data):
 		return "", "it holds a private key"
 	}
 	return string(data), ""

@@ -11,6 +11,7 @@ import (
 
 	"belay/internal/checkpoint/gitindex"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A scan is one look at the workspace. It first brings the tree's names and
@@ -154,8 +155,7 @@ func (s *scan) unchanged(path string, n *node, now state, st *unix.Stat_t) bool 
 		return true
 	}
 	// Between turns the settings, the index and the store may have changed.
-	named, _ := s.Policy.SecretName(path)
-	return n.Gap == covered && !named && s.blobs.has(n.state)
+	return n.Gap == covered && s.Policy.SecretKind(path) != secret.Always && s.blobs.has(n.state)
 }
 
 // update gives n its new attributes, and queues a file to be read.
@@ -226,7 +226,7 @@ func (s *scan) dirGap(path string, was, now state) gap {
 	_, base := split(path)
 	switch moved := s.gaps[now.Ino]; {
 	case slices.Contains(s.hidden, path):
-		return secret
+		return secretFile
 	case strings.Count(path, "/") > maxDepth:
 		return tooDeep
 	case !s.baseline && was.Kind == directory && was.Gap != unreadable:
@@ -245,11 +245,11 @@ func (s *scan) dirGap(path string, was, now state) gap {
 
 // fileGap decides, from its name and inode alone, whether a file is left out.
 func (s *scan) fileGap(path string, was, now state) (g gap, alias bool) {
-	switch named, _ := s.Policy.SecretName(path); {
-	case named || slices.Contains(s.hidden, path):
-		return secret, false
+	switch {
+	case s.Policy.SecretKind(path) == secret.Always || slices.Contains(s.hidden, path):
+		return secretFile, false
 	case was.Alias && was.Ino == now.Ino:
-		return secret, true
+		return secretFile, true
 	case now.Size > MaxFileSize && objectRepo(path, regular) == "":
 		return tooLarge, false
 	}

@@ -3,23 +3,23 @@ package checkpoint
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"belay/internal/policy"
+	"belay/internal/secret"
 )
 
 // noteSecretTarget makes the target of a link such as .env a secret too.
 func (s *scan) noteSecretTarget(link string) {
 	var st unix.Stat_t
-	if named, _ := s.Policy.SecretName(link); named && unix.Stat(link, &st) == nil {
+	if s.Policy.SecretKind(link) == secret.Always && unix.Stat(link, &st) == nil {
 		target := stateOf(&st)
 		resolved, _ := filepath.EvalSymlinks(link)
 		// .env -> .env.example gives nothing away.
-		if ext := filepath.Ext(resolved); target.Kind == regular && !slices.Contains([]string{".example", ".sample", ".template"}, ext) {
-			target.Gap = secret
+		if target.Kind == regular && !secret.IsTemplate(resolved) {
+			target.Gap = secretFile
 			s.noteGap(link, target)
 		}
 	}
@@ -39,15 +39,8 @@ func (s *scan) linkedToSecret(path string, ino uint64) bool {
 // secretsAtHome returns the inodes of the secrets that tools keep in the home
 // directory. Private keys are known by their content wherever they are.
 func secretsAtHome(p *policy.Policy) map[uint64]bool {
-	paths := p.Hidden()
-	for _, path := range []string{
-		".netrc", ".pgpass", ".pypirc", ".git-credentials", ".aws/credentials", ".kube/config", ".docker/config.json",
-		".config/gh/hosts.yml", ".cargo/credentials", ".cargo/credentials.toml",
-	} {
-		paths = append(paths, filepath.Join(p.Home(), path))
-	}
 	inodes := map[uint64]bool{}
-	for _, path := range paths {
+	for _, path := range append(p.Hidden(), secret.HomeFiles(p.Home())...) {
 		var st unix.Stat_t
 		if unix.Stat(path, &st) == nil && st.Nlink > 1 {
 			inodes[st.Ino] = true
@@ -56,19 +49,12 @@ func secretsAtHome(p *policy.Policy) map[uint64]bool {
 	return inodes
 }
 
-// holdsSettings reports whether path is worth restoring even though some of its
-// lines may be credentials.
-func (s *scan) holdsSettings(path string) bool {
-	_, base := split(path)
-	return (base == "config" || base == "config.worktree") && s.layout.inGit(path) || s.Policy.MayHoldCredentials(path)
-}
-
 // eachSetting calls visit with each line, what is stored for it, and the INI
 // section that it is in.
 func eachSetting(data []byte, visit func(section, line, standIn string)) {
 	section := ""
 	for line := range strings.Lines(string(data)) {
-		standIn, credentials := policy.Scrub(line)
+		standIn, credentials := secret.Scrub(line)
 		if len(credentials) == 0 {
 			standIn = line
 		} else if standIn == "" {

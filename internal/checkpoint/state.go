@@ -43,7 +43,7 @@ type gap uint8
 
 const (
 	covered gap = iota
-	secret
+	secretFile
 	regenerable
 	tooLarge
 	noRoom
@@ -53,7 +53,7 @@ const (
 
 func (g gap) String() string {
 	switch g {
-	case secret:
+	case secretFile:
 		return "secret"
 	case regenerable:
 		return "can be regenerated"
@@ -102,7 +102,7 @@ type identity struct {
 func (s state) identity() identity { return identity{s.Ino, s.Size, s.Mtime} }
 
 func (s state) stored() bool    { return s.Kind == regular && s.Gap == covered }
-func (s state) committed() bool { return s.Gap == secret && s.Text != "" }
+func (s state) committed() bool { return s.Gap == secretFile && s.Text != "" }
 func (s state) listed() bool    { return s.Kind == directory && s.Gap == covered }
 
 // restorable reports whether s can be made again once it is gone.

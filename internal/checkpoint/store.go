@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // The limits on what is covered and kept.
@@ -45,7 +45,7 @@ type Options struct {
 	Notify func(string)
 	// Redactor, if set, knows secret values that Diff must not show. Diff teaches
 	// it those in the workspace's own secret files.
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	// IsSecretFile, if set, recognises further hard links to secrets.
 	IsSecretFile func(fs.FileInfo) bool
 }

@@ -57,7 +57,7 @@ func (s *Store) openView(locked bool) (*view, error) {
 		Store: s, layout: s.layout, blobs: b, tree: cmp.Or(tree, newTree()), known: tree != nil, locked: locked,
 		gaps: map[uint64]gapAt{}, retry: map[string]bool{},
 	}
-	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secret }, func(path string, n *node) { v.noteGap(path, n.state) })
+	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile }, func(path string, n *node) { v.noteGap(path, n.state) })
 	return v, nil
 }
 

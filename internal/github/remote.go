@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // A Remote is a git remote, as it was when it was read.
@@ -40,7 +40,7 @@ type Remotes struct{ Own, Base Remote }
 
 // FindRemotes reads git's configuration files, the checkout's last. It runs no
 // program. Credentials that it finds in URLs go to red.
-func FindRemotes(site Site, root string, configs []string, red *redact.Redactor) (Remotes, bool) {
+func FindRemotes(site Site, root string, configs []string, red *secret.Redactor) (Remotes, bool) {
 	c := gitConfig{urls: map[string]string{}, pushURLs: map[string]string{}}
 	for _, path := range configs {
 		c.read(path)
@@ -53,7 +53,7 @@ func FindRemotes(site Site, root string, configs []string, red *redact.Redactor)
 		if explicit := c.pushURLs[name]; explicit != "" || !rewritten {
 			push, _ = rewrite(cmp.Or(explicit, raw), c.insteadOf)
 		}
-		_, credentials := redact.StripURLs(fetch + " " + push)
+		_, credentials := secret.StripURLs(fetch + " " + push)
 		red.Add(credentials...)
 
 		r := Remote{Name: name, Fetch: parseRemote(fetch, root), Push: parseRemote(push, root)}

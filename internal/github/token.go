@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 const ghTimeout = 20 * time.Second
@@ -18,7 +18,7 @@ type Credentials struct {
 	cfg      *config.Config
 	site     Site
 	lookPath func(string) (string, error)
-	red      *redact.Redactor
+	red      *secret.Redactor
 
 	mu            sync.Mutex
 	token, source string
@@ -26,7 +26,7 @@ type Credentials struct {
 
 // NewCredentials returns credentials that ask gh, found with lookPath, only when
 // a token is needed and no variable holds one. Any token goes to red.
-func NewCredentials(cfg *config.Config, site Site, lookPath func(string) (string, error), red *redact.Redactor) *Credentials {
+func NewCredentials(cfg *config.Config, site Site, lookPath func(string) (string, error), red *secret.Redactor) *Credentials {
 	c := &Credentials{cfg: cfg, site: site, lookPath: lookPath, red: red}
 	names := []string{"GH_TOKEN", "GITHUB_TOKEN"}
 	switch host := site.Web.Host; {

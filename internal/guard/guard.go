@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // Options connect a Guard to its session.
 type Options struct {
 	StateDir string // for stand-ins and private copies; out of commands' reach, and the caller's to remove
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	Notify   func(string)
 	Mounted  bool // the sandbox applies the mounts of each Plan
 
@@ -59,7 +59,7 @@ type Guard struct {
 	treeChanges, gitChanges uint64
 	disregarded             map[string]bool
 
-	secrets  map[string]*secret
+	secrets  map[string]*secretName
 	inodes   map[fileID]*inode
 	opaque   map[string]bool // directories that could not be searched
 	memory   memory
@@ -80,7 +80,7 @@ func Open(p *policy.Policy, o Options) *Guard {
 	g := &Guard{
 		p: p, o: o, stale: true,
 		ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1),
-		notified: map[string]bool{}, secrets: map[string]*secret{}, inodes: map[fileID]*inode{}, opaque: map[string]bool{},
+		notified: map[string]bool{}, secrets: map[string]*secretName{}, inodes: map[fileID]*inode{}, opaque: map[string]bool{},
 		repos: map[fileID]*repo{}, gitFiles: map[string]node{}, copies: map[string]*privateConfig{},
 		commits: map[string]commit{}, mounted: map[string]*covered{},
 	}

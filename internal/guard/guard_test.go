@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 )
 
@@ -20,7 +20,7 @@ type session struct {
 	testing.TB
 	*Guard
 	top, dir string
-	red      *redact.Redactor
+	red      *secret.Redactor
 	told     []string
 	gitCalls int
 }
@@ -44,7 +44,7 @@ func (s *session) must(err error) {
 func (s *session) open(mounted bool) *session {
 	p, err := policy.New(policy.Options{Dir: s.dir, Home: s.top + "/home", DataDir: s.top + "/data"})
 	s.must(err)
-	s.red = redact.New()
+	s.red = secret.NewRedactor()
 	g := Open(p.WithTemp(s.top+"/temp", false), Options{
 		StateDir: testenv.Dir(s.TB), Redactor: s.red, Mounted: mounted, Notify: func(text string) { s.told = append(s.told, text) },
 		Git: func(ctx context.Context, args ...string) ([]byte, error) {
@@ -124,7 +124,7 @@ func TestFourKindsOfStandIn(t *testing.T) {
 		seen[".env.changed"] != "KEY=committed-01\n" || seen[".npmrc"] != "fund=false\n" {
 		t.Errorf("stand-ins: %q", seen)
 	}
-	if got := s.red.String("committed-01 same-value-02 untracked-03 in-json-04 uncommitted5 npm-token-06"); strings.Count(got, redact.Mark) != 6 {
+	if got := s.red.String("committed-01 same-value-02 untracked-03 in-json-04 uncommitted5 npm-token-06"); strings.Count(got, secret.Mark) != 6 {
 		t.Errorf("redacted to %q", got)
 	}
 	s.command(`echo b > b.txt; git add -A; test "$(git diff --cached --name-only)" = b.txt; git commit -qm b`)
@@ -211,7 +211,7 @@ func TestChangedFiresWhenAMaskedFileIsReplaced(t *testing.T) {
 	s.Begin()
 	s.person(`echo KEY=new-value-77 > saved; mv saved .env`)
 	testenv.Eventually(t, "Changed", func() bool { return s.Sync(t.Context()) == nil && len(s.Changed()) > 0 })
-	if s.planned().Version == before.Version || s.red.String("new-value-77") != redact.Mark {
+	if s.planned().Version == before.Version || s.red.String("new-value-77") != secret.Mark {
 		t.Error("the new file went unnoticed")
 	}
 }
@@ -259,7 +259,7 @@ func TestVersionGrowsWhenACoveredFileIsMadeAgain(t *testing.T) {
 
 func TestASecretTooLargeToLearnIsMaskedAndReported(t *testing.T) {
 	s := newSession(t, nil)
-	full := strings.Repeat("#", redact.MaxFile)
+	full := strings.Repeat("#", secret.MaxFile)
 	testenv.Write(t, s.dir, map[string]string{".env.fits": full, ".env.large": full + "\n"})
 	s.open(true).wantMasked(".env.fits", ".env.large")
 	if len(s.told) != 1 || !strings.Contains(s.told[0], ".env.large is a secret file of over 1 MiB") {

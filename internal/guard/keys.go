@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"belay/internal/policy/gitconfig"
-	"belay/internal/redact"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // inertKeys neither run a program nor name a file, whatever their value. A key that is not listed is not kept:
@@ -106,7 +106,7 @@ func (g *Guard) merge(gitDir, current, before, after string) (text string, dropp
 			judged = was[name]
 		}
 		if slices.ContainsFunc(judged, func(e gitconfig.Entry) bool { return !g.harmless(gitDir, e) }) {
-			clean, _ := redact.StripURLs(name)
+			clean, _ := secret.StripURLs(name)
 			dropped = append(dropped, printable(clean))
 		} else {
 			carried[name] = true

@@ -12,6 +12,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A memory carries over to later sessions the files that are secret only because of where they lie. A command
@@ -68,7 +69,7 @@ func (g *Guard) remember() error {
 	for _, path := range slices.Sorted(maps.Keys(g.secrets)) {
 		s, name := g.secrets[path], filepath.Base(path)
 		if in := g.inodes[s.stamp.id]; in != nil && g.p.Writable(path) && filepath.Dir(path) != g.p.Root() {
-			files = append(files, remembered{in.origin, name, s.stamp.id.ino, s.stamp.mtime, s.settings})
+			files = append(files, remembered{in.origin, name, s.stamp.id.ino, s.stamp.mtime, s.kind == secret.Settings})
 		}
 	}
 	// Keep the others too: they may lie in a grant that this session lacks.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A Plan lists the mounts for one command, to be made in the order of its fields. Paths are the host's, exist,
@@ -214,7 +215,7 @@ func (b *planner) hide() error {
 		source := filepath.Join(b.o.StateDir, "empty")
 		err := os.MkdirAll(source, 0o700)
 		if !info.IsDir() {
-			source, err = b.standIn(hiddenText(path), 0o644)
+			source, err = b.standIn(secret.Placeholder(path), 0o644)
 		}
 		if err != nil {
 			return err

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"belay/internal/policy"
+	"belay/internal/secret"
 )
 
 // A privateConfig is the copy of a git configuration that commands read and write in place of the real one.
@@ -51,7 +51,7 @@ func (g *Guard) syncConfig(path string, c *privateConfig, thorough bool) error {
 	if c.copy.regular() && c.copy.whole && c.copy.content != c.given {
 		failed = g.carryBack(path, c)
 	}
-	clean, _ := policy.Scrub(c.real.content)
+	clean, _ := secret.Scrub(c.real.content)
 	if c.given = clean; c.copy.regular() && c.copy.whole && c.copy.content == clean {
 		return failed
 	}

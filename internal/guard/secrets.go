@@ -5,29 +5,28 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // maxSecrets bounds the descriptors and mounts that secrets cost. Past it, Plan refuses.
 const maxSecrets = 2000
 
-// A secret is one name of a secret file.
-type secret struct {
-	stamp    stamp
-	settings bool // a tool's settings with credentials in them
+// A secretName is one name of a secret file.
+type secretName struct {
+	stamp stamp
+	kind  secret.Kind
 }
 
 // An inode stays secret under any name for as long as it exists.
 type inode struct {
-	held     *os.File // keeps the number from being reused
-	origin   string   // the name that made it secret
-	settings bool
-	astray   uint64 // how many of its names the last search did not find
+	held   *os.File // keeps the number from being reused
+	origin string   // the name that made it secret
+	kind   secret.Kind
+	astray uint64 // how many of its names the last search did not find
 }
 
 func (in *inode) close() {
@@ -38,30 +37,28 @@ func (in *inode) close() {
 
 // candidate reports from names alone whether a file needs a closer look.
 func (g *Guard) candidate(path, name string) bool {
-	secret, ifKey := g.p.SecretName(path)
-	return secret || ifKey || g.secrets[path] != nil || g.memory.names[name] || g.isSettings(path)
+	return g.kind(path) != secret.Ordinary || g.secrets[path] != nil || g.memory.names[name]
 }
 
-func (g *Guard) isSettings(path string) bool {
-	return g.p.MayHoldCredentials(path) || isConfigName(filepath.Base(path)) && gitShaped(filepath.Dir(path))
+func (g *Guard) kind(path string) secret.Kind {
+	kind := g.p.SecretKind(path)
+	if kind == secret.Ordinary && isConfigName(filepath.Base(path)) && gitShaped(filepath.Dir(path)) {
+		return secret.Settings
+	}
+	return kind
 }
 
 // judge decides whether the file at path would be secret if it were called name.
-func (g *Guard) judge(name, path string) (secret, settings bool) {
-	secret, ifKey := g.p.SecretName(name)
-	settings = !secret && !ifKey && g.isSettings(name)
-	if !ifKey && !settings {
-		return secret, false
+func (g *Guard) judge(name, path string) (bool, secret.Kind) {
+	kind := g.kind(name)
+	if !kind.NeedsContent() {
+		return kind == secret.Always, kind
 	}
-	head, err := safefile.ReadHeadFollow(path, redact.MaxFile)
+	content, err := safefile.ReadHeadFollow(path, secret.MaxFile)
 	if err != nil {
-		return os.IsPermission(err), false // its owner could make it readable
+		return os.IsPermission(err), secret.Always // its owner could make it readable
 	}
-	if ifKey {
-		return policy.HoldsPrivateKey(head[:min(len(head), policy.HeadSize)]), false
-	}
-	_, credentials := policy.Scrub(string(head))
-	return len(credentials) > 0, true
+	return kind.IsSecret(content), kind
 }
 
 // examine brings what is known of one path up to date.
@@ -87,11 +84,7 @@ func (g *Guard) examine(path string) {
 // examineLink makes the target of a link such as .env -> config/local secret.
 func (g *Guard) examineLink(path string) {
 	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !safefile.WithinAny(target, g.roots) || safefile.WithinAny(target, g.skipped) || g.p.IsControl(target) {
-		return
-	}
-	switch strings.ToLower(filepath.Ext(target)) {
-	case ".example", ".sample", ".template":
+	if err != nil || !safefile.WithinAny(target, g.roots) || safefile.WithinAny(target, g.skipped) || g.p.IsControl(target) || secret.IsTemplate(target) {
 		return
 	}
 	if info, err := os.Lstat(target); err == nil && !info.IsDir() && g.secrets[target] == nil {
@@ -102,18 +95,18 @@ func (g *Guard) examineLink(path string) {
 func (g *Guard) examineFile(name, path string, info fs.FileInfo) {
 	id := idOf(info)
 	in := g.inodes[id]
-	isSecret, settings := g.judge(name, path)
+	isSecret, kind := g.judge(name, path)
 	if !isSecret && in == nil {
 		if was, ok := g.memory.recall(path, info); ok {
 			name = was.Origin
-			if isSecret, settings = g.judge(name, path); was.Settings {
-				isSecret, settings = true, true
+			if isSecret, kind = g.judge(name, path); was.Settings {
+				isSecret, kind = true, secret.Settings
 			}
 		}
 	}
 	switch {
 	case isSecret && in == nil:
-		in = &inode{origin: name, settings: settings}
+		in = &inode{origin: name, kind: kind}
 		if len(g.inodes) <= maxSecrets {
 			in.held, _ = os.OpenFile(path, holdFlags|syscall.O_NOFOLLOW, 0) // it is masked by name all the same
 		}
@@ -126,26 +119,21 @@ func (g *Guard) examineFile(name, path string, info fs.FileInfo) {
 		delete(g.inodes, id)
 		return
 	}
-	g.secrets[path] = &secret{stamp: stampOf(info), settings: in.settings}
+	g.secrets[path] = &secretName{stamp: stampOf(info), kind: in.kind}
 	g.stale, g.moved = true, true
-	g.learn(in.origin, path, in.settings)
-	if info.Size() > redact.MaxFile {
+	g.learn(in.origin, path, in.kind)
+	if info.Size() > secret.MaxFile {
 		g.notifyOnce(fmt.Sprintf("%s is a secret file of over %d MiB: values past that point are not redacted, so keep them in a smaller file",
-			g.short(path), redact.MaxFile>>20))
+			g.short(path), secret.MaxFile>>20))
 	}
 }
 
-func (g *Guard) learn(name, path string, settings bool) {
+func (g *Guard) learn(name, path string, kind secret.Kind) {
 	if g.o.Redactor == nil {
 		return
 	}
-	data, _ := safefile.ReadHeadFollow(path, redact.MaxFile) // what belay cannot read, it cannot redact
-	if settings {
-		_, credentials := policy.Scrub(string(data))
-		g.o.Redactor.Add(credentials...)
-	} else {
-		g.o.Redactor.AddFile(name, data)
-	}
+	data, _ := safefile.ReadHeadFollow(path, secret.MaxFile) // what belay cannot read, it cannot redact
+	g.o.Redactor.AddFile(name, kind, data)
 }
 
 // Learn gives the redactor the values in the credential files that p's integrations let in.
@@ -161,7 +149,7 @@ func (g *Guard) Learn(p *policy.Policy) {
 		}
 		for _, path := range paths {
 			if p.IsSecret(path) {
-				g.learn(path, path, p.MayHoldCredentials(path))
+				g.learn(path, path, p.SecretKind(path))
 			}
 		}
 	}

@@ -14,9 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A commit is what HEAD holds at a secret's path. The zero value means untracked.
@@ -33,15 +32,6 @@ func (g *Guard) headMoved() {
 	}
 }
 
-// hiddenText is valid in the file's own format, so that a program that loads it still starts.
-func hiddenText(path string) []byte {
-	const text = "This file is hidden by belay's sandbox because it may hold secrets. The real file is unchanged."
-	if strings.EqualFold(filepath.Ext(path), ".json") {
-		return []byte(`{"belay": "` + text + `"}` + "\n")
-	}
-	return []byte("# " + text + "\n")
-}
-
 // maskSecrets gives each secret its stand-in, and returns those that git does not track.
 func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err error) {
 	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(b.secrets)), func(path string) bool { return b.masked(path) || b.p.Lent(path) })
@@ -51,8 +41,8 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 	var visible []string
 	for _, path := range paths {
 		s, c := b.secrets[path], b.commits[path]
-		content, mode := hiddenText(path), fs.FileMode(0o644)
-		actual, opened, failed := readDirect(path, redact.MaxFile)
+		content, mode := []byte(nil), fs.FileMode(0o644)
+		actual, opened, failed := readDirect(path, secret.MaxFile)
 		if failed != nil || idOf(opened) != s.stamp.id {
 			actual = nil // it counts as changed
 		}
@@ -66,11 +56,8 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 			}
 			mode = c.mode
 			b.refreshIndex(c.repo, path)
-		case s.settings:
-			clean, _ := policy.Scrub(string(actual))
-			content = []byte(clean)
-			fallthrough
 		default:
+			content = secret.StandIn(path, s.kind, actual)
 			untracked = append(untracked, path)
 		}
 		source, err := b.standIn(content, mode)
@@ -173,16 +160,11 @@ func (g *Guard) committed(ctx context.Context, path string) ([]byte, error) {
 	if c.content == nil {
 		out, err := g.o.Git(ctx, "-C", c.repo, "cat-file", "blob", c.object)
 		if err != nil {
-			return hiddenText(path), ctx.Err() // a damaged repository must not stop the command that would repair it
+			return secret.Placeholder(path), ctx.Err() // a damaged repository must not stop the command that would repair it
 		}
 		c.content = append([]byte{}, out...)
 		g.commits[path] = c
-		if g.secrets[path].settings {
-			_, credentials := policy.Scrub(string(out))
-			g.o.Redactor.Add(credentials...)
-		} else {
-			g.o.Redactor.AddFile(path, out)
-		}
+		g.o.Redactor.AddFile(path, g.secrets[path].kind, out)
 	}
 	return c.content, nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/learn/progress"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/tool"
 )
 
@@ -21,7 +21,7 @@ const lookEvery = 2 * time.Second
 // A Watch follows a belay's sessions. Events only join a queue; one goroutine of
 // its own logs them and checks the quests. It is safe for concurrent use.
 type Watch struct {
-	redactor *redact.Redactor
+	redactor *secret.Redactor
 	tell     func(string)
 	view     atomic.Pointer[view]
 	wake     chan struct{}
@@ -45,7 +45,7 @@ type view struct {
 
 // Watch starts to follow sessions. tell gets the news a line at a time, and must
 // not block. Call Close when the last session has ended.
-func (r *Root) Watch(ctx context.Context, redactor *redact.Redactor, tell func(string)) *Watch {
+func (r *Root) Watch(ctx context.Context, redactor *secret.Redactor, tell func(string)) *Watch {
 	w := &Watch{redactor: redactor, tell: tell, course: r.Load(), wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	ctx, w.stop = context.WithCancel(ctx)
 	w.catchUp(ctx, false)

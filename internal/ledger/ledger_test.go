@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 )
 
@@ -111,15 +111,15 @@ func TestForget(t *testing.T) {
 }
 
 func TestRecordsArePrivateAndRedacted(t *testing.T) {
-	const secret, args = "tok_8f3Kq9ZxP2mLw7", `{"body":"tok_8f3Kq9ZxP2mLw7"}`
-	dir, red := t.TempDir(), redact.New()
-	red.Add(secret)
+	const token, args = "tok_8f3Kq9ZxP2mLw7", `{"body":"tok_8f3Kq9ZxP2mLw7"}`
+	dir, red := t.TempDir(), secret.NewRedactor()
+	red.Add(token)
 	l := Open(dir, "/repo")
 	l.Redactor = red
-	must(t, begin(t, l, "s", "a", args).Finish("echo "+secret, false))
+	must(t, begin(t, l, "s", "a", args).Finish("echo "+token, false))
 	begin(t, l, "s", "b", args)
 	must(t, filepath.Walk(filepath.Join(dir, "effects"), func(path string, info os.FileInfo, err error) error {
-		if data, _ := os.ReadFile(path); strings.Contains(string(data), secret) || info.Mode().Perm()&0o077 != 0 {
+		if data, _ := os.ReadFile(path); strings.Contains(string(data), token) || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s, mode %v, holds %s", path, info.Mode(), data)
 		}
 		return err

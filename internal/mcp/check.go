@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 )
 
 // A Handshake is the outcome of starting one server.
@@ -34,7 +34,7 @@ func Check(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox) []Hands
 			tools, err := c.Tools(ctx)
 			results[i] = Handshake{Server: s.Name, OK: err == nil, Tools: len(tools), DurationMS: time.Since(began).Milliseconds()}
 			if err != nil {
-				red := redact.New()
+				red := secret.NewRedactor()
 				red.AddEnv(s.Given(), nil)
 				results[i].Error = red.String(err.Error())
 			}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A builder fills a Policy from the file system.
@@ -166,7 +167,7 @@ func (b *builder) offer(at place, g Grant) bool {
 		b.steered(at) || holdsAny(at.path, b.private) || safefile.WithinAny(at.path, b.keys) {
 		return false
 	}
-	if secret, _ := b.SecretName(at.path); secret && !at.mode.IsDir() {
+	if b.SecretKind(at.path) == secret.Always && !at.mode.IsDir() {
 		return false
 	}
 	g.Create = !at.exists
@@ -298,7 +299,7 @@ func (b *builder) hide() {
 	for _, at := range fixed {
 		// To name a key directory, or something in it, is to ask for it; keys in it are still found by the search.
 		asked := at.mode.IsDir() && holdsAny(at.path, b.searched)
-		if at.exists && !asked && b.covered(at.path) && !b.matches(b.allow, at.path) {
+		if at.exists && !asked && b.covered(at.path) && !b.secretNames().Allows(at.path) {
 			b.hidden = append(b.hidden, at.path)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // Kind says why a path is denied.
@@ -49,19 +50,19 @@ func (p *Policy) check(path string, write, dir bool) error {
 	temp := p.inPrivateTemp(path)
 	granted := p.granted(path, false)
 	hidden := safefile.WithinAny(path, p.hidden)
-	secret, _ := p.SecretName(path)
+	kind := p.SecretKind(path)
 	switch {
 	case !filepath.IsAbs(path):
 		return deny(path, KindOutside, "is not an absolute path")
 	case safefile.WithinAny(path, p.ownDirs()) && (hidden || !granted):
 		return deny(path, KindOwn, "belongs to belay itself and is hidden from the model; no setting grants it")
-	case hidden || secret && !dir:
+	case hidden || kind == secret.Always && !dir:
 		return p.SecretDenial(path)
 	case temp:
 		return nil
 	case safefile.Within(path, "/proc") || safefile.Within(path, "/dev") && !granted:
 		return deny(path, KindOutside, "is a device or belongs to a process, which the sandbox keeps out of reach")
-	case !granted || p.Lent(path) && !p.MayHoldCredentials(path) && !safefile.WithinAny(path, p.searched):
+	case !granted || p.Lent(path) && kind != secret.Settings && !safefile.WithinAny(path, p.searched):
 		return p.outside(path, write, granted)
 	case !write:
 		return nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // lookup returns the last value of name, as a process would see it.
@@ -72,16 +72,13 @@ func (p *Policy) scrubEnv() (env, held []string) {
 		case p.opts.Mode == FullAccess, p.passes(name):
 		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"), strings.HasPrefix(name, "GIT_CONFIG_VALUE_"):
 			// git dies if one of a numbered pair is missing, so these lose only their credentials.
-			value, _ = redact.StripURLs(value)
+			key := ""
 			if n, ok := strings.CutPrefix(name, "GIT_CONFIG_VALUE_"); ok {
-				key := lookup(p.opts.Env, "GIT_CONFIG_KEY_"+n)
-				if credentialIn(key[strings.LastIndexByte(key, '.')+1:]+"="+value) != "" {
-					value = ""
-				}
+				key = lookup(p.opts.Env, "GIT_CONFIG_KEY_"+n)
 			}
-			entry = name + "=" + value
+			entry = name + "=" + secret.ScrubGitValue(key, value)
 		default:
-			hold = secretVariable(name, value) || slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(value, key) })
+			hold = secret.IsVariable(name, value) || slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(value, key) })
 		}
 		if hold {
 			held = append(held, name)
@@ -90,31 +87,6 @@ func (p *Policy) scrubEnv() (env, held []string) {
 		}
 	}
 	return env, held
-}
-
-func secretVariable(name, value string) bool {
-	upper := strings.ToUpper(name)
-	switch upper {
-	case "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS", "GNOME_KEYRING_CONTROL", "KRB5CCNAME", "BW_SESSION":
-		return true
-	case "COREPACK_INTEGRITY_KEYS": // public keys
-		return false
-	case "GIT_CONFIG_PARAMETERS":
-		if strings.Contains(strings.ToLower(value), "extraheader") {
-			return true
-		}
-	}
-	if redact.SecretName(name) || strings.HasPrefix(upper, "OP_SESSION_") || HoldsPrivateKey([]byte(value)) {
-		return true
-	}
-	// Without these nothing can be installed. Their passwords are redacted in output instead.
-	for _, end := range []string{"_PROXY", "GOPROXY", "INDEX_URL", "_INDEX", "_REGISTRY", "_REGISTRY_SERVER", "FIND_LINKS"} {
-		if strings.HasSuffix(upper, end) {
-			return false
-		}
-	}
-	_, credentials := redact.StripURLs(value)
-	return len(credentials) > 0
 }
 
 // LookPath finds a program for belay's own use. It skips whatever the model could have written: relative

@@ -122,7 +122,7 @@ func (p *Policy) explainPath(name string, write, denied bool) string {
 		if !denied {
 			return ""
 		}
-		if p.IsSecret(path) && !safefile.WithinAny(path, p.ownDirs()) {
+		if p.IsSecret(path) && !p.IsControl(path) && !safefile.WithinAny(path, p.ownDirs()) {
 			return p.SecretDenial(path).Error()
 		}
 	} else if top, _, _ := strings.Cut(path[1:], "/"); !denied {

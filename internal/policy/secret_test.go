@@ -53,22 +53,6 @@ func TestSecretContents(t *testing.T) {
 	}
 }
 
-func TestScrub(t *testing.T) {
-	for text, want := range map[string]string{
-		"registry=https://r/\n//r/:_authToken=HIDE\n_password = \"HIDE\"\nalways-auth=true\n": "registry=https://r/\nalways-auth=true\n",
-		"[remote \"o\"]\n\turl = https://me:HIDE@h/x\n\tpushurl = ssh://git@h/x\n":            "[remote \"o\"]\n\turl = https://h/x\n\tpushurl = ssh://git@h/x\n",
-		"[http \"https://h/\"] extraheader = AUTHORIZATION: basic HIDE\n\tsslVerify = true\n": "[http \"https://h/\"]\n\tsslVerify = true\n",
-		"[url \"https://x:HIDE@h/\"]\n\tinsteadOf = h:\n[user]\n\tsigningkey = ABC\n":         "[url \"https://h/\"]\n\tinsteadOf = h:\n[user]\n\tsigningkey = ABC\n",
-		"[credential]\n\thelper = store\n\thelper = \"!f() { echo password=HIDE; }; f\"\n":    "[credential]\n\thelper = store\n",
-		"npmAuthToken: HIDE\nnodeLinker: pnp\n":                                               "nodeLinker: pnp\n",
-		"<id>a</id><password>HIDE</password>\n":                                               "<id>a</id><password></password>\n",
-	} {
-		if got, credentials := Scrub(text); got != want || !slices.Contains(credentials, "HIDE") {
-			t.Errorf("%q became %q with %q", text, got, credentials)
-		}
-	}
-}
-
 func TestEnviron(t *testing.T) {
 	m := newMachine(t)
 	kept := []string{"KEYBOARD=us", "HTTPS_PROXY=http://u:pw@p", "PIP_INDEX_URL=https://u:pw@i", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.extraHeader", "MY_TOKEN=x", "SITE=https://h/a@b"}
@@ -124,14 +108,10 @@ func TestExplain(t *testing.T) {
 	}
 }
 
-func FuzzScrubAndExplain(f *testing.F) {
+func FuzzExplain(f *testing.F) {
 	p := newMachine(f).policy()
-	f.Add("cat: '/a': Permission denied\n[x] token = a://b:c@d <password>x</password>")
+	f.Add("cat: '/a': Permission denied")
 	f.Fuzz(func(t *testing.T, text string) {
-		if clean, _ := Scrub(text); len(clean) > len(text)+1 {
-			t.Errorf("%q grew to %q", text, clean)
-		}
-		HoldsPrivateKey([]byte(text))
 		if strings.Contains(p.Explain(text), "\x1b") {
 			t.Error("an escape reached the explanation")
 		}

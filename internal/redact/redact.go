@@ -1,204 +1,22 @@
-// Package redact replaces known secret values in text before it is sent or stored.
-//
-// It is a second line of defence: it knows a value as it stands and in its common encodings, and cannot
-// recognise one that a program has cut up or enciphered.
+// Package redact has moved to package secret.
 package redact
 
-import (
-	"bytes"
-	"encoding/base64"
-	"encoding/binary"
-	"encoding/hex"
-	"encoding/json"
-	"maps"
-	"net/url"
-	"slices"
-	"strings"
-	"sync"
-	"unicode/utf16"
+import "belay/internal/secret"
+
+// See package secret.
+type (
+	Redactor = secret.Redactor
+	Stream   = secret.Stream
 )
 
-// Mark stands where a secret was.
-const Mark = "[REDACTED]"
-
+// See package secret.
 const (
-	minLength = 8       // shorter values occur in ordinary text
-	maxLength = 4096    // longer values are known by pieces of this size
-	maxForms  = 1 << 18 // spellings kept; later ones are not learned
+	Mark    = secret.Mark
+	MaxFile = secret.MaxFile
 )
 
-// A Redactor holds secret values. It is safe for concurrent use, and a nil Redactor changes nothing.
-type Redactor struct {
-	mu    sync.Mutex
-	forms map[string]struct{}
-	index *index // nil after an addition
-}
+// New is secret.NewRedactor.
+func New() *Redactor { return secret.NewRedactor() }
 
-// New returns a Redactor that knows no value yet.
-func New() *Redactor { return &Redactor{} }
-
-// Add learns values that are known to be secret. Those too short or too plain to tell from ordinary text
-// ("true", "3000", "postgres") are left out.
-func (r *Redactor) Add(values ...string) {
-	for _, v := range values {
-		if v = strings.TrimSpace(v); distinctive(v) {
-			r.learn(v)
-		}
-	}
-}
-
-func (r *Redactor) learn(value string) {
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.forms == nil {
-		r.forms = map[string]struct{}{}
-	}
-	for ; value != "" && len(r.forms) < maxForms; value = value[min(len(value), maxLength):] {
-		for _, form := range spellings(value[:min(len(value), maxLength)]) {
-			if _, known := r.forms[form]; !known && len(form) >= minLength {
-				r.forms[form] = struct{}{}
-				r.index = nil
-			}
-		}
-	}
-}
-
-// spellings gives the value, and what it becomes inside JSON, a URL, hex, UTF-16 and base64.
-func spellings(v string) []string {
-	quoted := quote(v)
-	forms := []string{v, string(quoted[1 : len(quoted)-1]), url.QueryEscape(v), hex.EncodeToString([]byte(v))}
-	// Without its last NUL, little-endian text is also a part of the big-endian.
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune(v)) {
-		wide = binary.LittleEndian.AppendUint16(wide, unit)
-	}
-	forms = append(forms, strings.TrimSuffix(string(wide), "\x00"))
-	// Inside a longer text the value may start at any of three offsets in a base64 group.
-	for skip := range min(3, len(v)) {
-		whole := v[skip:]
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])))
-	}
-	return forms
-}
-
-func quote(s string) []byte {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(s) // a string always encodes
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
-}
-
-// current returns nil when there is nothing to look for.
-func (r *Redactor) current() *index {
-	if r == nil {
-		return nil
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.index == nil && len(r.forms) > 0 {
-		r.index = newIndex(slices.Sorted(maps.Keys(r.forms)))
-	}
-	return r.index
-}
-
-// String returns s with every known value replaced by Mark. Values that overlap share one Mark.
-func (r *Redactor) String(s string) string {
-	x := r.current()
-	if x == nil {
-		return s
-	}
-	return replace(s, x.find(s))
-}
-
-// JSON redacts inside each string of raw, however it is escaped, and keeps every other byte, so valid JSON
-// stays valid. It returns raw itself when nothing changes.
-func (r *Redactor) JSON(raw []byte) []byte {
-	x := r.current()
-	if x == nil {
-		return raw
-	}
-	var out []byte
-	done := 0
-	for i := 0; i < len(raw); i++ {
-		if raw[i] != '"' {
-			continue
-		}
-		start, escaped := i, false
-		for i++; i < len(raw) && raw[i] != '"'; i++ {
-			if raw[i] == '\\' {
-				escaped = true
-				i++
-			}
-		}
-		end := min(i+1, len(raw))
-		if end-start < minLength {
-			continue
-		}
-		var text string
-		if i < len(raw) && !escaped {
-			text = string(raw[start+1 : i])
-		} else if json.Unmarshal(raw[start:end], &text) != nil {
-			text = string(raw[start+1 : end])
-		}
-		if spans := x.find(text); len(spans) > 0 {
-			out = append(append(out, raw[done:start]...), quote(replace(text, spans))...)
-			done = end
-		}
-	}
-	if out == nil {
-		return raw
-	}
-	return append(out, raw[done:]...)
-}
-
-// A Stream redacts text that arrives in pieces. It is for one goroutine.
-type Stream struct {
-	r       *Redactor
-	held    string
-	covered int // bytes at the start of held that the last Mark already stands for
-}
-
-// Stream starts a stream, which also sees values that are added later.
-func (r *Redactor) Stream() *Stream { return &Stream{r: r} }
-
-// Write returns the text that is safe to show so far. It holds back an end that may be the start of a secret.
-func (s *Stream) Write(delta string) string {
-	x := s.r.current()
-	if x == nil {
-		return delta
-	}
-	s.held += delta
-	return s.release(x, x.openEnd(s.held))
-}
-
-// Flush returns what was held back, and leaves the stream ready for a new text.
-func (s *Stream) Flush() string {
-	if s.held == "" {
-		return ""
-	}
-	return s.release(s.r.current(), len(s.held))
-}
-
-func (s *Stream) release(x *index, cut int) string {
-	var b strings.Builder
-	done := s.covered
-	for _, sp := range x.find(s.held) {
-		if sp.start >= cut {
-			break
-		}
-		if sp.start >= done {
-			b.WriteString(s.held[done:sp.start])
-			b.WriteString(Mark)
-		}
-		done = max(done, sp.end)
-	}
-	if done < cut {
-		b.WriteString(s.held[done:cut])
-	}
-	s.held, s.covered = s.held[cut:], max(done-cut, 0)
-	return b.String()
-}
+// StripURLs is secret.StripURLs.
+func StripURLs(text string) (string, []string) { return secret.StripURLs(text) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"belay/internal/policy"
+	"belay/internal/secret"
 	"belay/internal/shell"
 )
 
@@ -164,7 +165,7 @@ func (l *line) readsSecret() string {
 func (l *line) secretRead(c *shell.Command) string {
 	p := l.policy
 	for _, path := range gitPaths(c) {
-		if secret, _ := p.SecretName(path); secret {
+		if p.SecretKind(path) == secret.Always {
 			return path
 		}
 	}
@@ -172,13 +173,13 @@ func (l *line) secretRead(c *shell.Command) string {
 		paths := l.locate(c, file)
 		if name := filepath.Base(file.Text); paths == nil && !file.Glob && strings.HasPrefix(name, ".") {
 			// The directory is not known, so the name must tell.
-			if secret, _ := p.SecretName(name); secret && !strings.Contains(name, shell.Hole) {
+			if p.SecretKind(name) == secret.Always && !strings.Contains(name, shell.Hole) {
 				return name
 			}
 		}
 		for _, path := range paths {
 			// A tool's settings are shown without their credentials, not hidden.
-			if p.Lent(path) || p.MayHoldCredentials(path) || !p.IsSecret(path) {
+			if p.Lent(path) || p.SecretKind(path) == secret.Settings || !p.IsSecret(path) {
 				continue
 			}
 			if info, err := os.Stat(p.HostPath(path)); err == nil && !info.IsDir() || os.IsPermission(err) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 )
 
@@ -56,7 +56,7 @@ func newFixture(t testing.TB, tier string) *fixture {
 		Env: []string{"PATH=/usr/bin:/bin", "LC_ALL=C", "HOME=" + f.home, "BASE=" + base, "OUTSIDE=" + f.outside, "PROBE=" + probe,
 			"HOST_PID=" + fmt.Sprint(os.Getpid()), "SERVICE_TOKEN=" + canary},
 	}
-	f.options = Options{Tier: tier, Redactor: redact.New(), Notify: func(text string) {
+	f.options = Options{Tier: tier, Redactor: secret.NewRedactor(), Notify: func(text string) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.notices = append(f.notices, text)

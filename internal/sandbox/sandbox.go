@@ -19,8 +19,8 @@ import (
 	"belay/internal/guard"
 	"belay/internal/network"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/sandbox/supervisor"
+	"belay/internal/secret"
 )
 
 // The tiers, as [Sandbox.Tier] and [Report] name them.
@@ -36,7 +36,7 @@ var ErrClosed = errors.New("the sandbox is closed")
 // Options are for [Open].
 type Options struct {
 	Tier     string // "auto" (the default), "full" or "basic"
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"belay/internal/llm"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 )
 
@@ -48,19 +48,19 @@ func TestNewerVersionIsRefused(t *testing.T) {
 }
 
 func TestSecretsAreRedactedAndSignedReasoningIsNeverEdited(t *testing.T) {
-	const secret = "made-up-9fQ2x7LmZ4pW"
+	const token = "made-up-9fQ2x7LmZ4pW"
 	s := Store(t.TempDir())
 	log := s.Create("x", "/w")
-	log.Redactor = redact.New()
-	log.Redactor.Add(secret)
-	for _, thought := range []string{secret, "harmless"} {
-		testenv.Must(t, log.Add(&llm.Message{Role: llm.Assistant, Text: secret, Native: &llm.Native{Data: []byte(`"` + thought + `"`)}}))
+	log.Redactor = secret.NewRedactor()
+	log.Redactor.Add(token)
+	for _, thought := range []string{token, "harmless"} {
+		testenv.Must(t, log.Add(&llm.Message{Role: llm.Assistant, Text: token, Native: &llm.Native{Data: []byte(`"` + thought + `"`)}}))
 	}
 	testenv.Must(t, log.Close())
 	data, err := os.ReadFile(s.Path("x"))
 	testenv.Must(t, err)
 	m := log.Messages()
-	if strings.Contains(string(data), secret) || m[0].Text != redact.Mark || m[0].Native != nil || m[1].Native == nil {
+	if strings.Contains(string(data), token) || m[0].Text != secret.Mark || m[0].Native != nil || m[1].Native == nil {
 		t.Errorf("stored:\n%s", data)
 	}
 }

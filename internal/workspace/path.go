@@ -12,6 +12,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 const (
@@ -108,7 +109,7 @@ func (w *Workspace) checkNames(p Path, check func(string) error) error {
 		return err
 	}
 	for _, n := range p.names {
-		if secret, _ := w.policy.SecretName(n); secret {
+		if w.policy.SecretKind(n) == secret.Always {
 			return w.policy.SecretDenial(n)
 		}
 	}

@@ -11,11 +11,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // Options are the parts of a session that a Workspace uses. All are optional.
@@ -24,7 +23,7 @@ type Options struct {
 	DataDir string
 	// IsSecretFile knows a secret by its inode, whatever its name.
 	IsSecretFile func(fs.FileInfo) bool
-	Redactor     *redact.Redactor
+	Redactor     *secret.Redactor
 	// Hide picks further files for Walk to leave out, by absolute path. It is
 	// called from several goroutines at once.
 	Hide func(path string) bool
@@ -125,22 +124,18 @@ func (w *Workspace) vet(f *File, names ...string) error {
 		return w.policy.SecretDenial(f.Name())
 	}
 	for _, name := range names {
-		_, ifKey := w.policy.SecretName(name)
-		base := filepath.Base(name)
-		gitConfig := (base == "config" || base == "config.worktree") && w.policy.IsControl(name)
-		if !ifKey && !gitConfig && !w.policy.MayHoldCredentials(name) {
+		kind := w.policy.SecretKind(name)
+		if !kind.NeedsContent() {
 			continue
 		}
-		head := make([]byte, min(f.Info.Size(), policy.HeadSize))
-		n, err := f.ReadAt(head, 0)
-		if err != nil && !errors.Is(err, io.EOF) {
+		content, err := io.ReadAll(io.NewSectionReader(f, 0, secret.MaxFile))
+		switch {
+		case err != nil:
 			return err
-		}
-		if ifKey {
-			if policy.HoldsPrivateKey(head[:n]) {
-				return w.policy.SecretDenial(name)
-			}
-		} else if _, credentials := policy.Scrub(string(head[:n])); len(credentials) > 0 {
+		case !kind.IsSecret(content):
+		case kind == secret.KeyFile:
+			return w.policy.SecretDenial(name)
+		default:
 			return &policy.Denial{Path: name, Kind: policy.KindSecret,
 				Message: name + " holds credentials, so the file tools do not open it; ask the user for the setting that you need, or to move the credentials out"}
 		}

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"belay/internal/event"
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // maxText is how many bytes of a field are kept.
@@ -42,7 +42,7 @@ type Event struct {
 }
 
 // Distil reduces e to what the log keeps, redacted by value and by key name.
-func Distil(e event.Event, r *redact.Redactor) Event {
+func Distil(e event.Event, r *secret.Redactor) Event {
 	out := Event{
 		Type: string(e.Type), Session: e.SessionID, Nested: e.Parent != "",
 		Tool: e.Tool, Source: e.Source, Server: e.Server, Name: e.Name, Path: e.Path, Reason: e.Reason, Text: e.Summary,
@@ -67,10 +67,10 @@ var secretKey = sync.OnceValue(func() *regexp.Regexp {
 // scrub drops all that follows a secret's name, since where a value ends depends
 // on a syntax that is not known here.
 func scrub(text string) string {
-	text, _ = redact.StripURLs(text)
+	text, _ = secret.StripURLs(text)
 	text = strings.ToValidUTF8(text[:min(len(text), maxText)], "")
 	if at := secretKey().FindStringIndex(text); at != nil {
-		return text[:at[1]] + redact.Mark
+		return text[:at[1]] + secret.Mark
 	}
 	return text
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"belay/internal/event"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 )
 
@@ -36,7 +36,7 @@ func TestANewerLogIsNotMisread(t *testing.T) {
 }
 
 func TestRedactionByValueAndByKeyName(t *testing.T) {
-	r := redact.New()
+	r := secret.NewRedactor()
 	r.Add("made-up-9Xk2Lq7Zp")
 	for summary, want := range map[string]string{
 		"echo made-up-9Xk2Lq7Zp done":         "echo [REDACTED] done",

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 	"belay/internal/tool"
 	"belay/internal/workspace"
@@ -73,7 +73,7 @@ func TestEditRefusals(t *testing.T) {
 		"binary":      {"a\x00\x01\x02", "a", "b", []string{"binary"}},
 		"not Latin-1": {"caf\xe9", "café", "€", []string{"Latin-1", "iconv"}},
 		"bad UTF-16":  {"\xff\xfea\x00\x00\xd8", "a", "b", []string{"damaged"}},
-		"placeholder": {"k=" + token, "k=" + redact.Mark, "j=" + redact.Mark, []string{"hidden value"}},
+		"placeholder": {"k=" + token, "k=" + secret.Mark, "j=" + secret.Mark, []string{"hidden value"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, map[string]string{"f": c.file})
@@ -137,10 +137,10 @@ func TestApprovedDiffIsTheOneApplied(t *testing.T) {
 
 func TestPlaceholderNeverReplacesAValue(t *testing.T) {
 	r := newRig(t, map[string]string{"conf": "key=" + token + "\nport=1\n", "doc": "a\n"})
-	r.fails("Write", args{"file_path": "conf", "content": "key=" + redact.Mark + "\nport=2\n"}, "placeholder")
-	r.ok("Edit", args{"file_path": "conf", "old_string": "port=1", "new_string": "# " + redact.Mark})
-	r.holds("conf", "key="+token+"\n# "+redact.Mark+"\n")
-	r.ok("Write", args{"file_path": "doc", "content": redact.Mark})
+	r.fails("Write", args{"file_path": "conf", "content": "key=" + secret.Mark + "\nport=2\n"}, "placeholder")
+	r.ok("Edit", args{"file_path": "conf", "old_string": "port=1", "new_string": "# " + secret.Mark})
+	r.holds("conf", "key="+token+"\n# "+secret.Mark+"\n")
+	r.ok("Write", args{"file_path": "doc", "content": secret.Mark})
 }
 
 func TestPatch(t *testing.T) {

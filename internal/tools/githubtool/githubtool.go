@@ -15,8 +15,8 @@ import (
 	"belay/internal/github"
 	"belay/internal/llm"
 	"belay/internal/network"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 	"belay/internal/tool"
 	"belay/internal/webfetch"
 )
@@ -30,7 +30,7 @@ const schema = `{"type":"object","properties":{` +
 
 // Tool returns GitHub, if the checkout has a remote there and the network is not
 // off. It reads the remotes now, and never again.
-func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (tool.Tool, bool) {
+func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *secret.Redactor) (tool.Tool, bool) {
 	p := sb.Policy()
 	site, err := github.NewSite(cfg.GitHub.APIURL)
 	if err != nil || p.Git().CommonDir == "" || p.Network().Mode == network.Off {
@@ -63,7 +63,7 @@ func Tool(cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor) (tool.T
 type adapter struct {
 	github.Checkout
 	api *github.Client
-	red *redact.Redactor
+	red *secret.Redactor
 }
 
 type arguments struct {

@@ -10,6 +10,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 const (
@@ -32,7 +33,7 @@ func (r *repo) operands(ctx context.Context, req *request) (revs, paths []string
 			revs = append(revs, id)
 			continue
 		}
-		if secret, _ := r.policy.SecretName(arg); secret || filepath.IsAbs(arg) || strings.HasPrefix(arg, "../") {
+		if r.policy.SecretKind(arg) == secret.Always || filepath.IsAbs(arg) || strings.HasPrefix(arg, "../") {
 			// For the reason, where git would only say that it does not know the name.
 			if err := r.checkPath(arg, false); err != nil {
 				return nil, nil, err
@@ -113,7 +114,7 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 	if err != nil {
 		return "", err
 	}
-	secret, _ := r.policy.SecretName(full)
+	named := r.policy.SecretKind(full) == secret.Always
 	for entry := range strings.SplitSeq(out, "\x00") {
 		// "MODE TYPE ID\tPATH" from a commit, "MODE ID STAGE\tPATH" from the index.
 		info, name, _ := strings.Cut(entry, "\t")
@@ -128,12 +129,12 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 		switch {
 		case f[1] == "tree" && command == "diff":
 			return "", refuse(`diff does not take a directory as REV:PATH. Give the commits, then "--", then the path.`)
-		case f[1] != "tree" && (secret || r.secretBlob(ctx, full, id)):
+		case f[1] != "tree" && (named || r.secretBlob(ctx, full, id)):
 			return "", r.policy.SecretDenial(full)
 		}
 		return id, nil
 	}
-	if secret {
+	if named {
 		return "", r.policy.SecretDenial(full)
 	}
 	return "", fmt.Errorf("%s:%s does not exist; the path starts at the top of the repository, or with ./", rev, path)
@@ -166,39 +167,27 @@ func (r *repo) denial(path string) *policy.Denial {
 	return denial
 }
 
-// mayBeSecret reports whether a file of this name is secret with any content.
-func (r *repo) mayBeSecret(path string) bool {
-	secret, ifKey := r.policy.SecretName(path)
-	return secret || ifKey || r.policy.MayHoldCredentials(path)
-}
+// mayBeSecret reports whether some content would make a file of this name secret.
+func (r *repo) mayBeSecret(path string) bool { return r.policy.SecretKind(path) != secret.Ordinary }
 
 // secretBlob reports whether the content id makes a file at path a secret.
 func (r *repo) secretBlob(ctx context.Context, path, id string) bool {
 	if !r.mayBeSecret(path) {
 		return false
 	}
-	if secret, known := r.blobs[path+id]; known || len(r.blobs) == maxBlobChecks {
-		return secret || !known
+	if is, known := r.blobs[path+id]; known || len(r.blobs) == maxBlobChecks {
+		return is || !known
 	}
 	out, err := r.exec(ctx, "cat-file", "blob", id)
 	// A content that git lacks is the working tree's, which is checked by itself.
-	secret := err != nil || r.secretText(path, out.stdout)
-	r.blobs[path+id] = secret
-	return secret
-}
-
-func (r *repo) secretText(path, text string) bool {
-	if _, ifKey := r.policy.SecretName(path); ifKey {
-		return policy.HoldsPrivateKey([]byte(text))
-	}
-	_, credentials := policy.Scrub(text)
-	return len(credentials) > 0
+	r.blobs[path+id] = err != nil || r.policy.SecretKind(path).IsSecret([]byte(out.stdout))
+	return r.blobs[path+id]
 }
 
 func (r *repo) secretSection(ctx context.Context, s section) bool {
 	return slices.ContainsFunc(s.paths, func(name string) bool {
 		path := filepath.Join(r.top, name)
-		if secret, _ := r.policy.SecretName(path); secret {
+		if r.policy.SecretKind(path) == secret.Always {
 			return true
 		}
 		if d := r.denial(path); d != nil && (d.Kind == policy.KindSecret || d.Kind == policy.KindOwn) {

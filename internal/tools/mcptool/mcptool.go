@@ -9,8 +9,8 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/mcp"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 	"belay/internal/tool"
 )
 
@@ -22,7 +22,7 @@ const patience = 15 * time.Second
 type Set struct {
 	ctx     context.Context
 	stop    context.CancelFunc
-	red     *redact.Redactor
+	red     *secret.Redactor
 	notify  func(string)
 	servers []*server
 	began   time.Time
@@ -44,7 +44,7 @@ type server struct {
 // Start starts the configured servers side by side, and returns at once. Their
 // secrets are given to red first. They run until ctx ends or Close is called.
 // notify is called only from within Start and Tools.
-func Start(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox, red *redact.Redactor, notify func(string)) *Set {
+func Start(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox, red *secret.Redactor, notify func(string)) *Set {
 	s := &Set{red: red, notify: notify, began: time.Now()}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	configured, warnings := mcp.Servers(cfg)

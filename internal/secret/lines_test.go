@@ -1,4 +1,4 @@
-package redact
+package secret
 
 import (
 	"encoding/binary"
@@ -39,8 +39,8 @@ var savings = []func(string) string{
 
 func learns(t *testing.T, file, value string) {
 	t.Helper()
-	r := New()
-	r.AddFile(".env", []byte(file))
+	r := NewRedactor()
+	r.AddFile(".env", Always, []byte(file))
 	if got := r.String(value); got != Mark {
 		t.Errorf("after %q, %q became %q", file, value, got)
 	}
@@ -62,8 +62,8 @@ func TestConnectionStrings(t *testing.T) {
 		"BUS=Endpoint=sb://db.internal/;SharedAccessKeyName=RootManage;SharedAccessKey=%s",
 		`{"ConnectionStrings": {"Main": "Server=db.internal;Password=%s"}}`,
 	} {
-		r := New()
-		r.AddFile(".env", fmt.Appendf(nil, form, value))
+		r := NewRedactor()
+		r.AddFile(".env", Always, fmt.Appendf(nil, form, value))
 		const kept = "db.internal inventory-main ActiveDirectoryPassword RootManage "
 		if got := r.String(kept + value); got != kept+Mark {
 			t.Errorf("after %q: %q", form, got)
@@ -80,24 +80,29 @@ func TestDotenvAsPeopleSaveIt(t *testing.T) {
 	}
 	const line = "API_KEY=made-up-value\n"
 	for file, value := range map[string]string{
-		"API_KEY=m\xe4deup-value":                         "mädeup-value",
-		"API_KEY=m\xe4deup-value\n":                       "m\xe4deup-value",
-		"A=1\n" + wide(line, binary.LittleEndian):         "made-up-value",
-		wide("\ufeffA=1\r\n", binary.LittleEndian) + line: "made-up-value",
-		`API_KEY="made\"up\\val\$ue"`:                     `made"up\val$ue`,
-		`API_KEY="made-up-value\\" # "live"`:              `made-up-value\`,
-		`API_KEY='made'\''up-value'`:                      "made'up-value",
-		`API_KEY: 'made''up-value'`:                       "made'up-value",
-		"API_KEY=made-up#va;lue":                          "made-up#va;lue",
-		line:                                              strings.TrimSuffix(wide("made-up-value", binary.LittleEndian), "\x00"),
+		"API_KEY=m\xe4deup-value":                                  "mädeup-value",
+		"API_KEY=p\xe4ssw\xf6rt-\xe4\xf6\n":                        "p\ufffdssw\ufffdrt-\ufffd",
+		"API_KEY=pässwört-äö\n":                                    "p\ufffdssw\ufffdrt-\ufffd\ufffd",
+		"API_KEY=\x93\xfamade-up-value":                            "made-up-value", // Shift JIS
+		wide("API_KEY=пароль-2024\n", binary.BigEndian):            "пароль-2024",
+		wide(wide(line, binary.LittleEndian), binary.LittleEndian): "made-up-value", // UTF-32
+		"API_KEY=m\xe4deup-value\n":                                "m\xe4deup-value",
+		"A=1\n" + wide(line, binary.LittleEndian):                  "made-up-value",
+		wide("\ufeffA=1\r\n", binary.LittleEndian) + line:          "made-up-value",
+		`API_KEY="made\"up\\val\$ue"`:                              `made"up\val$ue`,
+		`API_KEY="made-up-value\\" # "live"`:                       `made-up-value\`,
+		`API_KEY='made'\''up-value'`:                               "made'up-value",
+		`API_KEY: 'made''up-value'`:                                "made'up-value",
+		"API_KEY=made-up#va;lue":                                   "made-up#va;lue",
+		line:                                                       strings.TrimSuffix(wide("made-up-value", binary.LittleEndian), "\x00"),
 	} {
 		learns(t, file, value)
 	}
 }
 
 func TestBinaryFileTeachesNothing(t *testing.T) {
-	r := New()
-	r.AddFile("a.p12", []byte("\x01\x02\x00\ncommon-library-name\n"))
+	r := NewRedactor()
+	r.AddFile("a.p12", Always, []byte("\x01\x02\x00\ncommon-library-name\n"))
 	if r.current() != nil {
 		t.Error("it learned a value")
 	}
@@ -110,8 +115,8 @@ func FuzzDotenv(f *testing.F) {
 		// Whatever text comes first, it must not hide the assignment.
 		before = strings.ReplaceAll(strings.ToValidUTF8(before, ""), "\x00", "")
 		file := "A=1\n" + before + "\n" + fmt.Sprintf(assignments[int(form)%12], value) + "\n"
-		r := New()
-		r.AddFile(".env", []byte(savings[int(saving)%len(savings)](file)))
+		r := NewRedactor()
+		r.AddFile(".env", Always, []byte(savings[int(saving)%len(savings)](file)))
 		if len(file) < MaxFile/4 && strings.Contains(r.String(value), value) && !strings.Contains(before, "-----BEGIN ") {
 			t.Errorf("%q is not redacted after %q", value, file)
 		}

@@ -1,4 +1,4 @@
-package redact
+package secret
 
 import (
 	"encoding/base64"
@@ -14,7 +14,7 @@ import (
 const token = `tk-9fQ2/x"7Lm+41zz`
 
 func TestEncodings(t *testing.T) {
-	r := New()
+	r := NewRedactor()
 	r.Add(token)
 	quoted, _ := json.Marshal(token)
 	texts := []string{token, string(quoted), url.QueryEscape(token), hex.EncodeToString([]byte(token))}
@@ -29,7 +29,7 @@ func TestEncodings(t *testing.T) {
 }
 
 func TestOverlappingValuesLeaveNoPart(t *testing.T) {
-	r := New()
+	r := NewRedactor()
 	r.Add("first-half-SHARED", "SHARED-second-half", "first-half")
 	if got := r.String("<first-half-SHARED-second-half> <first-half->"); got != "<"+Mark+"> <"+Mark+"->" {
 		t.Error(got)
@@ -39,21 +39,21 @@ func TestOverlappingValuesLeaveNoPart(t *testing.T) {
 func TestNilRedactor(t *testing.T) {
 	var r *Redactor
 	r.Add(token)
-	r.AddFile(".env", []byte("KEY="+token))
+	r.AddFile(".env", Always, []byte("KEY="+token))
 	s := r.Stream()
 	if r.String(token) != token || string(r.JSON([]byte(`"a"`))) != `"a"` || s.Write(token)+s.Flush() != token {
 		t.Error("a nil Redactor changed text")
 	}
 }
 
-func TestSecretName(t *testing.T) {
+func TestSecretKey(t *testing.T) {
 	for name := range strings.FieldsSeq("API_KEY GH_TOKEN PGPASSWORD DB_PASS MYSQL_PWD aws_secret_access_key npm_config__authToken apiKey COOKIE GOOGLE_APPLICATION_CREDENTIALS KEY2") {
-		if !SecretName(name) {
+		if !secretKey(name) {
 			t.Errorf("%s is not secret", name)
 		}
 	}
 	for name := range strings.FieldsSeq("PATH PWD OLDPWD KEYBOARD MONKEY TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME XAUTHORITY PASSENGER_ENV GIT_ASKPASS") {
-		if SecretName(name) {
+		if secretKey(name) {
 			t.Errorf("%s is secret", name)
 		}
 	}
@@ -72,8 +72,8 @@ func TestFiles(t *testing.T) {
 		{"a.pem", "-----BEGIN CERTIFICATE-----\nMIIpublicPart001\n-----END CERTIFICATE-----\n-----BEGIN EC PRIVATE KEY-----\nMIIprivatePart01\n-----END EC PRIVATE KEY-----\n", "MIIprivatePart01", "MIIpublicPart001"},
 		{"credentials", "bare-token-on-a-line\n", "bare-token-on-a-line", "token"},
 	} {
-		r := New()
-		r.AddFile(c.name, []byte(c.text))
+		r := NewRedactor()
+		r.AddFile(c.name, Always, []byte(c.text))
 		for value := range strings.FieldsSeq(c.gone) {
 			if got := r.String(value); got != Mark {
 				t.Errorf("%s: %q became %q", c.name, value, got)
@@ -86,7 +86,7 @@ func TestFiles(t *testing.T) {
 }
 
 func TestEnvironment(t *testing.T) {
-	r := New()
+	r := NewRedactor()
 	r.AddEnv([]string{"MINE=named-by-settings", "X_TOKEN=looks-secret-1", "HTTPS_PROXY=http://u:proxy-pass-1@p:1", "EDITOR=some-editor-9",
 		"SSH_AUTH_SOCK=/tmp/ssh-x/agent.1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_1=Authorization: Bearer in-a-header-12"}, []string{"MINE"})
 	const kept = "some-editor-9 /tmp/ssh-x/agent.1 safe.directory"
@@ -96,7 +96,7 @@ func TestEnvironment(t *testing.T) {
 }
 
 func TestJSONStaysValid(t *testing.T) {
-	r := New()
+	r := NewRedactor()
 	r.Add(token, "123456789012345")
 	got := r.JSON([]byte(`{"a": "x\u0074k-9fQ2\/x\"7Lm+41zz\n", "n": 123456789012345, "b": "<\u00e9>"}`))
 	if want := `{"a": "x` + Mark + `\n", "n": 123456789012345, "b": "<\u00e9>"}`; string(got) != want {
@@ -105,7 +105,7 @@ func TestJSONStaysValid(t *testing.T) {
 }
 
 func TestStreamAgreesWithStringHoweverItIsCut(t *testing.T) {
-	r := New()
+	r := NewRedactor()
 	r.Add("abc-12-abc", "abc-12-abc-34", "12-abc-xyz")
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"abc", "-12-", "-34", "-xyz", " ", "abc-12-abc"})).Draw(t, "parts"), "")
@@ -126,8 +126,8 @@ func TestStreamAgreesWithStringHoweverItIsCut(t *testing.T) {
 func FuzzRedact(f *testing.F) {
 	f.Add("KEY=\"abc-123-xyz\"\n-----BEGIN PRIVATE KEY-----\\nx", `{"a":"abc-123-xyz\n"}`)
 	f.Fuzz(func(t *testing.T, file, text string) {
-		r := New()
-		r.AddFile(".env", []byte(file))
+		r := NewRedactor()
+		r.AddFile(".env", Always, []byte(file))
 		if out := r.JSON([]byte(text)); json.Valid([]byte(text)) && !json.Valid(out) {
 			t.Errorf("%q became %q", text, out)
 		}
@@ -139,7 +139,7 @@ func FuzzRedact(f *testing.F) {
 }
 
 func BenchmarkString(b *testing.B) {
-	r := New()
+	r := NewRedactor()
 	r.Add(token, "another-value-1234")
 	text := strings.Repeat("func main() { fmt.Println(\"hello, world\") }\n", 1<<10)
 	b.SetBytes(int64(len(text)))

@@ -1,9 +1,7 @@
-package policy
+package secret
 
 import (
 	"strings"
-
-	"belay/internal/redact"
 )
 
 // Scrub returns a tool's settings (INI, TOML, YAML, properties, git's or Maven's) without their credentials,
@@ -11,7 +9,7 @@ import (
 func Scrub(text string) (clean string, credentials []string) {
 	var b strings.Builder
 	for line := range strings.Lines(text) {
-		line, inURLs := redact.StripURLs(line)
+		line, inURLs := StripURLs(line)
 		line, inElements := stripElements(line)
 		credentials = append(append(credentials, inURLs...), inElements...)
 		if value := credentialIn(line); value != "" {
@@ -49,7 +47,7 @@ func credentialIn(line string) string {
 			password, _, _ = strings.Cut(password, ";")
 			return strings.Trim(password, ` \"'`)
 		}
-	case redact.SecretName(name), name == "npmauthident", strings.HasSuffix(name, "smtppass"):
+	case secretKey(name), name == "npmauthident", strings.HasSuffix(name, "smtppass"):
 		return value
 	}
 	return ""

@@ -1,41 +1,24 @@
-package redact
+package secret
 
 import (
-	"bytes"
 	"encoding/json"
 	"path"
 	"strings"
-	"unicode/utf8"
-
-	"belay/internal/text"
 )
 
-// MaxFile is how much of a secret file is searched for values.
-const MaxFile = 1 << 20
-
-// AddFile learns the values in a secret file: dotenv, INI, YAML, JSON, netrc, pgpass, PEM or a bare token.
-// A value under a harmless name (PORT, NODE_ENV) is learned only if it looks generated.
-func (r *Redactor) AddFile(name string, data []byte) {
-	if r == nil {
-		return
-	}
-	data = data[:min(len(data), MaxFile)]
-	text, err := text.Decode(data)
-	if err != nil || mixed(data) {
-		// One of PowerShell and a Unix shell has appended to what the other saved.
-		narrow := strings.NewReplacer("\x00", "", "\xff\xfe", "\n").Replace(string(data))
-		if !strings.ContainsFunc(narrow, func(c rune) bool { return c < '\t' }) {
-			r.addText(name, narrow)
+// AddFile learns the values in a secret file, in whatever encoding. Of Settings it learns only the credentials.
+// Any other file may be dotenv, INI, YAML, JSON, netrc, pgpass, PEM or a bare token, and a value under a harmless
+// name (PORT, NODE_ENV) is learned only if it looks generated.
+func (r *Redactor) AddFile(name string, kind Kind, content []byte) {
+	switch {
+	case r == nil:
+	case kind == Settings:
+		r.Add(credentialsIn(content)...)
+	default:
+		for _, text := range decodings(content) {
+			r.addText(name, text)
 		}
-	} else if !utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
-		r.addText(name, string(data)) // a program prints Windows-1252 as it is
 	}
-	r.addText(name, text)
-}
-
-// mixed reports whether data has both the NULs of UTF-16 and a line end of UTF-8.
-func mixed(data []byte) bool {
-	return bytes.IndexByte(data, 0) >= 0 && bytes.Count(data, []byte("\n")) > max(bytes.Count(data, []byte("\n\x00")), bytes.Count(data, []byte("\x00\n")))
 }
 
 func (r *Redactor) addText(name, text string) {
@@ -106,7 +89,7 @@ func (r *Redactor) addPair(name, value string) {
 		} else {
 			r.Add(value)
 		}
-	case SecretName(name):
+	case secretKey(name):
 		r.addNamed(value)
 	case strings.Contains(value, "://"):
 		if generated(value, 20) {

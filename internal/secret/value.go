@@ -1,17 +1,16 @@
-package redact
+package secret
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 )
 
 func isLetter(c rune) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' }
 func isDigit(c rune) bool  { return c >= '0' && c <= '9' }
 
-// SecretName reports whether a variable or setting of this name usually holds a secret. It goes by whole
+// secretKey reports whether a variable or setting of this name usually holds a secret. It goes by whole
 // words: API_KEY and PGPASSWORD do, KEYBOARD and TOKENIZERS_PARALLELISM do not.
-func SecretName(name string) bool {
+func secretKey(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(splitCamel(name)), func(c rune) bool { return !isLetter(c) })
 	for _, word := range words {
 		word = strings.TrimSuffix(word, "s")
@@ -43,7 +42,7 @@ func splitCamel(name string) string {
 	return b.String()
 }
 
-// distinctive is the floor for a value that is known to be secret.
+// distinctive reports whether v can be told from ordinary text, so that redacting it garbles nothing else.
 func distinctive(v string) bool {
 	if len(v) < minLength || strings.Contains(Mark, v) || strings.HasPrefix(v, "${") {
 		return false
@@ -121,27 +120,6 @@ func StripURLs(text string) (clean string, credentials []string) {
 		}
 	}
 	return b.String() + text, credentials
-}
-
-// AddEnv learns the secrets in an environment: the values of keyVars and of secret-looking names, and
-// passwords in URLs.
-func (r *Redactor) AddEnv(env, keyVars []string) {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		_, credentials := StripURLs(value)
-		r.Add(credentials...)
-		switch {
-		case slices.Contains(keyVars, name):
-			r.Add(value)
-		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
-		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_"):
-			if header, rest, ok := strings.Cut(value, ":"); ok && SecretName(header) {
-				r.addNamed(rest)
-			}
-		case SecretName(name):
-			r.addNamed(value)
-		}
-	}
 }
 
 // addNamed learns a value whose name says that it is secret.

@@ -1,0 +1,27 @@
+package secret
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// StandIn returns what commands see in place of a secret file. Settings lose only their credentials, so that
+// the tool still works. Any other file becomes a Placeholder.
+func StandIn(path string, kind Kind, content []byte) []byte {
+	if kind == Settings {
+		// Scrub edits ASCII lines, so it leaves the credentials of a UTF-16 file where they are.
+		if clean, _ := Scrub(string(content)); !Settings.IsSecret([]byte(clean)) {
+			return []byte(clean)
+		}
+	}
+	return Placeholder(path)
+}
+
+// Placeholder says that a file is hidden. It is valid in the file's format, so that a program that loads it still starts.
+func Placeholder(path string) []byte {
+	const text = "This file is hidden by belay's sandbox because it may hold secrets. The real file is unchanged."
+	if strings.EqualFold(filepath.Ext(path), ".json") {
+		return []byte(`{"belay": "` + text + `"}` + "\n")
+	}
+	return []byte("# " + text + "\n")
+}
