@@ -62,7 +62,7 @@ func exitCode(err error) int {
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
 	}
-	if e, ok := errors.AsType[*llm.Error](err); ok && e.Kind != llm.KindOverflow && e.Kind != llm.KindRequest {
+	if e, ok := errors.AsType[*llm.Error](err); ok && e.Kind != llm.KindOverflow && e.Kind != llm.KindRequest && e.Kind != llm.KindNoModel {
 		return exitProvider
 	}
 	return exitFailed

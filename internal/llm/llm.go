@@ -47,8 +47,7 @@ const (
 )
 
 // A Message is one entry of a conversation. Its JSON form is part of the
-// session format. It must not change once it has been sent, because clients
-// keep its encoded bytes; to change one, make a new Message.
+// session format. Conversations share messages, so to change one, make a new one.
 type Message struct {
 	Role    Role         `json:"role"`
 	Text    string       `json:"text,omitempty"`
@@ -63,6 +62,9 @@ type Native struct {
 	API   string          `json:"api"`
 	Model string          `json:"model"`
 	Data  json.RawMessage `json:"data"`
+	// Restart says that the provider refused the reasoning of earlier messages, and
+	// wrote this one without it. That reasoning is not sent again.
+	Restart bool `json:"restart,omitempty"`
 }
 
 // A ToolCall is the model's request to use a tool. ID is unique within the
@@ -98,9 +100,6 @@ type Request struct {
 	Schema json.RawMessage
 	// MaxTokens overrides the endpoint's output limit when it is positive.
 	MaxTokens int
-	// Conversation is the same for requests that share a prefix, so that the
-	// provider can send them to the same cache.
-	Conversation string
 	// NoRetry makes exactly one attempt, for callers with their own budget.
 	NoRetry bool
 }
@@ -114,6 +113,8 @@ type Observer struct {
 	Call func(ToolCall)
 	// Retry announces the wait before another attempt.
 	Retry func(attempt int, wait time.Duration, cause error)
+	// Warn reports, once, something that the user asked for and the server refuses.
+	Warn func(text string)
 }
 
 // A Stop says why a reply ended.

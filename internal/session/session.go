@@ -65,7 +65,6 @@ type Session struct {
 	opts      Options
 	cfg       *config.Config
 	id        string
-	today     time.Time
 	redactor  *redact.Redactor
 	events    *emitter
 	log       *transcript.Transcript
@@ -94,7 +93,7 @@ type Session struct {
 
 // Open starts a session. Nothing is left running if it fails.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	s := &Session{opts: o, cfg: o.Config, today: time.Now(), redactor: NewRedactor(o.Config)}
+	s := &Session{opts: o, cfg: o.Config, redactor: NewRedactor(o.Config)}
 	s.events = &emitter{sink: o.Sink, redactor: s.redactor}
 	s.plan.Store(o.Plan)
 	for _, step := range []func(context.Context) error{

@@ -9,28 +9,35 @@ import (
 	"time"
 
 	"belay/internal/gate"
+	"belay/internal/llm"
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/transcript"
 )
 
 //go:embed system.md
 var systemPrompt string
 
-// system writes the system prompt. It is the same from one request to the next,
-// so that providers' caches hit.
+// system writes the system prompt. Providers' caches and signed thinking hold only
+// while it stays the same, so it gives the day on which the conversation began,
+// and says nothing of plan mode. tellChanges tells the model of both.
 func (s *Session) system(mode gate.Mode, subagent bool) string {
+	day := s.firstDay()
+	if subagent {
+		day = time.Now().Format(time.DateOnly)
+	} else if mode == gate.Plan && s.cfg.Policy == string(policy.ReadOnly) {
+		mode = gate.ReadOnly
+	} else if mode == gate.Plan {
+		mode = gate.Build
+	}
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
 	line("%s", systemPrompt)
-	line("Working directory: %s (%s). Today is %s.", s.cfg.Dir, runtime.GOOS, s.today.Format(time.DateOnly))
+	line("Working directory: %s (%s). Today is %s.", s.cfg.Dir, runtime.GOOS, day)
 	line("%s", s.limits(mode))
-	switch {
-	case subagent:
+	if subagent {
 		line("You are a subagent: do the one job, then answer with all that your caller needs, since it sees nothing else.")
-	case mode == gate.Plan:
-		line("This is plan mode: study the task, change nothing, and present a plan with ExitPlan.")
-	}
-	if !subagent && s.opts.Person == nil {
+	} else if s.opts.Person == nil {
 		line("No one can answer questions in this run: decide for yourself.")
 	}
 	if why := s.withheld(); why != "" {
@@ -49,6 +56,52 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 		line("\nYour final answer must be one JSON value and nothing else, matching this schema:\n%s", s.opts.Schema)
 	}
 	return s.redactor.String(b.String())
+}
+
+func (s *Session) firstDay() string {
+	began := time.Now()
+	if turns := s.log.Turns(); len(turns) > 0 {
+		began = turns[0].Time.Local()
+	}
+	return began.Format(time.DateOnly)
+}
+
+// tellChanges adds a message if the day or the mode is not what the model was
+// last told. It goes by the conversation itself, so it is right after a resume,
+// a rewind and a compaction too.
+func (s *Session) tellChanges() error {
+	const prefix = "[belay] Today is "
+	describe := func(day string, plan bool) string {
+		if plan {
+			return prefix + day + ". This is plan mode: study the task, change nothing, and present a plan with ExitPlan. " +
+				"Until it ends, commands can write only temporary files."
+		}
+		return prefix + day + ". Plan mode is off."
+	}
+	told := describe(s.firstDay(), false)
+	for _, m := range s.log.Messages() {
+		if m.Role == llm.User && strings.HasPrefix(m.Text, prefix) {
+			told = m.Text
+		}
+	}
+	if now := describe(time.Now().Format(time.DateOnly), s.mode() == gate.Plan); now != told {
+		return s.log.Add(&llm.Message{Role: llm.User, Text: now})
+	}
+	return nil
+}
+
+// A history is the session's conversation as the loop sees it. A compaction
+// leaves the day and the mode in it.
+type history struct {
+	*transcript.Transcript
+	tellChanges func() error
+}
+
+func (h history) Replace(messages []*llm.Message) error {
+	if err := h.Transcript.Replace(messages); err != nil {
+		return err
+	}
+	return h.tellChanges()
 }
 
 func (s *Session) withheld() string {

@@ -136,6 +136,9 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 // request adds the user's words, with the queued notes in the same message, since
 // some chat templates refuse two user messages in a row.
 func (s *Session) request(text string) error {
+	if err := s.tellChanges(); err != nil {
+		return err
+	}
 	return s.log.Request(text, s.takeNotes())
 }
 
@@ -177,11 +180,16 @@ func (s *Session) expand(input string) (prompt string, restore func(), err error
 func (s *Session) agent(t *turn) *agent.Agent {
 	m := s.model.Load()
 	return &agent.Agent{
-		Model: m, Context: m.context, History: s.log, Budget: t.budget,
+		Model: m, Context: m.context, History: history{s.log, s.tellChanges}, Budget: t.budget,
 		System: func() string { return s.system(s.mode(), false) },
 		Gate:   s.gate, Scope: gate.Scope{Tools: s.tools, Mode: s.mode, Turn: t.tally, Withheld: s.opts.Withheld},
 		Emit: s.Emit,
 		Step: func(ctx context.Context, answer *string) (bool, error) {
+			if answer == nil {
+				if err := s.tellChanges(); err != nil {
+					return false, err
+				}
+			}
 			if steered, err := s.steer(ctx); steered || err != nil || answer == nil {
 				return steered, err
 			}
