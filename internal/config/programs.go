@@ -20,7 +20,7 @@ type program struct {
 	URL          string
 	Env, Headers map[string]any
 	label        string
-	shell        bool // Command is a line for the shell
+	hook         bool
 }
 
 // programs lists what a file would start. Its own package reports a broken one.
@@ -34,7 +34,7 @@ func programs(f File) []program {
 	for _, event := range slices.Sorted(maps.Keys(doc.Hooks)) {
 		for _, group := range doc.Hooks[event] {
 			for _, p := range group.Hooks {
-				p.label, p.shell = event, true
+				p.label, p.hook = event, true
 				all = append(all, p)
 			}
 		}
@@ -74,6 +74,16 @@ func (c *Config) StartDir(f File) string {
 	return c.Dir
 }
 
+// HookArgv returns the words of a hook that has "args". Only the root is filled in.
+func (c *Config) HookArgv(command string, args []string) []string {
+	root := strings.NewReplacer("${BELAY_PROJECT_DIR}", c.Root, "${CLAUDE_PROJECT_DIR}", c.Root)
+	argv := append([]string{command}, args...)
+	for i, word := range argv {
+		argv[i] = root.Replace(word)
+	}
+	return argv
+}
+
 // scripts lists the files that the programs of f name as things to run.
 func (c *Config) scripts(f File) []string {
 	start := c.StartDir(f)
@@ -107,8 +117,10 @@ func exists(path string) bool {
 }
 
 func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, error) {
-	if p.shell {
+	if p.hook && p.Args == nil {
 		return shell.Parse(p.Command, vars)
+	} else if p.hook {
+		return shell.ParseArgv(c.HookArgv(p.Command, p.Args))
 	}
 	argv := append([]string{p.Command}, p.Args...)
 	for i := range argv {

@@ -112,3 +112,12 @@ func TestStoredVersion1(t *testing.T) {
 	c := s.load()
 	s.equal([]bool{c.Trusted, c.Approved("Bash", "make deploy")}, []bool{true, true})
 }
+
+func TestPinCoversTheScriptInAHooksArgs(t *testing.T) {
+	s := newSite(t, "repo/my guard.py", "", hooksFile,
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "python3", "args": ["${CLAUDE_PROJECT_DIR}/my guard.py"]}]}]}}`)
+	s.ok(s.load().Pin())
+	s.equal(s.load().Trusted, true)
+	s.write("repo/my guard.py", "changed")
+	s.equal(s.load().Trusted, false)
+}

@@ -85,7 +85,7 @@ func decode(raw []byte) (value any, err error) {
 	return value, err
 }
 
-// conform mends the slips that models make: a null for an argument left out, a
+// conform repairs the mistakes that models make: a null for an argument left out, a
 // number, flag or list inside a string, a number where a string is due. With
 // prune it also drops unknown names. Go matches names to fields in any letter
 // case, so a tool could otherwise act on a "Command" that no hook looked at.

@@ -13,31 +13,32 @@ import (
 // maxEarly bounds the verdicts that are asked for ahead of their calls.
 const maxEarly = 16
 
-// A Judge examines a command. Ask may be called early and in vain; Record is
+// A Judge examines a command. Ask may be called early, for a command that never runs; Record is
 // called once, for the ruling that decided a command.
 type Judge interface {
 	Ask(context.Context, judge.Request) judge.Ruling
 	Record(judge.Ruling)
 }
 
-// A Digest says where a command would run. Its error stops the command.
-type Digest func(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error)
+// A FactsFunc returns what the judge is told about the place where a command would
+// run. Its error stops the command.
+type FactsFunc func(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error)
 
 // A Batch takes the calls of one reply through the gate. It hides the judge's
 // latency by asking about each command as soon as it is known, side by side.
-// A verdict serves one call, and only if the judge was told what is true when
-// that call's turn comes.
+// An early verdict is used once, and only if the facts that the judge was given
+// still hold when its call runs.
 type Batch struct {
 	gate  *Gate
 	scope Scope
 
 	mu    sync.Mutex
-	early map[string]*hearing
+	early map[string]*query
 	wg    sync.WaitGroup
 }
 
-// A hearing is one question to the judge.
-type hearing struct {
+// A query is a question that was put to the judge ahead of its call.
+type query struct {
 	command, reason string
 	readOnly        bool
 	cancel          context.CancelFunc
@@ -50,7 +51,7 @@ type hearing struct {
 
 // Batch starts a batch of calls with the authority of scope. Close it after use.
 func (g *Gate) Batch(scope Scope) *Batch {
-	return &Batch{gate: g, scope: scope, early: map[string]*hearing{}}
+	return &Batch{gate: g, scope: scope, early: map[string]*query{}}
 }
 
 // Expect announces a call that will probably be run. It never acts on it.
@@ -64,8 +65,8 @@ func (b *Batch) Expect(ctx context.Context, call llm.ToolCall) {
 	if b.early[call.ID] != nil || len(b.early) >= maxEarly {
 		return
 	}
-	if p, ok := b.rehearse(call); ok && denied(b.gate.Rules.Decide(call.Name, p.action.Effect)) == nil {
-		b.early[call.ID] = b.hear(ctx, p.action.Command, p.action.Reason, p.readOnly)
+	if c, ok := b.dryRun(call); ok && denied(b.gate.Rules.Decide(call.Name, c.action.Effect)) == nil {
+		b.early[call.ID] = b.askEarly(ctx, c.action.Command, c.action.Reason, c.readOnly)
 	}
 }
 
@@ -74,70 +75,70 @@ func (b *Batch) Parallel(call llm.ToolCall) bool {
 	if tool, err := b.scope.find(call.Name); err != nil || !tool.Parallel {
 		return false
 	}
-	p, ok := b.rehearse(call)
-	return ok && !p.action.Alone && !p.action.Mutates()
+	c, ok := b.dryRun(call)
+	return ok && !c.action.Alone && !c.action.Mutates()
 }
 
 // Close drops the verdicts that no call used. The batch can be used again.
 func (b *Batch) Close() {
 	b.mu.Lock()
-	for _, h := range b.early {
-		h.cancel()
+	for _, q := range b.early {
+		q.cancel()
 	}
 	clear(b.early)
 	b.mu.Unlock()
 	b.wg.Wait()
 }
 
-// rehearse plans a call with no hooks and no events.
-func (b *Batch) rehearse(call llm.ToolCall) (*passage, bool) {
-	p := &passage{Batch: b, id: call.ID}
-	return p, p.parse(call) == nil && p.plan() == nil
+// dryRun plans a call with no hooks and no events.
+func (b *Batch) dryRun(call llm.ToolCall) (*invocation, bool) {
+	c := &invocation{Batch: b, id: call.ID}
+	return c, c.parse(call) == nil && c.plan() == nil
 }
 
 func (b *Batch) request(ctx context.Context, command, reason string, readOnly bool) (judge.Request, error) {
-	dir, facts, err := b.gate.Digest(ctx, readOnly)
+	dir, facts, err := b.gate.Facts(ctx, readOnly)
 	return judge.Request{Command: command, Reason: reason, Dir: dir, Facts: facts}, err
 }
 
-func (b *Batch) hear(ctx context.Context, command, reason string, readOnly bool) *hearing {
+func (b *Batch) askEarly(ctx context.Context, command, reason string, readOnly bool) *query {
 	ctx, cancel := context.WithCancel(ctx)
-	h := &hearing{
+	q := &query{
 		command: command, reason: reason, readOnly: readOnly, cancel: cancel,
 		asked: make(chan struct{}), done: make(chan struct{}),
 	}
 	b.wg.Go(func() {
-		defer close(h.done)
+		defer close(q.done)
 		request, err := b.request(ctx, command, reason, readOnly)
 		if err != nil {
 			// The empty request matches no call, which will meet the error itself.
-			close(h.asked)
+			close(q.asked)
 			return
 		}
-		h.request = request
-		close(h.asked)
-		h.ruling = b.gate.Judge.Ask(ctx, request)
-		b.scope.Turn.judged(h.ruling.Usage)
+		q.request = request
+		close(q.asked)
+		q.ruling = b.gate.Judge.Ask(ctx, request)
+		b.scope.Turn.judged(q.ruling.Usage)
 	})
-	return h
+	return q
 }
 
 // verdict returns a ruling on exactly this request.
 func (b *Batch) verdict(ctx context.Context, id string, request judge.Request) judge.Ruling {
 	b.mu.Lock()
-	h := b.early[id]
+	q := b.early[id]
 	delete(b.early, id)
 	b.mu.Unlock()
-	if h != nil {
-		defer h.cancel()
-		<-h.asked
-		if h.request == request {
-			<-h.done
-			return h.ruling
+	if q != nil {
+		defer q.cancel()
+		<-q.asked
+		if q.request == request {
+			<-q.done
+			return q.ruling
 		}
-		h.cancel()
-		if h.request.Facts != request.Facts {
-			b.hearAgain(ctx)
+		q.cancel()
+		if q.request.Facts != request.Facts {
+			b.askAgain(ctx)
 		}
 	}
 	ruling := b.gate.Judge.Ask(ctx, request)
@@ -145,44 +146,44 @@ func (b *Batch) verdict(ctx context.Context, id string, request judge.Request) j
 	return ruling
 }
 
-// hearAgain asks anew about every waiting command, after the facts changed.
-func (b *Batch) hearAgain(ctx context.Context) {
+// askAgain asks anew about every waiting command, after the facts changed.
+func (b *Batch) askAgain(ctx context.Context) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for id, h := range b.early {
-		h.cancel()
-		b.early[id] = b.hear(ctx, h.command, h.reason, h.readOnly)
+	for id, q := range b.early {
+		q.cancel()
+		b.early[id] = b.askEarly(ctx, q.command, q.reason, q.readOnly)
 	}
 }
 
 // judge stops the command unless the judge lets it run.
-func (p *passage) judge(ctx context.Context) error {
+func (c *invocation) judge(ctx context.Context) error {
 	var ruling judge.Ruling
-	if request, err := p.request(ctx, p.action.Command, p.action.Reason, p.readOnly); err != nil {
+	if request, err := c.request(ctx, c.action.Command, c.action.Reason, c.readOnly); err != nil {
 		ruling = judge.Ruling{Outcome: judge.FailClosed, Class: judge.MissingContext, Message: err.Error()}
 	} else {
-		ruling = p.verdict(ctx, p.id, request)
+		ruling = c.verdict(ctx, c.id, request)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	p.gate.Judge.Record(ruling)
+	c.gate.Judge.Record(ruling)
 	if !ruling.Runs() {
 		return &tool.Refusal{Stage: event.StageJudge, Message: ruling.Text()}
 	}
 	switch {
 	case ruling.Outcome == judge.Bypass:
-		p.warn(ruling.Message)
+		c.warn(ruling.Message)
 	case ruling.Overridden:
-		p.warn("the judge blocked this command, and the allowlist overrode it")
-		p.before = ruling.Text()
+		c.warn("the judge blocked this command, and the allowlist overrode it")
+		c.preface = ruling.Text()
 	case ruling.Outcome == judge.Warn:
-		p.before = ruling.Text()
-		p.warn(p.before)
+		c.preface = ruling.Text()
+		c.warn(c.preface)
 	}
 	return nil
 }
 
-func (p *passage) warn(text string) {
-	p.gate.Emit(event.Event{Type: event.Warning, Parent: p.scope.Parent, CallID: p.id, Source: "judge", Text: text})
+func (c *invocation) warn(text string) {
+	c.gate.Emit(event.Event{Type: event.Warning, Parent: c.scope.Parent, CallID: c.id, Source: "judge", Text: text})
 }

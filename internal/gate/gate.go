@@ -21,7 +21,7 @@ type Gate struct {
 	Hooks   *hooks.Runner
 	Rules   *rules.Set
 	Judge   Judge
-	Digest  Digest
+	Facts   FactsFunc
 	Ledger  *ledger.Ledger
 	// Redact takes known secret values out of a result.
 	Redact func(ctx context.Context, text string) string
@@ -37,112 +37,111 @@ type Gate struct {
 	asking  sync.Mutex // one question to the person at a time
 }
 
-// A passage is one call on its way through the gate.
-type passage struct {
+// An invocation is one call on its way through the gate.
+type invocation struct {
 	*Batch
-	id       string
-	tool     tool.Tool
-	args     json.RawMessage
-	action   tool.Action
-	readOnly bool
-	class    tool.Class
-	why      string
-	lend     []string
-	before   string // guidance that goes in front of the result
-	after    string // what hooks add behind it
+	id        string
+	tool      tool.Tool
+	args      json.RawMessage
+	action    tool.Action
+	readOnly  bool
+	class     tool.Class
+	why       string
+	lend      []string
+	preface   string // guidance that goes in front of the result
+	hookNotes string // what hooks add behind it
 }
 
 // Run takes one call through the gate. Whatever happens, the outcome is a
 // result for the model.
 func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
-	p := &passage{Batch: b, id: call.ID, tool: tool.Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
-	permission, err := p.describe(ctx, call)
-	b.gate.Emit(p.event(event.ToolCall))
+	c := &invocation{Batch: b, id: call.ID, tool: tool.Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
+	permission, err := c.describe(ctx, call)
+	b.gate.Emit(c.event(event.ToolCall))
 	if err == nil {
-		err = p.decide(ctx, permission)
+		err = c.decide(ctx, permission)
 	}
-	var res tool.Result
-	if err == nil {
-		res, err = p.act(ctx)
-		return p.finish(ctx, res, err, true)
+	if err != nil {
+		return c.finish(ctx, tool.Result{}, err, false)
 	}
-	return p.finish(ctx, res, err, false)
+	res, err := c.act(ctx)
+	return c.finish(ctx, res, err, true)
 }
 
 // describe settles what the call is: the tool, the one value of its arguments
 // that every later step sees, and its effect. It returns the hooks' permission.
-func (p *passage) describe(ctx context.Context, call llm.ToolCall) (permission string, err error) {
-	if err := p.scope.Turn.spend(); err != nil {
+func (c *invocation) describe(ctx context.Context, call llm.ToolCall) (permission string, err error) {
+	if err := c.scope.Turn.spend(); err != nil {
 		return "", err
 	}
-	if err := p.parse(call); err != nil {
+	if err := c.parse(call); err != nil {
 		return "", err
 	}
-	out := p.hook(ctx, hooks.Input{Event: "PreToolUse"})
+	out := c.hook(ctx, hooks.Input{Event: "PreToolUse"})
 	if out.Block || out.Stop || out.Permission == "deny" {
 		return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook refused this call: " + cmp.Or(out.Reason, "it gave no reason") +
 			"\nDo it another way, or ask the user."}
 	}
 	if out.UpdatedInput != nil {
-		if p.args, err = p.gate.arguments(p.tool, string(out.UpdatedInput)); err != nil {
+		if c.args, err = c.gate.arguments(c.tool, string(out.UpdatedInput)); err != nil {
 			return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook rewrote the arguments badly; tell the user. " + err.Error()}
 		}
 	}
-	p.after, p.why = out.Context, out.Reason
-	return out.Permission, p.plan()
+	c.hookNotes, c.why = out.Context, out.Reason
+	return out.Permission, c.plan()
 }
 
-func (p *passage) parse(call llm.ToolCall) (err error) {
-	tool, err := p.scope.find(call.Name)
+func (c *invocation) parse(call llm.ToolCall) (err error) {
+	tool, err := c.scope.find(call.Name)
 	if err != nil {
 		return err
 	}
-	p.tool = tool
-	p.args, err = p.gate.arguments(tool, call.Args)
+	c.tool = tool
+	c.args, err = c.gate.arguments(tool, call.Args)
 	return err
 }
 
-// plan asks the tool for the effect. The hard denials come from the policy,
-// through the tool; the mode's come from here.
-func (p *passage) plan() (err error) {
-	mode := p.scope.Mode()
-	p.readOnly = mode != Build
-	p.action, err = p.tool.Plan(tool.Call{ID: p.id, Args: p.args, ReadOnly: p.readOnly})
-	if err == nil && p.readOnly && (len(p.action.Writes) > 0 || p.action.Remote != "") {
+// plan asks the tool what the call would do. The tool refuses what the policy
+// forbids, and plan refuses a change in a read-only mode.
+func (c *invocation) plan() (err error) {
+	mode := c.scope.Mode()
+	c.readOnly = mode != Build
+	c.action, err = c.tool.Plan(tool.Call{ID: c.id, Args: c.args, ReadOnly: c.readOnly})
+	if err == nil && c.readOnly && (len(c.action.Writes) > 0 || c.action.Remote != "") {
 		return &tool.Refusal{Stage: event.StagePolicy, Message: "This call would change something. " + mode.explain()}
 	}
 	return err
 }
 
 // decide applies the rules, the judge and the person, in that order.
-func (p *passage) decide(ctx context.Context, permission string) error {
-	d := p.gate.Rules.Decide(p.tool.Name, p.action.Effect)
+func (c *invocation) decide(ctx context.Context, permission string) error {
+	d := c.gate.Rules.Decide(c.tool.Name, c.action.Effect)
 	if err := denied(d); err != nil {
 		return err
 	}
-	p.class = d.Class
+	c.class = d.Class
 	switch {
-	case permission == "ask" && p.class == tool.Free:
-		p.class, p.why = tool.Ask, cmp.Or(p.why, "a PreToolUse hook asks")
-	case permission == "allow" && p.class == tool.Ask && d.Action != "ask":
-		p.class = tool.Free
+	case permission == "ask" && c.class == tool.Free:
+		c.class, c.why = tool.Ask, cmp.Or(c.why, "a PreToolUse hook asks")
+	case permission == "allow" && c.class == tool.Ask && d.Action != "ask":
+		c.class = tool.Free
 	default:
-		p.why = cmp.Or(d.Why, p.action.Why)
+		c.why = cmp.Or(d.Why, c.action.Why)
 	}
 	if d.Action == "allow" && d.Class == tool.Free {
-		p.lend = d.Lend
+		c.lend = d.Lend
 	}
-	if p.action.Command != "" {
-		if err := p.judge(ctx); err != nil {
+	if c.action.Command != "" {
+		if err := c.judge(ctx); err != nil {
 			return err
 		}
 	}
-	if p.action.Remote != "" {
-		if earlier, ok := p.gate.Ledger.Unsettled(p.tool.Name, p.identity()); ok {
-			return p.repeat(ctx, earlier)
+	if c.action.Remote != "" {
+		if earlier, ok := c.gate.Ledger.Unsettled(c.tool.Name, c.identity()); ok {
+			return c.repeat(ctx, earlier)
 		}
 	}
-	return p.approve(ctx, d)
+	return c.approve(ctx, d)
 }
 
 func denied(d rules.Decision) error {
@@ -156,15 +155,15 @@ func denied(d rules.Decision) error {
 }
 
 // act runs the call between its checkpoints.
-func (p *passage) act(ctx context.Context) (tool.Result, error) {
+func (c *invocation) act(ctx context.Context) (tool.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return tool.Result{}, err
 	}
 	// A person may have switched to plan mode while the call waited.
-	if mode := p.scope.Mode(); mode != Build && !p.readOnly && p.action.Mutates() {
+	if mode := c.scope.Mode(); mode != Build && !c.readOnly && c.action.Mutates() {
 		return tool.Result{}, &tool.Refusal{Stage: event.StagePolicy, Message: "The mode changed before this call ran. " + mode.explain()}
 	}
-	if e, points := p.action.Effect, p.scope.Turn.Checkpoints; !p.readOnly && e.Mutates() {
+	if e, points := c.action.Effect, c.scope.Turn.Checkpoints; !c.readOnly && e.Mutates() {
 		paths := e.Writes
 		if e.Opaque || e.Command != "" {
 			paths = nil
@@ -173,12 +172,12 @@ func (p *passage) act(ctx context.Context) (tool.Result, error) {
 			return tool.Result{}, &tool.Refusal{Stage: event.StageCheckpoint, Message: "Nothing ran, because no checkpoint could be taken; tell the user. " + err.Error()}
 		}
 		defer points.After(paths)
-		if e.Command != "" || p.tool.Source != "" {
-			points.Untracked(p.tool.Name, e)
+		if e.Command != "" || c.tool.Source != "" {
+			points.Untracked(c.tool.Name, e)
 		}
 	}
-	if p.action.Remote != "" {
-		return p.actRemotely(ctx)
+	if c.action.Remote != "" {
+		return c.actRemotely(ctx)
 	}
-	return p.action.Run(ctx, p.permit())
+	return c.action.Run(ctx, c.permit())
 }

@@ -11,30 +11,33 @@ import (
 	"belay/internal/tool"
 )
 
-func (p *passage) permit() tool.Permit {
-	nested := p.scope.Within(p.id)
+// permit returns what the running action may ask of the gate.
+func (c *invocation) permit() tool.Permit {
+	nested := c.scope.Within(c.id)
 	calls := 0
 	return tool.Permit{
-		Lend: p.lend,
+		Lend: c.lend,
 		Output: func(text string) {
-			p.gate.Emit(event.Event{Type: event.ToolOutput, Parent: p.scope.Parent, CallID: p.id, Text: text})
+			c.gate.Emit(event.Event{Type: event.ToolOutput, Parent: c.scope.Parent, CallID: c.id, Text: text})
 		},
 		Invoke: func(ctx context.Context, name string, args json.RawMessage) tool.Result {
 			calls++
-			b := p.gate.Batch(nested)
+			b := c.gate.Batch(nested)
 			defer b.Close()
-			return b.Run(ctx, llm.ToolCall{ID: fmt.Sprintf("%s.%d", p.id, calls), Name: name, Args: string(args)})
+			return b.Run(ctx, llm.ToolCall{ID: fmt.Sprintf("%s.%d", c.id, calls), Name: name, Args: string(args)})
 		},
 		CheckHost: func(ctx context.Context, host string) error {
-			hop := *p
-			hop.action.Effect = tool.Effect{Summary: p.action.Summary + " leads to " + host, Host: host}
+			hop := *c
+			hop.action.Effect = tool.Effect{Summary: c.action.Summary + " leads to " + host, Host: host}
 			hop.args, _ = json.Marshal(map[string]string{"host": host})
-			d := p.gate.Rules.Decide(p.tool.Name, hop.action.Effect)
-			if err := denied(d); err != nil || host == p.action.Host {
+			d := c.gate.Rules.Decide(c.tool.Name, hop.action.Effect)
+			if err := denied(d); err != nil || host == c.action.Host {
 				return err
 			}
 			hop.class, hop.why = d.Class, d.Why
-			return hop.approve(ctx, rules.Decision{})
+			err := hop.approve(ctx, rules.Decision{})
+			c.preface = hop.preface // with the note that the person gave
+			return err
 		},
 	}
 }

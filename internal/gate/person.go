@@ -12,7 +12,9 @@ type Person interface {
 
 // An Approval asks a person whether one call may run.
 type Approval struct {
-	Tool string
+	// CallID and Parent identify the call, as they do in its events.
+	CallID, Parent string
+	Tool           string
 	// Summary is the exact command, or the call on one line. Detail is the diff,
 	// the plan or the arguments.
 	Summary, Detail string

@@ -15,37 +15,37 @@ import (
 )
 
 // finish redacts the result, runs the post hooks and reports the call's end.
-func (p *passage) finish(ctx context.Context, res tool.Result, err error, ran bool) tool.Result {
+func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran bool) tool.Result {
 	if err != nil {
 		res = failure(ctx, err)
 	}
-	res.Text = p.gate.Redact(ctx, join(p.before, res.Text))
+	res.Text = c.gate.Redact(ctx, join(c.preface, res.Text))
 	if res.Refused != "" {
-		p.scope.Turn.deny(event.Denial{
-			Tool: p.tool.Name, Summary: p.gate.Redact(ctx, p.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,
+		c.scope.Turn.deny(event.Denial{
+			Tool: c.tool.Name, Summary: c.gate.Redact(ctx, c.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,
 		})
-	} else if p.args != nil && ctx.Err() == nil && (ran || p.action.Run == nil) {
+	} else if c.args != nil && ctx.Err() == nil && (ran || c.action.Run == nil) {
 		in := hooks.Input{Event: "PostToolUse", ToolResponse: res.Text}
 		if res.Failed {
 			in.Event, in.Error = "PostToolUseFailure", res.Text
 		}
-		out := p.hook(ctx, in)
-		p.after = join(p.after, out.Context)
+		out := c.hook(ctx, in)
+		c.hookNotes = join(c.hookNotes, out.Context)
 		if out.Block {
-			p.after = join(p.after, out.Reason)
+			c.hookNotes = join(c.hookNotes, out.Reason)
 		}
 	}
-	if p.before != "" {
-		res.Guidance = p.gate.Redact(ctx, p.before)
+	if c.preface != "" {
+		res.Guidance = c.gate.Redact(ctx, c.preface)
 	}
-	if p.after != "" {
-		after := "[From a hook] " + p.gate.Redact(ctx, p.after)
+	if c.hookNotes != "" {
+		after := "[From a hook] " + c.gate.Redact(ctx, c.hookNotes)
 		res.Text, res.Guidance = join(res.Text, after), join(res.Guidance, after)
 	}
-	e := p.event(event.ToolResult)
+	e := c.event(event.ToolResult)
 	e.Text, e.Diff, e.ExitCode = res.Text, res.Diff, res.ExitCode
 	e.Success, e.Reason = new(!res.Failed), string(res.Refused)
-	p.gate.Emit(e)
+	c.gate.Emit(e)
 	return res
 }
 
@@ -61,37 +61,38 @@ func failure(ctx context.Context, err error) tool.Result {
 	return res
 }
 
-func (p *passage) hook(ctx context.Context, in hooks.Input) hooks.Outcome {
-	if !p.gate.Hooks.Has(in.Event, p.tool.Name) {
+func (c *invocation) hook(ctx context.Context, in hooks.Input) hooks.Outcome {
+	if !c.gate.Hooks.Has(in.Event, c.tool.Name) {
 		return hooks.Outcome{}
 	}
-	in.Tool, in.ToolUseID, in.ToolInput = p.tool.Name, p.id, p.args
-	if p.scope.Mode() == Plan {
+	in.Tool, in.ToolUseID, in.ToolInput = c.tool.Name, c.id, c.args
+	in.Rules = c.gate.Rules
+	if c.scope.Mode() == Plan {
 		in.Mode = "plan"
 	}
-	out := p.gate.Hooks.Run(ctx, in)
-	p.gate.Emit(event.Event{Type: event.Hook, Parent: p.scope.Parent, Name: in.Event, Tool: in.Tool, Success: new(!out.Block)})
+	out := c.gate.Hooks.Run(ctx, in)
+	c.gate.Emit(event.Event{Type: event.Hook, Parent: c.scope.Parent, Name: in.Event, Tool: in.Tool, Success: new(!out.Block)})
 	if out.Stop {
-		p.scope.Turn.stop(fmt.Errorf("a %s hook ended the turn: %s", in.Event, cmp.Or(out.Reason, "it gave no reason")))
+		c.scope.Turn.stop(fmt.Errorf("a %s hook ended the turn: %s", in.Event, cmp.Or(out.Reason, "it gave no reason")))
 	}
 	return out
 }
 
-func (p *passage) event(t event.Type) event.Event {
+func (c *invocation) event(t event.Type) event.Event {
 	e := event.Event{
-		Type: t, Parent: p.scope.Parent, CallID: p.id, Tool: p.tool.Name, Input: p.args,
-		Source: cmp.Or(p.tool.Source, "builtin"), Server: p.tool.Server,
-		Summary: p.action.Summary, Name: p.action.Name,
+		Type: t, Parent: c.scope.Parent, CallID: c.id, Tool: c.tool.Name, Input: c.args,
+		Source: cmp.Or(c.tool.Source, "builtin"), Server: c.tool.Server,
+		Summary: c.action.Summary, Name: c.action.Name,
 	}
 	// A call that was refused before it had an effect is shown by its arguments.
 	var named struct {
 		FilePath string `json:"file_path"`
 		Command  string `json:"command"`
 	}
-	if e.Summary == "" && json.Unmarshal(p.args, &named) == nil {
+	if e.Summary == "" && json.Unmarshal(c.args, &named) == nil {
 		e.Summary, e.Path = cmp.Or(named.Command, named.FilePath), named.FilePath
 	}
-	for _, paths := range [][]string{p.action.Reads, p.action.Writes} {
+	for _, paths := range [][]string{c.action.Reads, c.action.Writes} {
 		if len(paths) > 0 {
 			e.Path = paths[0]
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"belay/internal/config"
+	"belay/internal/rules"
 	"belay/internal/text"
 )
 
@@ -26,6 +27,8 @@ const (
 // A hook is one command of a hooks file.
 type hook struct {
 	command, dir, file string
+	script             []string         // the shell's arguments after -c
+	condition          *rules.Condition // nil if there is none
 	matches            func(name string) bool
 	timeout            time.Duration
 	failClosed         bool
@@ -37,15 +40,30 @@ type groupJSON struct {
 }
 
 type hookJSON struct {
-	Type       string  `json:"type"`
-	Command    string  `json:"command"`
-	Timeout    float64 `json:"timeout"`
-	FailClosed *bool   `json:"fail_closed"`
+	Type       string   `json:"type"`
+	Command    string   `json:"command"`
+	Timeout    float64  `json:"timeout"`
+	FailClosed *bool    `json:"fail_closed"`
+	Args       []string `json:"args"`
+	If         string   `json:"if"`
+	OnFailure  string   `json:"onFailure"`
+}
+
+// unknownKeys lists an object's keys that are not among known, leaving out those
+// that cannot change what a hook does.
+func unknownKeys(object []byte, known string) []string {
+	var fields map[string]any
+	_ = json.Unmarshal(object, &fields) // the caller reports a value of another type
+	maps.DeleteFunc(fields, func(key string, value any) bool {
+		return slices.Contains(strings.Fields(known+" description comment _comment $comment // statusMessage once"), key) ||
+			key == "shell" && value == "bash" || (key == "async" || key == "asyncRewake") && value == false
+	})
+	return slices.Sorted(maps.Keys(fields))
 }
 
 // add reads a hooks file. A mistake that would silently switch a guard off is an
 // error; what only another agent supports is skipped with a notice.
-func (r *Runner) add(f config.File, dir string) error {
+func (r *Runner) add(cfg *config.Config, f config.File) error {
 	var doc struct {
 		Version *float64               `json:"version"`
 		Hooks   map[string][]groupJSON `json:"hooks"`
@@ -65,8 +83,10 @@ func (r *Runner) add(f config.File, dir string) error {
 	if len(doc.Hooks) > maxEvents || count > maxHooks {
 		return fmt.Errorf("%s: a file has at most %d events and %d hooks; let one script do the work of several", f.Path, maxEvents, maxHooks)
 	}
+	// The text decoded above. These give its keys.
 	var top map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(f.Text), &top) // it decoded above
+	var raw struct{ Hooks map[string][]json.RawMessage }
+	_, _ = json.Unmarshal([]byte(f.Text), &top), json.Unmarshal([]byte(f.Text), &raw)
 	for _, key := range slices.Sorted(maps.Keys(top)) {
 		if eventLike(key) != "" || key == "hook" {
 			return fmt.Errorf(`%s: events belong inside {"hooks": {…}}`, f.At(key))
@@ -80,8 +100,8 @@ func (r *Runner) add(f config.File, dir string) error {
 		case like != event:
 			return fmt.Errorf("%s: write the event %q as %q", f.At(event), event, like)
 		}
-		for _, group := range doc.Hooks[event] {
-			if err := r.addGroup(f, dir, event, group); err != nil {
+		for i, group := range doc.Hooks[event] {
+			if err := r.addGroup(cfg, f, event, group, raw.Hooks[event][i]); err != nil {
 				return fmt.Errorf("%s: %s: %w", f.At(event), event, err)
 			}
 		}
@@ -89,7 +109,7 @@ func (r *Runner) add(f config.File, dir string) error {
 	return nil
 }
 
-func (r *Runner) addGroup(f config.File, dir, event string, group groupJSON) error {
+func (r *Runner) addGroup(cfg *config.Config, f config.File, event string, group groupJSON, text json.RawMessage) error {
 	matches, err := matcher(group.Matcher)
 	if err != nil {
 		return err
@@ -97,11 +117,14 @@ func (r *Runner) addGroup(f config.File, dir, event string, group groupJSON) err
 	if group.Hooks == nil {
 		return errors.New(`each entry needs "hooks": [{"type": "command", "command": "…"}]`)
 	}
-	for _, h := range group.Hooks {
-		failClosed := event == PreToolUse
+	var raw struct{ Hooks []json.RawMessage }
+	_ = json.Unmarshal(text, &raw) // it decoded as group
+	for i, h := range group.Hooks {
+		failClosed := h.OnFailure == "block" || h.OnFailure != "continue" && event == PreToolUse
 		if h.FailClosed != nil {
 			failClosed = *h.FailClosed
 		}
+		unknown := slices.Concat(unknownKeys(text, "matcher hooks"), unknownKeys(raw.Hooks[i], "type command args if timeout fail_closed onFailure"))
 		other := !strings.EqualFold(strings.TrimSpace(cmp.Or(h.Type, "command")), "command")
 		switch {
 		case other && failClosed:
@@ -113,9 +136,33 @@ func (r *Runner) addGroup(f config.File, dir, event string, group groupJSON) err
 			return errors.New(`a hook has no "command"`)
 		case h.Timeout < 0 || h.Timeout > maxTimeoutSecs:
 			return fmt.Errorf("a timeout is in seconds, from 0 to %d", maxTimeoutSecs)
+		case h.OnFailure != "" && h.OnFailure != map[bool]string{true: "block", false: "continue"}[failClosed]:
+			return fmt.Errorf(`"onFailure" is %q; it must be "block" or "continue", and agree with any "fail_closed"`, h.OnFailure)
+		case h.If != "" && !isToolEvent(event) && failClosed:
+			return errors.New(`"if" picks tool calls, and this event has none; remove it`)
+		case h.If != "" && !isToolEvent(event):
+			r.tell(`%s: a hook with "if" is skipped, since %s has no tool call`, f.At(event), event)
+			continue
+		case len(unknown) > 0 && (failClosed || event == PreToolUse):
+			return fmt.Errorf("belay does not support %q, so this guard would not run as written; correct or remove that key", unknown[0])
+		case len(unknown) > 0:
+			r.tell("%s: a %s hook runs without %q, which belay does not support", f.At(event), event, unknown)
 		}
-		timeout := cmp.Or(time.Duration(h.Timeout*float64(time.Second)), defaultTimeout)
-		r.hooks[event] = append(r.hooks[event], &hook{h.Command, dir, f.Path, matches, timeout, failClosed})
+		next := &hook{
+			command: h.Command, script: []string{h.Command}, dir: cfg.StartDir(f), file: f.Path, matches: matches,
+			timeout: cmp.Or(time.Duration(h.Timeout*float64(time.Second)), defaultTimeout), failClosed: failClosed,
+		}
+		if h.Args != nil {
+			// The shell only looks the program up on the hook's PATH. It expands no word.
+			argv := cfg.HookArgv(h.Command, h.Args)
+			next.command, next.script = strings.Join(argv, " "), append([]string{`exec "$0" "$@"`}, argv...)
+		}
+		if h.If != "" {
+			if next.condition, err = rules.ParseCondition(h.If); err != nil {
+				return fmt.Errorf(`"if": %w`, err)
+			}
+		}
+		r.hooks[event] = append(r.hooks[event], next)
 	}
 	return nil
 }

@@ -1,6 +1,3 @@
-// Package hooks runs the user's commands at fixed points of a session. Payloads
-// and replies have the shape that Claude Code gives them, so that existing hooks
-// work. Hooks run outside the sandbox, with the user's own authority.
 package hooks
 
 import (
@@ -15,6 +12,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/hostrun"
+	"belay/internal/rules"
 	"belay/internal/text"
 )
 
@@ -52,6 +50,8 @@ type Input struct {
 	ToolInput              json.RawMessage
 	ToolResponse           string
 	StopActive             bool // Stop: a hook has already kept this turn going
+	// Rules decides whether a tool call meets a hook's "if".
+	Rules *rules.Set
 }
 
 // An Outcome is what an event's hooks say together. The strictest wins.
@@ -108,7 +108,7 @@ type Runner struct {
 func New(cfg *config.Config, session, transcript string, notify func(string)) (*Runner, error) {
 	r := &Runner{hooks: map[string][]*hook{}, session: session, transcript: transcript, cwd: cfg.Dir, notify: notify}
 	for _, f := range cfg.HookFiles {
-		if err := r.add(f, cfg.StartDir(f)); err != nil {
+		if err := r.add(cfg, f); err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +133,7 @@ func (r *Runner) Has(event, tool string) bool {
 
 // Run runs the event's hooks in order: the user's, then the project's. Each sees
 // the arguments as the one before left them. A hook that passed a call which a
-// later one rewrote is asked again, so that no guard is walked around.
+// later one rewrote is asked again, so that a rewrite cannot bypass a guard.
 func (r *Runner) Run(ctx context.Context, in Input) Outcome {
 	var out Outcome
 	if r == nil {
@@ -171,7 +171,17 @@ func (r *Runner) apply(ctx context.Context, h *hook, in Input) Outcome {
 	case in.Event == SessionStart && !h.matches(cmp.Or(in.Source, "startup")):
 		return Outcome{}
 	}
+	may, certain := true, true
+	if h.condition != nil {
+		may, certain = in.Rules.Meets(h.condition, in.Tool, in.ToolInput)
+	}
+	if !may {
+		return Outcome{}
+	}
 	out, err := r.start(ctx, h, in)
+	if !certain && out.Permission == config.Allow {
+		out.Permission = "" // the hook may assume that its condition holds
+	}
 	if out.Ran = 1; err == nil {
 		return out
 	}
@@ -179,7 +189,7 @@ func (r *Runner) apply(ctx context.Context, h *hook, in Input) Outcome {
 	if ctx.Err() == nil {
 		r.tell("%s", failure)
 	}
-	if h.failClosed && (in.Event == PreToolUse || in.Event == UserPromptSubmit) {
+	if h.failClosed && (isToolEvent(in.Event) || in.Event == UserPromptSubmit) {
 		return Outcome{Ran: 1, Block: true, Reason: failure + "\nA guard that fails blocks. The user can mend it, or give it \"fail_closed\": false."}
 	}
 	return Outcome{Ran: 1}
@@ -223,7 +233,7 @@ func (r *Runner) start(ctx context.Context, h *hook, in Input) (Outcome, error) 
 		return Outcome{}, fmt.Errorf("could not be told of the call: %w", err)
 	}
 	res, err := hostrun.Run(ctx, hostrun.Command{
-		Argv: []string{r.shell, "-c", h.command}, Dir: h.dir, Env: append(slices.Clip(r.env), "PWD="+h.dir),
+		Argv: append([]string{r.shell, "-c"}, h.script...), Dir: h.dir, Env: append(slices.Clip(r.env), "PWD="+h.dir),
 		Stdin: payload, Timeout: h.timeout, Limit: maxOutput,
 	})
 	switch {

@@ -168,6 +168,31 @@ func TestPatchMeetsWriteAndEditGuards(t *testing.T) {
 	}
 }
 
+func TestArgsGoToTheProgramAsWritten(t *testing.T) {
+	script := `printf '%s|' "$@" > got; exit 2`
+	r := with(t, PreToolUse, "", object{"command": "sh", "args": []string{"-c", script, "sh", "a b", "$HOME", "${CLAUDE_PROJECT_DIR}/x"}})
+	if out := r.Run(t.Context(), call("Bash", `{}`)); !out.Block || r.read("got") != "a b|$HOME|"+r.dir+"/x|" {
+		t.Errorf("got %+v and %q", out, r.read("got"))
+	}
+	for command, blocks := range map[string]bool{"true": false, "true; true": true} {
+		r := with(t, PreToolUse, "", object{"command": command, "args": []string{}, "statusMessage": "checking", "shell": "bash"})
+		if out := r.Run(t.Context(), call("Bash", `{}`)); out.Block != blocks {
+			t.Errorf("%s: got %+v", command, out)
+		}
+	}
+}
+
+func TestOnFailure(t *testing.T) {
+	for _, event := range []string{PreToolUse, UserPromptSubmit, PostToolUse, Stop} {
+		for _, value := range []string{"block", "continue"} {
+			r := with(t, event, "", object{"command": "exit 1", "onFailure": value})
+			if out := r.Run(t.Context(), Input{Event: event}); out.Block != (value == "block" && event != Stop) {
+				t.Errorf("%s, %s: got %+v", event, value, out)
+			}
+		}
+	}
+}
+
 func TestMatchers(t *testing.T) {
 	for matcher, want := range map[string]string{
 		"": "Bash Git GitHub mcp__a__b", "*": "Bash Git GitHub mcp__a__b", "Git": "Git", "bash | Git": "Bash Git", "mcp__.*": "mcp__a__b", "^Git": "Git GitHub",
@@ -190,16 +215,21 @@ func TestMatchers(t *testing.T) {
 
 func TestBrokenFiles(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"hooks\": {,}}":                                                   "hooks.json:2: not valid JSON",
-		`{"version": 2}`:                                                       "version 2",
-		`{"PreToolUse": []}`:                                                   "belong inside",
-		"{\"hooks\": {\n\"preToolUse\": []}}":                                  `hooks.json:2: write the event "preToolUse" as "PreToolUse"`,
-		`{"hooks": {"Stop": [], "Stop": []}}`:                                  "given twice",
-		`{"hooks": {"PreToolUse": [{"command": "x"}]}}`:                        `needs "hooks"`,
-		`{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}`:           "matcher",
-		`{"hooks": {"PreToolUse": [{"hooks": [{"cmd": "x"}]}]}}`:               `no "command"`,
-		`{"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt"}]}]}}`:         "cannot run",
-		`{"hooks": {"Stop": [{"hooks": [{"command": "x", "timeout": "5"}]}]}}`: "must be a number",
+		"{\n\"hooks\": {,}}":                                                                     "hooks.json:2: not valid JSON",
+		`{"version": 2}`:                                                                         "version 2",
+		`{"PreToolUse": []}`:                                                                     "belong inside",
+		"{\"hooks\": {\n\"preToolUse\": []}}":                                                    `hooks.json:2: write the event "preToolUse" as "PreToolUse"`,
+		`{"hooks": {"Stop": [], "Stop": []}}`:                                                    "given twice",
+		`{"hooks": {"PreToolUse": [{"command": "x"}]}}`:                                          `needs "hooks"`,
+		`{"hooks": {"PreToolUse": [{"matcher": "(", "hooks": []}]}}`:                             "matcher",
+		`{"hooks": {"PreToolUse": [{"hooks": [{"cmd": "x"}]}]}}`:                                 `no "command"`,
+		`{"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt"}]}]}}`:                           "cannot run",
+		`{"hooks": {"Stop": [{"hooks": [{"command": "x", "timeout": "5"}]}]}}`:                   "must be a number",
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "x", "argv": []}]}]}}`:                 `support "argv"`,
+		`{"hooks": {"PreToolUse": [{"if": "Bash", "hooks": [{"command": "x"}]}]}}`:               `support "if"`,
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "x", "async": true}]}]}}`:              `support "async"`,
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "x", "if": "Bash(a) || Bash(b)"}]}]}}`: "not one rule",
+		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "x", "onFailure": "warn"}]}]}}`:        `"block" or "continue"`,
 	} {
 		if _, err := open(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -215,7 +245,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{"version": 1, "hooks": {"PreToolUse": [{"matcher": "a.*", "hooks": [{"command": "x", "timeout": 5}]}]}}`)
 	f.Add(`{"permission": "deny", "hookSpecificOutput": {"updatedInput": {}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		_ = (&Runner{hooks: map[string][]*hook{}}).add(config.File{Text: text}, "")
+		_ = (&Runner{hooks: map[string][]*hook{}}).add(&config.Config{}, config.File{Text: text})
 		out, _, _ := parseReply(PreToolUse, []byte(text))
 		if out.Block != (out.Permission == "deny") || out.UpdatedInput != nil && !json.Valid(out.UpdatedInput) {
 			t.Errorf("got %+v", out)

@@ -29,7 +29,7 @@ func elevated(all []shell.Command, c *shell.Command) (does string, needs []strin
 	if name != "git" || matchUse("push|fetch|pull|clone|ls-remote|submodule|subtree|lfs|send-pack", operands) != no {
 		needs = strings.Fields(p.lend)
 	}
-	if rehearses(p, c.Args) {
+	if isDryRun(p, c.Args) {
 		return "", needs
 	}
 	if does, decided := byOptions(name, c.Args[1:], options, operands); decided {
@@ -52,9 +52,9 @@ func runsDownload(all []shell.Command, c *shell.Command) bool {
 	})
 }
 
-// rehearses reports whether a command only prints its help or a dry run. A flag
+// isDryRun reports whether a command only prints its help or a dry run. A flag
 // that follows another may be that one's value, and does not count.
-func rehearses(p program, args []shell.Word) bool {
+func isDryRun(p program, args []shell.Word) bool {
 	if len(p.uses) > 0 && p.uses[0].does == escalates || slices.ContainsFunc(args, func(w shell.Word) bool { return !w.Known() }) {
 		return false
 	}

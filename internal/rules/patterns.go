@@ -10,7 +10,6 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"belay/internal/config"
 	"belay/internal/policy"
 	"belay/internal/shell"
 	"belay/internal/tool"
@@ -51,8 +50,8 @@ func commandPatterns(pattern string, strict bool, home string) []string {
 	if err != nil || script.Opaque || len(script.Commands) == 0 || script.Commands[0].Source != pattern {
 		return all
 	}
-	if c := script.Commands[0]; !strings.Contains(spelled(&c), shell.Hole) {
-		all = append(all, spelled(&c))
+	if c := script.Commands[0]; !strings.Contains(canonical(&c), shell.Hole) {
+		all = append(all, canonical(&c))
 	}
 	return slices.Compact(all)
 }
@@ -71,7 +70,7 @@ func (r *rule) matchesCall(e tool.Effect) bool {
 		return r.matchesText(e.Summary) || e.Verb != "" && r.Pattern == e.Verb
 	}
 	if strings.Contains(r.Pattern, "/") {
-		return r.Action != config.Allow && r.matchesText(e.Summary)
+		return r.Action != Allow && r.matchesText(e.Summary)
 	}
 	host, port := splitHost(e.Host)
 	wantHost, wantPort := splitHost(strings.TrimPrefix(r.Pattern, "domain:"))
@@ -131,7 +130,7 @@ func (s *Set) pathMatches(r *rule, path string) bool {
 			// The directories above the checkout are no part of the name.
 			name = strings.TrimPrefix(s.relative(path), "/")
 		}
-		if runtime.GOOS == "darwin" && r.Action != config.Allow {
+		if runtime.GOOS == "darwin" && r.Action != Allow {
 			pattern, name = strings.ToLower(pattern), strings.ToLower(name)
 		}
 		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(strings.TrimSuffix(pattern, "/")+"/**", name)

@@ -1,7 +1,3 @@
-// Package rules decides how much consent a call needs, from the user's and the
-// project's rules, the table of elevated commands and a check for commands that
-// plainly read a secret. It may deny, ask or spare a prompt. What a command can
-// do once it runs is the sandbox's business.
 package rules
 
 import (
@@ -10,11 +6,28 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/config"
 	"belay/internal/policy"
 	"belay/internal/shell"
 	"belay/internal/tool"
 )
+
+// The actions of a rule.
+const (
+	Allow = "allow"
+	Ask   = "ask"
+	Deny  = "deny"
+)
+
+// A Rule is one rule as the settings give it. Tool lists names or patterns, and an
+// empty Pattern matches every call of them.
+type Rule struct {
+	Action, Tool, Pattern string
+	// Integrations are lent to a command that the rule lets run.
+	Integrations []string
+	// Project is set if the rule is the project's, not the user's.
+	Project bool
+	Source  string // file:line
+}
 
 // A Decision is what the rules say of one call.
 type Decision struct {
@@ -42,21 +55,21 @@ type Set struct {
 }
 
 type rule struct {
-	config.Rule
+	Rule
 	tools    []string // lower-case patterns
 	commands []string // the pattern's spellings as a command
 	paths    []string // and as a path glob
 }
 
 // New checks rs and returns their Set. Rules of one origin are matched in order.
-func New(rs []config.Rule, p *policy.Policy) (*Set, error) {
+func New(rs []Rule, p *policy.Policy) (*Set, error) {
 	s := &Set{policy: p}
 	for _, given := range rs {
 		r, err := compile(given, p)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(given.Source, "rules"), err)
 		}
-		if r.Origin == config.Project {
+		if r.Project {
 			s.project = append(s.project, r)
 		} else {
 			s.user = append(s.user, r)
@@ -65,11 +78,11 @@ func New(rs []config.Rule, p *policy.Policy) (*Set, error) {
 	return s, nil
 }
 
-func compile(given config.Rule, p *policy.Policy) (*rule, error) {
-	r := &rule{Rule: given, tools: given.Tools()}
+func compile(given Rule, p *policy.Policy) (*rule, error) {
+	r := &rule{Rule: given, tools: strings.FieldsFunc(strings.ToLower(given.Tool), func(c rune) bool { return strings.ContainsRune("|, ", c) })}
 	r.Pattern = strings.TrimSpace(r.Pattern)
 	switch {
-	case !slices.Contains([]string{config.Allow, config.Ask, config.Deny}, r.Action):
+	case !slices.Contains([]string{Allow, Ask, Deny}, r.Action):
 		return nil, fmt.Errorf("a rule's action is allow, ask or deny, not %q", r.Action)
 	case len(r.tools) == 0 || strings.ContainsAny(r.Tool, "()"):
 		return nil, fmt.Errorf(`%q is not a tool's name; write it as tool = "Bash" and pattern = "git push *"`, r.Tool)
@@ -79,7 +92,7 @@ func compile(given config.Rule, p *policy.Policy) (*rule, error) {
 			return nil, fmt.Errorf("unknown integration %q; use one of %s", name, strings.Join(known, ", "))
 		}
 	}
-	r.commands = commandPatterns(r.Pattern, r.Action != config.Allow, p.Home())
+	r.commands = commandPatterns(r.Pattern, r.Action != Allow, p.Home())
 	err := shell.BoundGlob(r.Pattern)
 	if err != nil {
 		if r.namesFileTool() || r.names("Read", "Write") {
@@ -119,9 +132,10 @@ func (r *rule) namesFileTool() bool {
 
 func (r *rule) matchesAll() bool { return r.Pattern == "" || r.Pattern == "*" }
 
-// spellsOut reports whether the rule may pre-approve something elevated.
-func (r *rule) spellsOut() bool {
-	return r.Origin == config.User && r.Action == config.Allow && r.Pattern != "" && !strings.Contains(r.Pattern+r.Tool, "*")
+// isLiteral reports whether the rule is an allow rule of the user's with no
+// wildcard. Only such a rule can allow something elevated.
+func (r *rule) isLiteral() bool {
+	return !r.Project && r.Action == Allow && r.Pattern != "" && !strings.Contains(r.Pattern+r.Tool, "*")
 }
 
 // A fit says whether a rule matches.
@@ -142,18 +156,19 @@ func fitIf(matches bool) fit {
 
 // A verdict is what the rules say of one part of a call.
 type verdict struct {
-	rule  *rule // the one that decides, or nil
-	doubt *rule // the strictest ask or deny rule that may match before it
+	rule     *rule // the one that decides, or nil
+	possible *rule // the strictest ask or deny rule that may match before it
 }
 
 func (v verdict) is(action string) bool { return v.rule != nil && v.rule.Action == action }
 
-// judge finds the first match of each origin. The project's decides, unless the
+// firstMatch finds the first matching rule of the user and of the project.
+// The project's decides, unless the
 // user's denies or says the same.
-func (s *Set) judge(test func(*rule) fit) verdict {
+func (s *Set) firstMatch(test func(*rule) fit) verdict {
 	user, project := first(s.user, test), first(s.project, test)
-	v := verdict{cmp.Or(project.rule, user.rule), stricter(user.doubt, project.doubt)}
-	if user.is(config.Deny) || project.rule != nil && user.is(project.rule.Action) {
+	v := verdict{cmp.Or(project.rule, user.rule), stricter(user.possible, project.possible)}
+	if user.is(Deny) || project.rule != nil && user.is(project.rule.Action) {
 		v.rule = user.rule
 	}
 	return v
@@ -166,14 +181,14 @@ func first(rules []*rule, test func(*rule) fit) (v verdict) {
 			v.rule = r
 			return v
 		case maybe:
-			v.doubt = stricter(v.doubt, r)
+			v.possible = stricter(v.possible, r)
 		}
 	}
 	return v
 }
 
 func stricter(a, b *rule) *rule {
-	if a == nil || b != nil && b.Action == config.Deny && a.Action != config.Deny {
+	if a == nil || b != nil && b.Action == Deny && a.Action != Deny {
 		return b
 	}
 	return a
@@ -182,43 +197,44 @@ func stricter(a, b *rule) *rule {
 // A tally adds up the parts of a call. The strictest wins.
 type tally struct {
 	Decision
-	// unspared is set once a part has no allow rule.
-	unspared bool
+	// notAllowed is set once a part has no allow rule.
+	notAllowed bool
 }
 
 func (t *tally) raise(class tool.Class, why string) {
-	if t.Action != config.Deny && class > t.Class {
+	if t.Action != Deny && class > t.Class {
 		t.Class, t.Why = class, why
 	}
 }
 
 // restrict takes in a verdict's denial or prompt. what names the part.
 func (t *tally) restrict(v verdict, what func() string) {
-	if t.Action == config.Deny {
+	if t.Action == Deny {
 		return
 	}
-	if v.is(config.Deny) {
-		t.Decision = Decision{Action: config.Deny, Why: fmt.Sprintf("%s matches %s.", what(), v.rule)}
+	if v.is(Deny) {
+		t.Decision = Decision{Action: Deny, Why: fmt.Sprintf("%s matches %s.", what(), v.rule)}
 		return
 	}
-	if v.is(config.Ask) {
-		t.Action = config.Ask
+	if v.is(Ask) {
+		t.Action = Ask
 		t.raise(tool.Ask, fmt.Sprintf("%s matches %s", what(), v.rule))
 	}
-	if v.doubt != nil {
+	if v.possible != nil {
 		// --auto answers an ordinary ask, and must not get past a deny rule.
 		class := tool.Ask
-		if t.Action = config.Ask; v.doubt.Action == config.Deny {
+		if t.Action = Ask; v.possible.Action == Deny {
 			class = tool.Elevated
 		}
-		t.raise(class, fmt.Sprintf("what it runs is known only at run time, and may match %s; spell the command out", v.doubt))
+		t.raise(class, fmt.Sprintf("what it runs is known only at run time, and may match %s; spell the command out", v.possible))
 	}
 }
 
-// close settles the tally against the consent that the tool itself asks for.
-func (t *tally) close(e tool.Effect, spared tool.Class) Decision {
-	if t.Action == "" && !t.unspared && t.Class == tool.Free && e.Class <= spared {
-		t.Action = config.Allow
+// close adds the consent that the tool itself asks for, unless rules allow the whole
+// call and that consent is at most waived.
+func (t *tally) close(e tool.Effect, waived tool.Class) Decision {
+	if t.Action == "" && !t.notAllowed && t.Class == tool.Free && e.Class <= waived {
+		t.Action = Allow
 	} else {
 		t.raise(e.Class, e.Why)
 	}
@@ -233,11 +249,11 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 		return s.decideCommand(name, e)
 	}
 	var t tally
-	spared := tool.Ask
+	waived := tool.Ask
 	take := func(what string, test func(*rule) bool) {
-		v := s.judge(func(r *rule) fit { return fitIf(test(r)) })
+		v := s.firstMatch(func(r *rule) fit { return fitIf(test(r)) })
 		t.restrict(v, func() string { return what })
-		t.unspared = t.unspared || !v.is(config.Allow)
+		t.notAllowed = t.notAllowed || !v.is(Allow)
 	}
 	for _, path := range e.Writes {
 		take("a change to "+s.relative(path), func(r *rule) bool { return r.names(name, "Write", "Edit", "Patch") && s.pathMatches(r, path) })
@@ -251,19 +267,19 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 		take(strings.TrimSpace(name+" "+brief(e.Summary)), func(r *rule) bool { return r.names(name) && r.matchesCall(e) })
 		// Only a person leaves plan mode.
 		if name != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool {
-			return r.spellsOut() && r.names(name) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
+			return r.isLiteral() && r.names(name) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
 		}) {
-			spared = tool.Elevated
+			waived = tool.Elevated
 		}
 	}
-	return t.close(e, spared)
+	return t.close(e, waived)
 }
 
 // Hides reports whether a rule keeps the model from reading path unasked, so
 // that a search of the directory above should leave it out.
 func (s *Set) Hides(path string) bool {
-	v := s.judge(func(r *rule) fit { return fitIf(!r.matchesAll() && r.names("Read", "Grep") && s.pathMatches(r, path)) })
-	return v.is(config.Deny) || v.is(config.Ask)
+	v := s.firstMatch(func(r *rule) fit { return fitIf(!r.matchesAll() && r.names("Read", "Grep") && s.pathMatches(r, path)) })
+	return v.is(Deny) || v.is(Ask)
 }
 
 // brief shortens text for a message.

@@ -1,13 +1,13 @@
 package rules_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"belay/internal/config"
 	"belay/internal/policy"
 	"belay/internal/rules"
 	"belay/internal/shell"
@@ -51,11 +51,11 @@ func (b *bench) write(path, text string) {
 
 // set takes rules written as "[project] ACTION TOOL PATTERN[ +INTEGRATION]".
 func (b *bench) set(lines ...string) *rules.Set {
-	var rs []config.Rule
+	var rs []rules.Rule
 	for _, line := range lines {
-		r := config.Rule{Source: "settings.toml:1"}
+		r := rules.Rule{Source: "settings.toml:1"}
 		if rest, ok := strings.CutPrefix(line, "project "); ok {
-			r.Origin, line = config.Project, rest
+			r.Project, line = true, rest
 		}
 		parts := strings.Split(line, " +")
 		r.Action, line, _ = strings.Cut(parts[0], " ")
@@ -298,7 +298,7 @@ func TestOtherTools(t *testing.T) {
 	fetch := func(host string) tool.Effect { return tool.Effect{Host: host, Summary: "https://" + host + "/a"} }
 	push := tool.Effect{Summary: "push main", Class: tool.Elevated}
 	for i, c := range []struct {
-		rules, name string
+		rules, tool string
 		effect      tool.Effect
 		want        string
 	}{
@@ -325,13 +325,13 @@ func TestOtherTools(t *testing.T) {
 
 func TestBadRules(t *testing.T) {
 	p := newBench(t, policy.WorkspaceWrite).policy
-	for want, r := range map[string]config.Rule{
+	for want, r := range map[string]rules.Rule{
 		"pattern =":           {Action: "deny", Tool: "Bash(rm *)"},
 		"valid path glob":     {Action: "deny", Tool: "Write", Pattern: "a["},
 		"unknown integration": {Action: "allow", Tool: "Bash", Integrations: []string{"shh"}},
 	} {
 		r.Source = "settings.toml:7"
-		if _, err := rules.New([]config.Rule{r}, p); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), r.Source) {
+		if _, err := rules.New([]rules.Rule{r}, p); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), r.Source) {
 			t.Errorf("%+v: got %v, want %q", r, err, want)
 		}
 	}
@@ -350,10 +350,10 @@ func FuzzDecide(f *testing.F) {
 	f.Add("ls", " "+strings.Repeat("x", 1024))
 	b := newBench(f, policy.WorkspaceWrite)
 	f.Fuzz(func(t *testing.T, command, pattern string) {
-		s, err := rules.New([]config.Rule{
+		s, err := rules.New([]rules.Rule{
 			{Action: "deny", Tool: "Bash", Pattern: "touch *"},
 			{Action: "ask", Tool: "*", Pattern: pattern},
-			{Action: "allow", Tool: "Bash", Pattern: pattern, Origin: config.Project},
+			{Action: "allow", Tool: "Bash", Pattern: pattern, Project: true},
 		}, b.policy)
 		if (err == nil) != (shell.BoundGlob(strings.TrimSpace(pattern)) == nil) {
 			t.Fatalf("only a glob past its limits is to be refused: %v", err)
@@ -376,5 +376,44 @@ func BenchmarkDecide(b *testing.B) {
 				s.Decide("Bash", e)
 			}
 		})
+	}
+}
+
+func TestConditions(t *testing.T) {
+	set := newBench(t, policy.WorkspaceWrite).set()
+	for _, c := range []struct{ condition, tool, arg, want string }{
+		{"Bash", "Bash", "ls", "yes"},
+		{"Bash", "Edit", "a", "no"},
+		{"Bash(git *)", "Bash", "A=b git push", "yes"},
+		{"Bash(git:*)", "Bash", "npm test && git push", "yes"},
+		{"Bash(git *)", "Bash", "ls", "no"},
+		{"Bash(rm *)", "Bash", "echo $(rm x)", "yes"},
+		{"Bash(rm *)", "Bash", "echo $(date)", "no"},
+		{"Bash(rm *)", "Bash", "$tool x", "maybe"},
+		{"Bash(git push *)", "Bash", "echo $(date)", "maybe"},
+		{"Edit(*.ts)", "Write", "src/a.ts", "yes"},
+		{"Edit(*.ts)", "Patch", "src/a.ts", "yes"},
+		{"Edit(*.ts)", "Edit", "a.go", "no"},
+		{"Edit(*.ts)", "Read", "a.ts", "no"},
+		{"Edit(/src/**)", "Edit", "x/../src/a", "yes"},
+		{"Edit(src/**)", "Edit", "x/src/a", "no"},
+		{"Read(//etc/**)", "Read", "/etc/hosts", "yes"},
+		{"Read(*.md)", "Grep", "docs", "maybe"},
+		{"WebFetch(domain:a.test)", "WebFetch", "https://a.test/x", "yes"},
+		{"WebFetch(domain:a.test)", "WebFetch", "https://b.test/x", "no"},
+		{"mcp__db", "mcp__db__query", "", "yes"},
+		{"mcp__db", "mcp__dbx__query", "", "no"},
+	} {
+		condition, err := rules.ParseCondition(c.condition)
+		if err != nil {
+			t.Fatal(err)
+		}
+		args := fmt.Appendf(nil, `{"command":%q,"url":%[1]q,"file_path":%[1]q}`, c.arg)
+		if c.tool == "Patch" {
+			args = fmt.Appendf(nil, `{"edits":[{"file_path":"other"},%s]}`, args)
+		}
+		if may, certain := set.Meets(condition, c.tool, args); may != (c.want != "no") || certain != (c.want == "yes") {
+			t.Errorf("%+v: may = %v, certain = %v", c, may, certain)
+		}
 	}
 }

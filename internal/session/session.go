@@ -125,7 +125,13 @@ func (s *Session) openSandbox(context.Context) (err error) {
 		return err
 	}
 	s.onClose(s.sandbox.Close)
-	if s.rules, err = rules.New(s.cfg.Rules, s.sandbox.Policy()); err != nil {
+	var list []rules.Rule
+	for _, r := range s.cfg.Rules {
+		list = append(list, rules.Rule{
+			Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Integrations: r.Integrations, Project: r.Origin == config.Project, Source: r.Source,
+		})
+	}
+	if s.rules, err = rules.New(list, s.sandbox.Policy()); err != nil {
 		return &InputError{err}
 	}
 	s.workspace = workspace.Open(s.sandbox.Policy(), workspace.Options{
@@ -153,7 +159,7 @@ func (s *Session) openGate(context.Context) error {
 	effects := ledger.Open(s.cfg.DataDir, s.cfg.Root)
 	effects.Redactor = s.redactor
 	s.gate = &gate.Gate{
-		Session: s.id, Hooks: runner, Rules: s.rules, Judge: j, Digest: s.digest.describe, Ledger: effects,
+		Session: s.id, Hooks: runner, Rules: s.rules, Judge: j, Facts: s.digest.describe, Ledger: effects,
 		Redact: s.redact, Emit: s.Emit,
 		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg,
 		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,

@@ -62,8 +62,8 @@ type Action struct {
 	// Run acts. An error is a failed result; one that wraps a *policy.Denial or
 	// a *Refusal is a refusal.
 	Run func(context.Context, Permit) (Result, error)
-	// Identity, if set, stands for the arguments in telling whether two Remote
-	// effects are the same. It holds what decides the effect, and nothing else.
+	// Identity, if set, is compared in place of the arguments to tell whether two
+	// Remote effects are the same. It holds only what determines the effect.
 	Identity json.RawMessage
 	// Lookup, if set, finds out whether an earlier attempt at a Remote effect
 	// whose outcome is unknown did happen, and if so returns its result.
