@@ -92,7 +92,7 @@ func (v *view) reach(paths []string) (caveats []string) {
 		if v.outside == nil {
 			v.outside = []string{}
 			for _, g := range p.Grants() {
-				if g.Write && userGrant(g) && !safefile.WithinAny(g.Path, v.layout.Scopes) {
+				if g.Write && g.Origin == policy.FromUser && !safefile.WithinAny(g.Path, v.layout.Scopes) {
 					v.outside = append(v.outside, g.Path)
 				}
 			}

@@ -25,7 +25,7 @@ func layoutOf(p *policy.Policy) layout {
 	}
 	for _, g := range p.Grants() {
 		switch {
-		case !g.Write || !userGrant(g):
+		case !g.Write || g.Origin != policy.FromUser:
 		case safefile.Within(g.Path, p.Root()):
 			paths = append(paths, g.Path)
 		case safefile.Within(p.Root(), g.Path):
@@ -41,8 +41,6 @@ func layoutOf(p *policy.Policy) layout {
 	}
 	return l
 }
-
-func userGrant(g policy.Grant) bool { return g.Why == "directories" || g.Why == "sandbox.writable" }
 
 // show returns path as a person knows it: from the checkout's root, if it is inside.
 func (l layout) show(path string) string {

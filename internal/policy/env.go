@@ -101,7 +101,7 @@ func (p *Policy) LookPath(name string) (string, error) {
 		}
 	}
 	for _, file := range candidates {
-		if at := b.fs.resolve(file); at.mode.IsRegular() && at.mode&0o111 != 0 && !b.steered(at) && !p.Writable(at.path) {
+		if at := b.fs.resolve(file); at.mode.IsRegular() && at.mode&0o111 != 0 && !b.viaWritableLink(at) && !p.Writable(at.path) {
 			return file, nil
 		}
 	}

@@ -175,9 +175,7 @@ func (p *Policy) explainCredentials(output string) string {
 		{"npm", []string{"eneedauth"}},
 		{"cargo", []string{"cargo login"}},
 	} {
-		why := "integration " + sign.integration
-		if containsAny(output, sign.texts...) && !slices.ContainsFunc(p.all, func(g Grant) bool { return g.Why == why }) &&
-			!slices.Contains(p.opts.Integrations, sign.integration) {
+		if containsAny(output, sign.texts...) && !slices.Contains(p.integrated, sign.integration) {
 			return fmt.Sprintf("this needs credentials that are hidden from commands; the user can let them in with `integrations = [%q]` under [sandbox]", sign.integration)
 		}
 	}

@@ -34,9 +34,9 @@ func (b *builder) checkout() {
 			return
 		}
 		b.root, b.git = dir, git
-		b.add(b.fs.resolve(dir), Grant{Why: "checkout"})
-		b.add(gitDir, Grant{Write: true, Why: "git directory"})
-		b.add(b.fs.resolve(git.CommonDir), Grant{Write: true, Why: "git directory"})
+		b.add(b.fs.resolve(dir), Grant{Origin: FromCheckout, Why: "checkout"})
+		b.add(gitDir, Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
+		b.add(b.fs.resolve(git.CommonDir), Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
 		b.searched = append(b.searched, dir)
 		return
 	}
@@ -101,7 +101,7 @@ func (b *builder) otherWorktrees() {
 	for _, e := range entries {
 		dir := filepath.Join(b.git.CommonDir, "worktrees", e.Name())
 		dotGit := b.pointer(dir+"/gitdir", dir, "")
-		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.steered(dotGit) || safefile.WithinAny(dotGit.path, b.keys) {
+		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.viaWritableLink(dotGit) || safefile.WithinAny(dotGit.path, b.keys) {
 			continue
 		}
 		// A command can name any path here, and must not learn what exists.
@@ -123,7 +123,7 @@ func (b *builder) gitConfig(path, worktree string, users bool, depth int) {
 	if users = users && !b.Writable(at.path); users {
 		b.offer(at, Grant{Why: "git settings"})
 	}
-	if (users || depth > 0) && b.covered(at.path) {
+	if (users || depth > 0) && b.covered(at.path) && !slices.Contains(b.scrubbed, at.path) {
 		b.scrubbed = append(b.scrubbed, at.path)
 	}
 	for _, e := range readConfig(at.path) {

@@ -25,9 +25,10 @@ func (b *builder) integrations(names []string) error {
 			return fmt.Errorf("unknown integration %q: use one of %s", name, strings.Join(Integrations(), ", "))
 		}
 		in, why := integrations[i], "integration "+name
-		b.lend(in.read, Grant{Why: why})
-		b.lend(in.write, Grant{Write: true, Why: why})
-		b.lend(in.sockets, Grant{Write: true, Socket: true, Why: why})
+		b.lend(in.read, Grant{Origin: FromIntegration, Why: why})
+		b.lend(in.write, Grant{Write: true, Origin: FromIntegration, Why: why})
+		b.lend(in.sockets, Grant{Write: true, Socket: true, Origin: FromIntegration, Why: why})
+		b.integrated = append(b.integrated, name)
 		b.lentVars = append(b.lentVars, strings.Fields(in.variables)...)
 		if name == "git-credentials" {
 			b.lent = append(b.lent, b.gitConfigs...)
@@ -40,7 +41,7 @@ func (b *builder) lend(patterns string, g Grant) {
 	for _, at := range b.locate(patterns) {
 		own := b.ownDirs()
 		tooWide := holdsAny(at.path, append(own, b.opts.Home, b.opts.Dir)) || safefile.WithinAny(at.path, own)
-		if at.exists && g.Socket == (at.mode&fs.ModeSocket != 0) && !tooWide && !b.steered(at) {
+		if at.exists && g.Socket == (at.mode&fs.ModeSocket != 0) && !tooWide && !b.viaWritableLink(at) {
 			b.add(at, g)
 			b.lent = append(b.lent, at.path)
 		}
