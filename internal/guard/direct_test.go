@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"belay/internal/safefile"
 )
 
 const canary = "https://example.com/canary-4471"
@@ -57,7 +59,7 @@ func TestTheAuditOutlastsACommandThatRacesIt(t *testing.T) {
 				s.must(os.Symlink(target, next))
 				s.must(os.Rename(next, config))
 				plant()
-				if text, _, _ := readDirect(config, maxControl); strings.Contains(string(text), canary) {
+				if text, _, _ := safefile.ReadHead(config, maxControl); strings.Contains(string(text), canary) {
 					t.Fatalf("the audit copied a file that commands cannot read:\n%s", text)
 				}
 			}

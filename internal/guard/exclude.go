@@ -2,7 +2,6 @@ package guard
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,7 +35,7 @@ func (g *Guard) exclude(untracked []string) []string {
 	}
 	// git takes only one such file, so this one has to stand in for the user's.
 	if users, err := filepath.EvalSymlinks(g.p.GitExcludes()); err == nil && g.p.CheckRead(users) == nil && g.secrets[users] == nil {
-		data, _, _ := readDirect(users, 1<<20) // git would ignore an unreadable one too
+		data, _, _ := safefile.ReadHead(users, 1<<20) // git would ignore an unreadable one too
 		g.excludes = string(data) + "\n"
 	}
 	slices.Sort(patterns)
@@ -67,12 +66,7 @@ func (g *Guard) writeExcludes() error {
 	if data, _ := safefile.ReadHeadFollow(filepath.Join(dir, excludesName), int64(len(g.excludes))+1); string(data) == g.excludes {
 		return nil
 	}
-	root, err := os.OpenRoot(dir)
-	if err == nil {
-		defer root.Close()
-		err = replaceFile(root, excludesName, g.excludes, 0o600)
-	}
-	if err != nil {
+	if err := replaceOwn(filepath.Join(dir, excludesName), g.excludes); err != nil {
 		return fmt.Errorf("keep git from adding the hidden files: %w", err)
 	}
 	return nil

@@ -18,12 +18,3 @@ func pathOf(f *os.File) string {
 	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd()))) // without /proc, the walk has to find it
 	return path
 }
-
-// exchange swaps two names in a directory in one step.
-func exchange(dir int, a, b string) error {
-	return unix.Renameat2(dir, a, dir, b, unix.RENAME_EXCHANGE)
-}
-
-func openNoLinks(path string, flags int) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_SYMLINKS})
-}

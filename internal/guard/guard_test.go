@@ -158,7 +158,7 @@ func TestSecretsAreFollowed(t *testing.T) {
 			s.open(true)
 			if !watching {
 				s.mu.Lock()
-				s.loseWatcher(nil)
+				s.watcher.Close()
 				s.mu.Unlock()
 			}
 			s.wantMasked("app/.env", "old-link", "app/.kube/config", "target")
@@ -240,7 +240,7 @@ func TestVersionGrowsWhenACoveredFileIsMadeAgain(t *testing.T) {
 		scripts := []string{`git config a.b 1; git config a.b 2`, `rm .mcp.json; echo {} > .mcp.json`, `rm -r .git/hooks; mkdir .git/hooks`, `rm .env; echo K=1 > .env`}
 		s.mu.Lock()
 		if !watching {
-			s.loseWatcher(nil)
+			s.watcher.Close()
 		} else if s.watcher.Active() {
 			scripts = append(scripts, `ln .env x; rm .env; mv x .env`)
 		}

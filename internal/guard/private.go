@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"belay/internal/safefile"
 	"belay/internal/secret"
 )
 
@@ -55,14 +56,8 @@ func (g *Guard) syncConfig(path string, c *privateConfig, thorough bool) error {
 	if c.given = clean; c.copy.regular() && c.copy.whole && c.copy.content == clean {
 		return failed
 	}
-	dir := filepath.Dir(c.path)
-	_ = os.Chmod(dir, 0o700) // a command may have changed it; the next step reports a failure
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return errors.Join(failed, replaceFile(root, filepath.Base(c.path), clean, 0o600))
+	_ = os.Chmod(filepath.Dir(c.path), 0o700) // a command may have changed it; the next step reports a failure
+	return errors.Join(failed, replaceOwn(c.path, clean))
 }
 
 func (g *Guard) carryBack(path string, c *privateConfig) error {
@@ -80,10 +75,15 @@ func (g *Guard) carryBack(path string, c *privateConfig) error {
 		return err
 	}
 	// In place: a rename would detach the mount in every running command.
-	f, err := openDirect(path, os.O_WRONLY)
+	var fd int
+	err = safefile.InParent(path, func(dir safefile.Dir, name string) (err error) {
+		fd, err = dir.Open(name, os.O_WRONLY, 0)
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	f := os.NewFile(uintptr(fd), path)
 	defer f.Close()
 	if _, err = f.WriteAt([]byte(text), 0); err != nil {
 		text = c.real.content // the disk is full, but these blocks are there already

@@ -157,14 +157,15 @@ func (g *Guard) auditConfig(r *repo, path string, was, now node, thorough bool) 
 // rewriteConfig puts text in place of a configuration that was read as old. A running git may have
 // saved it again since, so the harmless part of whatever is displaced is carried over too.
 func (g *Guard) rewriteConfig(path string, old node, text string, dropped []string) (string, []string, error) {
-	root, name, err := g.beside(path)
+	dir, name, err := g.beside(path)
 	if err != nil {
 		return "", nil, err
 	}
-	defer root.Close()
+	defer dir.Close()
 	const rounds = 8 // against a writer that never pauses
 	for expected, round := old.content, 1; ; round++ {
-		displaced, err := swapFile(root, name, text, old.stamp.mode.Perm())
+		data, err := dir.Swap(name, old.stamp.mode.Perm(), safefile.Bytes([]byte(text)), maxControl)
+		displaced := string(data)
 		if err != nil || displaced == expected || displaced == "" || round == rounds {
 			return text, dropped, err
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"belay/internal/policy/gitconfig"
+	"belay/internal/safefile"
 )
 
 // maxControl is the largest control file that can be put back. A larger one is known by its stamp alone.
@@ -58,7 +59,7 @@ func look(path string, old node) node {
 		n.content, err = os.Readlink(path)
 		n.whole = err == nil
 	} else if n.regular() && info.Size() <= maxControl {
-		data, opened, err := readDirect(path, maxControl)
+		data, opened, err := safefile.ReadHead(path, maxControl)
 		if errors.Is(err, fs.ErrNotExist) {
 			return node{}
 		} else if err == nil {
@@ -127,20 +128,24 @@ func (g *Guard) revert(path string, was, now node) {
 }
 
 func (g *Guard) put(path string, was, now node) (kept string, err error) {
-	root, name, err := g.beside(path)
+	dir, name, err := g.beside(path)
 	if err != nil {
 		return "", err
 	}
-	defer root.Close()
+	defer dir.Close()
 	kept, err = g.keep(path, now)
 	if err != nil || now.stamp.mode.IsDir() && was.exists() {
 		// Under another name it is harmless, and nothing is lost.
 		kept = path + ".quarantined-" + rand.Text()[:6]
-		if err := root.Rename(name, filepath.Base(kept)); err != nil {
+		if err := dir.Rename(name, filepath.Base(kept)); err != nil {
 			return "", err
 		}
 	} else if now.exists() && (!was.regular() || !was.whole) {
-		if err := root.Remove(name); err != nil && !errors.Is(err, syscall.ENOTEMPTY) {
+		remove := dir.Unlink
+		if now.stamp.mode.IsDir() {
+			remove = dir.Rmdir
+		}
+		if err := remove(name); err != nil && !errors.Is(err, syscall.ENOTEMPTY) {
 			return kept, err
 		}
 	}
@@ -148,13 +153,16 @@ func (g *Guard) put(path string, was, now node) (kept string, err error) {
 	case !was.exists():
 		return kept, nil
 	case was.stamp.mode.IsDir():
-		return kept, root.MkdirAll(name, was.stamp.mode.Perm())
+		if err := dir.Mkdir(name, uint32(was.stamp.mode.Perm())); !errors.Is(err, fs.ErrExist) {
+			return kept, err
+		}
+		return kept, nil
 	case !was.whole:
 		return kept, errors.New("no copy of it was kept")
 	case was.link():
-		return kept, root.Symlink(was.content, name)
+		return kept, dir.Symlink(was.content, name)
 	}
-	return kept, replaceFile(root, name, was.content, was.stamp.mode.Perm())
+	return kept, dir.Replace(name, was.stamp.mode.Perm(), safefile.Bytes([]byte(was.content)))
 }
 
 // reopen gives back the rights that a command took from a directory on the way to path to blind the audit.

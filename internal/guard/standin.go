@@ -42,7 +42,7 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 	for _, path := range paths {
 		s, c := b.secrets[path], b.commits[path]
 		content, mode := []byte(nil), fs.FileMode(0o644)
-		actual, opened, failed := readDirect(path, secret.MaxFile)
+		actual, opened, failed := safefile.ReadHead(path, secret.MaxFile)
 		if failed != nil || idOf(opened) != s.stamp.id {
 			actual = nil // it counts as changed
 		}

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"belay/internal/config"
 	"belay/internal/learn/pack"
@@ -85,8 +82,8 @@ func (r *Root) expand(text, project string) string {
 }
 
 // locate turns a check's path into one that is free of links and lies under
-// base: the course's root, or the project.
-func (ch *checker) locate(written string) (base, path string, err error) {
+// the course's root, or the project.
+func (ch *checker) locate(written string) (path string, err error) {
 	if written == "~" || strings.HasPrefix(written, "~/") {
 		written = ch.root.path(homeDir) + written[1:]
 	}
@@ -94,57 +91,50 @@ func (ch *checker) locate(written string) (base, path string, err error) {
 		written = filepath.Join(ch.project, written)
 	}
 	if path, err = resolve(written); err != nil {
-		return "", "", err
+		return "", err
 	}
-	for _, base := range []string{ch.root.Dir, ch.project} {
-		if safefile.Within(path, base) {
-			return base, path, nil
-		}
+	if safefile.WithinAny(path, []string{ch.root.Dir, ch.project}) {
+		return path, nil
 	}
-	return "", "", fmt.Errorf("%s leads outside the course's root", written)
+	return "", fmt.Errorf("%s leads outside the course's root", written)
 }
 
-// open goes through a handle on the base, so that a link swapped in after
-// locate cannot lead out either.
-func (ch *checker) open(written string) (*os.File, error) {
-	base, path, err := ch.locate(written)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.OpenRoot(base)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	f, err := dir.OpenFile("."+strings.TrimPrefix(path, base), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist yet", path)
-	}
-	return f, err
-}
-
-func (ch *checker) exists(written string) error {
-	f, err := ch.open(written)
+// visit calls do for the located path. It follows no link, so one that is
+// swapped in after locate cannot lead out either.
+func (ch *checker) visit(written string, do func(dir safefile.Dir, name string) error) error {
+	path, err := ch.locate(written)
 	if err != nil {
 		return err
 	}
-	return f.Close()
+	if err = safefile.InParent(path, do); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s does not exist yet", path)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
-func (ch *checker) read(written string) (string, error) {
-	f, err := ch.open(written)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxCheckedFile {
-		return "", fmt.Errorf("%s must be a regular file of at most %d MiB", ch.expand(written), maxCheckedFile>>20)
-	}
-	data, err := io.ReadAll(io.LimitReader(f, maxCheckedFile))
-	if err != nil {
-		return "", err
-	}
-	return text.Decode(data)
+func (ch *checker) exists(written string) error {
+	return ch.visit(written, func(dir safefile.Dir, name string) error {
+		_, err := dir.Lstat(name)
+		return err
+	})
+}
+
+func (ch *checker) read(written string) (content string, err error) {
+	err = ch.visit(written, func(dir safefile.Dir, name string) error {
+		f, err := dir.OpenFile(name, "it")
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		data, err := f.ReadAll(maxCheckedFile)
+		if err == nil {
+			content, err = text.Decode(data)
+		}
+		return err
+	})
+	return content, err
 }
 
 func (ch *checker) skill(c *pack.Skill) error {
@@ -156,7 +146,7 @@ func (ch *checker) skill(c *pack.Skill) error {
 	if err != nil {
 		return err
 	}
-	_, path, err := ch.locate(written)
+	path, err := ch.locate(written)
 	if err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func quote(s string) string {
 
 // git runs read-only and in the sandbox: the model may have set the repository up to run programs.
 func (ch *checker) git(ctx context.Context, c *pack.Git) error {
-	_, repo, err := ch.locate(c.Repo)
+	repo, err := ch.locate(c.Repo)
 	if err != nil {
 		return err
 	}

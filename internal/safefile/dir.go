@@ -19,7 +19,7 @@ type Dir int
 func OpenDir(path string) (Dir, error) {
 	var c Cursor
 	defer c.Close()
-	dir, err := c.Dir(path)
+	dir, err := c.Dir(filepath.Clean(path))
 	if err == nil {
 		c.open = c.open[:len(c.open)-1] // the caller closes this one
 	}
@@ -30,7 +30,7 @@ func OpenDir(path string) (Dir, error) {
 func InParent(path string, do func(dir Dir, name string) error) error {
 	var c Cursor
 	defer c.Close()
-	return c.InParent(path, do)
+	return c.InParent(filepath.Clean(path), do)
 }
 
 // Close closes the directory.
@@ -156,11 +156,15 @@ func (c *Cursor) Dir(path string) (Dir, error) {
 
 // InParent calls do with the directory that holds path, and path's name in it.
 func (c *Cursor) InParent(path string, do func(dir Dir, name string) error) error {
-	dir, err := c.Dir(filepath.Dir(path))
+	parent, name := filepath.Split(path)
+	if len(parent) > 1 {
+		parent = parent[:len(parent)-1]
+	}
+	dir, err := c.Dir(parent)
 	if err != nil {
 		return err
 	}
-	return do(dir, filepath.Base(path))
+	return do(dir, name)
 }
 
 // Close closes what the cursor holds open. It can be used again.

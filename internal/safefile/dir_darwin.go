@@ -9,7 +9,7 @@ func (d Dir) Chmod(name string, mode uint32) error {
 	return unix.Fchmodat(int(d), name, mode, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// Exchange swaps two names in one step. Not every file system can.
-func (d Dir) Exchange(a, b string) error {
+// exchange swaps two names in one step. Not every file system can.
+func (d Dir) exchange(a, b string) error {
 	return unix.RenameatxNp(int(d), a, int(d), b, unix.RENAME_SWAP)
 }

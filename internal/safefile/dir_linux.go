@@ -27,7 +27,7 @@ func (d Dir) Chmod(name string, mode uint32) error {
 	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
 }
 
-// Exchange swaps two names in one step. Not every file system can.
-func (d Dir) Exchange(a, b string) error {
+// exchange swaps two names in one step. Not every file system can.
+func (d Dir) exchange(a, b string) error {
 	return unix.Renameat2(int(d), a, int(d), b, unix.RENAME_EXCHANGE)
 }

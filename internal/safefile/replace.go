@@ -90,6 +90,25 @@ func (d Dir) Replace(name string, mode fs.FileMode, fill Fill) error {
 	return d.Sync()
 }
 
+// Swap is Replace for a file that somebody may be saving at the same moment. It
+// also returns up to limit bytes of the regular file that it displaced, or none
+// if the file system cannot exchange two names.
+func (d Dir) Swap(name string, mode fs.FileMode, fill Fill, limit int64) (displaced []byte, err error) {
+	temp := TempName()
+	if err := d.Stage(temp, 0o600, Durably(WithMode(mode, fill))); err != nil {
+		return nil, err
+	}
+	defer d.Unlink(temp) //nolint:errcheck // nothing obeys a file of that name
+	if d.exchange(temp, name) != nil {
+		return nil, d.Rename(temp, name)
+	}
+	if f, err := d.OpenFile(temp, name); err == nil {
+		defer f.Close()
+		displaced, _ = f.Head(limit)
+	}
+	return displaced, nil
+}
+
 // Replace is [Dir.Replace] in a directory that no command can write, so it
 // follows the links that lead there. It makes missing parents as MkdirAll does.
 func Replace(path string, mode fs.FileMode, fill Fill) error {

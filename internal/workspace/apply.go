@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/safefile"
 )
 
 // MaxFileBytes is the size of the largest file that can be changed.
@@ -45,29 +46,28 @@ func (w *Workspace) Load(p Path) (Image, error) {
 	if err := w.policy.CheckWrite(p.real); err != nil {
 		return Image{}, err
 	}
-	return load(w.policy.HostPath(p.real), p.real, func(f *File) error { return w.vet(f, p.names...) })
+	return load(w.policy.HostPath(p.real), p.real, func(f *safefile.File) error { return w.vet(f, p.names...) })
 }
 
-func load(host, name string, vet func(*File) error) (Image, error) {
-	dir, err := openDir(filepath.Dir(host))
+func load(host, name string, vet func(*safefile.File) error) (Image, error) {
+	dir, err := safefile.OpenDir(filepath.Dir(host))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Image{}, nil
 	}
 	if err != nil {
 		return Image{}, pathError(name, err)
 	}
-	defer dir.close()
+	defer dir.Close()
 	base := filepath.Base(host)
-	target := make([]byte, maxPathBytes)
-	if n, err := unix.Readlinkat(int(dir), base, target); err == nil {
-		return Image{Exists: true, Link: true, Data: target[:n]}, nil
+	if target, err := dir.Readlink(base); err == nil {
+		return Image{Exists: true, Link: true, Data: []byte(target)}, nil
 	}
-	f, err := dir.openChecked(base, name)
+	f, err := dir.OpenFile(base, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Image{}, nil
 	}
 	if err != nil {
-		return Image{}, err
+		return Image{}, pathError(name, err)
 	}
 	defer f.Close()
 	if vet != nil {
@@ -96,18 +96,18 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 	if err != nil {
 		return err
 	}
-	record, err := w.record(in)
+	lock, err := w.record(in)
 	if err != nil {
 		return fmt.Errorf("nothing was changed, because the intent could not be recorded: %w", err)
 	}
-	defer record.release()
+	defer lock.Unlock()
 	if err = w.carryOut(in, changes); err == nil {
-		return record.drop(len(changes) > 1)
+		return drop(lock, len(changes) > 1)
 	}
 	if _, undoErr := in.rollBack(w.reached); undoErr != nil {
 		return fmt.Errorf("%w; and taking back the files written so far failed (%w), so belay tries again at its next start", err, undoErr)
 	}
-	return errors.Join(fmt.Errorf("nothing was changed: %w", err), record.drop(true))
+	return errors.Join(fmt.Errorf("nothing was changed: %w", err), drop(lock, true))
 }
 
 func (w *Workspace) intend(changes []Change) (*intent, error) {
@@ -119,7 +119,7 @@ func (w *Workspace) intend(changes []Change) (*intent, error) {
 		if c.Before.Link && !c.Delete {
 			return nil, pathError(c.Path.real, unix.ELOOP)
 		}
-		s := step{Name: c.Path.real, Host: w.policy.HostPath(c.Path.real), Temp: ".belay-" + rand.Text() + ".tmp", Before: c.Before}
+		s := step{Name: c.Path.real, Host: w.policy.HostPath(c.Path.real), Temp: safefile.TempName(), Before: c.Before}
 		if !c.Delete {
 			s.After = digest(c.Data)
 			for dir := filepath.Dir(s.Name); !w.exists(dir, ""); dir = filepath.Dir(dir) {
@@ -139,11 +139,11 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 		return err
 	}
 	for _, host := range in.Dirs {
-		err := inParent(host, func(dir handle, base string) error {
-			if err := unix.Mkdirat(int(dir), base, 0o777); err != nil && !errors.Is(err, unix.EEXIST) {
+		err := safefile.InParent(host, func(dir safefile.Dir, base string) error {
+			if err := dir.Mkdir(base, 0o777); err != nil && !errors.Is(err, unix.EEXIST) {
 				return err
 			}
-			return dir.sync()
+			return dir.Sync()
 		})
 		if err != nil {
 			return pathError("making the directory "+filepath.Base(host), err)
@@ -153,12 +153,12 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 		if changes[i].Delete {
 			continue
 		}
-		err := inParent(s.Host, func(dir handle, base string) error {
+		err := safefile.InParent(s.Host, func(dir safefile.Dir, base string) error {
 			// A rename would not ask, as a write does.
 			if s.Before.Exists && errors.Is(unix.Faccessat(int(dir), base, unix.W_OK, 0), unix.EACCES) {
 				return fmt.Errorf("the file is read-only (mode %o); chmod it first if it is meant to change", s.Before.Mode)
 			}
-			return dir.stage(s.Temp, changes[i].Data, s.Before)
+			return stage(dir, s.Temp, changes[i].Data, s.Before)
 		})
 		if err == nil {
 			err = w.reached("staged")
@@ -176,7 +176,7 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 			return fmt.Errorf("%s %w; read it again", s.Name, ErrChanged)
 		}
 		in.begun = i + 1
-		err = inParent(s.Host, func(dir handle, base string) error { return dir.commit(s.Temp, base, changes[i].Delete) })
+		err = safefile.InParent(s.Host, func(dir safefile.Dir, base string) error { return commit(dir, s.Temp, base, changes[i].Delete) })
 		if err == nil {
 			err = w.reached("renamed")
 		}
@@ -187,59 +187,34 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 	return nil
 }
 
-func inParent(host string, do func(dir handle, base string) error) error {
-	dir, err := openDir(filepath.Dir(host))
-	if err != nil {
-		return err
-	}
-	defer dir.close()
-	return do(dir, filepath.Base(host))
-}
-
 // stage writes data durably to the new file temp, with the mode and owner of
 // like if that exists.
-func (h handle) stage(temp string, data []byte, like Image) error {
-	if like.Link {
-		return unix.Symlinkat(string(data), int(h), temp)
+func stage(dir safefile.Dir, temp string, data []byte, like Image) error {
+	write := safefile.Bytes(data)
+	switch {
+	case like.Link:
+		return dir.Symlink(string(data), temp)
+	case !like.Exists:
+		return dir.Stage(temp, 0o666, safefile.Durably(write))
 	}
-	perm := uint32(0o666)
-	if like.Exists {
-		perm = 0o600
-	}
-	fd, err := h.openat(temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	f := os.NewFile(uintptr(fd), temp)
-	defer f.Close()
-	if like.Exists {
+	return dir.Stage(temp, 0o600, safefile.Durably(safefile.WithMode(like.Mode, func(f *os.File) error {
 		// Only root may give a file away, but the group can often be kept.
 		if f.Chown(like.UID, like.GID) != nil {
 			_ = f.Chown(-1, like.GID)
 		}
-		// Some file systems, such as FAT, have no modes to keep.
-		if err := f.Chmod(like.Mode); err != nil && !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOTSUP) {
-			return err
-		}
-	}
-	if _, err := f.Write(data); err != nil {
-		return err
-	}
-	if err := f.Sync(); err != nil {
-		return err
-	}
-	return f.Close()
+		return write(f)
+	})))
 }
 
 // commit durably puts temp in the place of base, or removes base.
-func (h handle) commit(temp, base string, remove bool) (err error) {
+func commit(dir safefile.Dir, temp, base string, remove bool) (err error) {
 	if remove {
-		err = unix.Unlinkat(int(h), base, 0)
+		err = dir.Unlink(base)
 	} else {
-		err = unix.Renameat(int(h), temp, int(h), base)
+		err = dir.Rename(temp, base)
 	}
 	if err != nil {
 		return err
 	}
-	return h.sync()
+	return dir.Sync()
 }

@@ -1,14 +1,18 @@
 package workspace
 
 import (
+	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/safefile"
 )
 
 const intentVersion = 1
@@ -66,7 +70,7 @@ func (in *intent) finished() bool {
 func (in *intent) rollBack(reached func(step string) error) (foreign []string, err error) {
 	// First, so that the room they take is free for the pre-images.
 	for _, s := range in.Steps {
-		unlink(filepath.Join(filepath.Dir(s.Host), s.Temp), 0)
+		s.removeTemp()
 	}
 	for _, s := range in.Steps[:in.begun] {
 		before, after := s.state()
@@ -76,17 +80,17 @@ func (in *intent) rollBack(reached func(step string) error) (foreign []string, e
 		if before || !after {
 			continue
 		}
-		failed := inParent(s.Host, func(dir handle, base string) error {
+		failed := safefile.InParent(s.Host, func(dir safefile.Dir, base string) error {
 			if s.Before.Exists {
-				defer unlink(filepath.Join(filepath.Dir(s.Host), s.Temp), 0)
-				if err := dir.stage(s.Temp, s.Before.Data, s.Before); err != nil {
+				defer s.removeTemp()
+				if err := stage(dir, s.Temp, s.Before.Data, s.Before); err != nil {
 					return err
 				}
 			}
 			if err := reached("restoring"); err != nil {
 				return err
 			}
-			return dir.commit(s.Temp, base, !s.Before.Exists)
+			return commit(dir, s.Temp, base, !s.Before.Exists)
 		})
 		if errors.Is(failed, fs.ErrNotExist) {
 			foreign = append(foreign, s.Name) // Its directory has been removed.
@@ -95,12 +99,52 @@ func (in *intent) rollBack(reached func(step string) error) (foreign []string, e
 		}
 	}
 	for _, dir := range slices.Backward(in.Dirs) {
-		unlink(dir, unix.AT_REMOVEDIR)
+		_ = safefile.InParent(dir, safefile.Dir.Rmdir) // it may be absent, or in use
 	}
 	return foreign, err
 }
 
-// unlink removes what may be absent, or a directory that may be in use.
-func unlink(host string, flags int) {
-	_ = inParent(host, func(dir handle, base string) error { return unix.Unlinkat(int(dir), base, flags) })
+func (s step) removeTemp() {
+	_ = safefile.InParent(filepath.Join(filepath.Dir(s.Host), s.Temp), safefile.Dir.Unlink) // it may be absent
+}
+
+func (w *Workspace) intentDir() string {
+	return filepath.Join(w.opts.DataDir, "intents", digest([]byte(w.policy.Root()))[:32])
+}
+
+// record stores in durably, and returns the lock on its file. With no data
+// directory it stores nothing, and the lock is nil.
+func (w *Workspace) record(in *intent) (*safefile.Lock, error) {
+	if w.opts.DataDir == "" {
+		return nil, nil
+	}
+	data, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(w.intentDir(), rand.Text()+".json")
+	lock, err := safefile.LockFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// In place, since the lock is on this very file.
+	if err := cmp.Or(os.WriteFile(path, data, 0o600), safefile.Sync(path), safefile.Sync(w.intentDir())); err != nil {
+		os.Remove(path)
+		lock.Unlock()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// drop removes a stored intent. That must be durable if it has several steps:
+// if it came back after a power cut and one of its files had changed since,
+// Recover would take back the others.
+func drop(lock *safefile.Lock, durably bool) error {
+	if lock == nil {
+		return nil
+	}
+	if err := os.Remove(lock.Path()); err != nil || !durably {
+		return err
+	}
+	return safefile.Sync(filepath.Dir(lock.Path()))
 }

@@ -4,13 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/safefile"
 )
 
 // Recover settles the changes in this checkout that a crash cut off: one that
@@ -39,27 +38,21 @@ func (w *Workspace) Recover() (notes []string, err error) {
 }
 
 func (w *Workspace) settle(path string) (note string, err error) {
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	r := record{f}
-	defer r.release()
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) || r.dropped() {
+	lock, err := safefile.TryLock(path, 0)
+	if errors.Is(err, safefile.ErrLocked) {
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	data, err := io.ReadAll(f)
+	defer lock.Unlock()
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
 	if !json.Valid(data) {
-		// It was cut off while being written, before any file was touched.
-		return "", r.drop(false)
+		// It was cut off while being written, before any file was touched. Or
+		// its writer has just dropped it, and the lock made an empty one.
+		return "", drop(lock, false)
 	}
 	var in intent
 	if err := json.Unmarshal(data, &in); err != nil || in.Version != intentVersion {
@@ -67,9 +60,9 @@ func (w *Workspace) settle(path string) (note string, err error) {
 	}
 	if in.finished() {
 		for _, s := range in.Steps {
-			unlink(filepath.Join(filepath.Dir(s.Host), s.Temp), 0)
+			s.removeTemp()
 		}
-		return "", r.drop(true)
+		return "", drop(lock, true)
 	}
 	in.begun = len(in.Steps)
 	foreign, err := in.rollBack(w.reached)
@@ -84,7 +77,7 @@ func (w *Workspace) settle(path string) (note string, err error) {
 	if len(foreign) > 0 {
 		note += " Changed since, and left alone: " + w.list(foreign) + "."
 	}
-	return note, r.drop(true)
+	return note, drop(lock, true)
 }
 
 func (w *Workspace) list(paths []string) string {

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"belay/internal/safefile"
 )
 
 // An Entry is a file or a link that Walk found. It is valid during the visit.
@@ -24,15 +26,15 @@ type Entry struct {
 	Regular bool
 
 	w    *Workspace
-	dir  handle
+	dir  safefile.Dir
 	name string
 }
 
 // Open opens a regular entry. It refuses a secret as OpenFile does.
-func (e Entry) Open() (*File, error) {
-	f, err := e.dir.openFile(e.name, e.Path)
+func (e Entry) Open() (*safefile.File, error) {
+	f, err := e.dir.OpenListed(e.name, e.Path)
 	if err != nil {
-		return nil, err
+		return nil, pathError(e.Path, err)
 	}
 	if err := e.w.vet(f, e.Path); err != nil {
 		f.Close()
@@ -57,12 +59,12 @@ func (w *Workspace) Walk(ctx context.Context, root Path, v Visitor) (unread int,
 	if err := w.policy.CheckDir(root.real); err != nil {
 		return 0, err
 	}
-	dir, err := openDir(w.policy.HostPath(root.real))
+	dir, err := safefile.OpenDir(w.policy.HostPath(root.real))
 	if err != nil {
 		return 0, pathError(root.real, err)
 	}
-	fd, err := dir.openat(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	dir.close()
+	fd, err := dir.Open(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir.Close()
 	if err != nil {
 		return 0, pathError(root.real, err)
 	}
@@ -133,9 +135,9 @@ func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
 		}
 		var err error
 		if e.IsDir() {
-			err = k.enter(handle(fd), name, child, ignore)
+			err = k.enter(safefile.Dir(fd), name, child, ignore)
 		} else if k.w.policy.CheckRead(child) == nil && (k.w.opts.Hide == nil || !k.w.opts.Hide(child)) {
-			err = k.visitor.File(Entry{Path: child, Rel: child[len(k.prefix):], Regular: e.Type().IsRegular(), w: k.w, dir: handle(fd), name: name})
+			err = k.visitor.File(Entry{Path: child, Rel: child[len(k.prefix):], Regular: e.Type().IsRegular(), w: k.w, dir: safefile.Dir(fd), name: name})
 		}
 		if err != nil {
 			return err
@@ -144,21 +146,21 @@ func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
 	return nil
 }
 
-func (k *walker) enter(parent handle, name, path string, ignore *ignoreList) error {
+func (k *walker) enter(parent safefile.Dir, name, path string, ignore *ignoreList) error {
 	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) || k.w.policy.CheckDir(path) != nil {
 		return nil
 	}
 	// Where a mount lies over this name, a command sees another directory.
 	if host := k.w.policy.HostPath(path); host != filepath.Join(k.w.policy.HostPath(filepath.Dir(path)), name) {
-		dir, err := openDir(host)
+		dir, err := safefile.OpenDir(host)
 		if err != nil {
 			k.unread.Add(1)
 			return nil
 		}
-		defer dir.close()
+		defer dir.Close()
 		parent, name = dir, "."
 	}
-	fd, err := parent.openat(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	fd, err := parent.Open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil || len(path) > maxPathBytes {
 		if err == nil {
 			unix.Close(fd)

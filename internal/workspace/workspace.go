@@ -6,14 +6,12 @@
 package workspace
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"sync"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/secret"
 )
 
@@ -51,12 +49,9 @@ func (w *Workspace) Dir() string { return w.policy.Dir() }
 // text is cut, because it would not know a part of a value.
 func (w *Workspace) Redact(text string) string { return w.opts.Redactor.String(text) }
 
-// ErrTooLarge is wrapped by the error for a file that is over a limit.
-var ErrTooLarge = errors.New("too large")
-
 // ReadFile returns the content of the regular file name, of at most limit
-// bytes. Its errors wrap fs.ErrNotExist, ErrTooLarge or a *policy.Denial when
-// that is the cause.
+// bytes. Its errors wrap fs.ErrNotExist, safefile.ErrTooLarge or a
+// *policy.Denial when that is the cause.
 func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 	p, err := w.ForRead(name)
 	if err != nil {
@@ -70,45 +65,19 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 	return f.ReadAll(limit)
 }
 
-// A File is a regular file, open for reading, that is no secret.
-type File struct {
-	*os.File
-	Info fs.FileInfo
-}
-
-// ReadAll returns the rest of the file, which must not be over limit bytes.
-func (f *File) ReadAll(limit int64) ([]byte, error) {
-	tooLarge := func() error {
-		return fmt.Errorf("%s is %w: the limit is %d bytes", f.Name(), ErrTooLarge, limit)
-	}
-	if f.Info.Size() > limit {
-		return nil, tooLarge()
-	}
-	data := make([]byte, f.Info.Size()+1)
-	n, err := io.ReadFull(f.File, data)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return data[:n], nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	// The file is growing, or is one of those whose size says nothing.
-	rest, err := io.ReadAll(io.LimitReader(f.File, limit+1-int64(n)))
-	if data = append(data, rest...); int64(len(data)) > limit {
-		return nil, tooLarge()
-	}
-	return data, err
-}
-
 // OpenFile opens the regular file at p. It never blocks on a FIFO and never
 // opens a device.
-func (w *Workspace) OpenFile(p Path) (*File, error) {
+func (w *Workspace) OpenFile(p Path) (*safefile.File, error) {
 	if err := w.policy.CheckRead(p.real); err != nil {
 		return nil, err
 	}
-	f, err := openRegular(w.policy.HostPath(p.real), p.real)
+	var f *safefile.File
+	err := safefile.InParent(w.policy.HostPath(p.real), func(dir safefile.Dir, base string) (err error) {
+		f, err = dir.OpenFile(base, p.real)
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return nil, pathError(p.real, err)
 	}
 	if err := w.vet(f, p.names...); err != nil {
 		f.Close()
@@ -119,7 +88,7 @@ func (w *Workspace) OpenFile(p Path) (*File, error) {
 
 // vet refuses an open file that is a secret by its inode, or by its content
 // under one of the names that it was reached by.
-func (w *Workspace) vet(f *File, names ...string) error {
+func (w *Workspace) vet(f *safefile.File, names ...string) error {
 	if w.opts.IsSecretFile != nil && w.opts.IsSecretFile(f.Info) {
 		return w.policy.SecretDenial(f.Name())
 	}

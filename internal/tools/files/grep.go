@@ -15,6 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
@@ -123,7 +124,7 @@ func (g *grep) tree(ctx context.Context, root workspace.Path, glob string) (unre
 }
 
 // file searches and closes f. It returns fs.SkipAll when enough has been found.
-func (g *grep) file(ctx context.Context, f *workspace.File) error {
+func (g *grep) file(ctx context.Context, f *safefile.File) error {
 	defer f.Close()
 	s := g.searchers.Get().(*searcher)
 	defer g.searchers.Put(s)
