@@ -123,8 +123,6 @@ func (c *Checkout) openUndo() error {
 	}
 	if c.Sandbox != nil {
 		o.IsSecretFile = c.Sandbox.Guard().IsSecretFile
-	} else {
-		o.Root = cfg.Root
 	}
 	store, err := checkpoint.Open(o)
 	if err == nil {

@@ -18,7 +18,7 @@ func (e *SettingsError) Unwrap() error { return e.Err }
 // tools and the kernel. Its error is a *SettingsError.
 func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 	p, err := policy.New(policy.Options{
-		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Home: cfg.Home, Env: cfg.Env,
+		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Root: cfg.Root, Home: cfg.Home, Env: cfg.Env,
 		DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
 		AddDirs: cfg.AddDirs, Directories: cfg.Directories,
 		ReadOnly: cfg.Sandbox.ReadOnly, Writable: cfg.Sandbox.Writable,

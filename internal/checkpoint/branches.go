@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -18,7 +19,7 @@ type branches struct {
 func (l layout) linked() bool { return l.GitDir != l.CommonDir }
 
 func (c *cursor) head(gitDir string) string {
-	text, _ := c.read(gitDir+"/HEAD", maxPointer)
+	text, _ := c.read(gitDir+"/HEAD", git.MaxPointer)
 	ref, _ := strings.CutPrefix(strings.TrimSpace(string(text)), "ref: ")
 	return ref
 }

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/checkpoint/gitindex"
+	"belay/internal/git"
 	"belay/internal/secret"
 )
 
@@ -161,7 +161,7 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 		}
 	}
 	if index {
-		if x, err := gitindex.Parse(data); err == nil {
+		if x, err := git.ParseIndex(data); err == nil {
 			n.Text = name(x.Digest())
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/internal/checkpoint/gitindex"
+	"belay/internal/git"
 	"belay/internal/safefile"
 	"belay/internal/secret"
 )
@@ -28,7 +28,7 @@ type scan struct {
 
 	seen    []sighting
 	jobs    []job
-	indexes map[string][]*gitindex.Index // by the directory that holds .git
+	indexes map[string][]*git.Index // by the directory that holds .git
 }
 
 // A sighting is a path that may have changed. Its node is nil if it is gone.

@@ -36,9 +36,6 @@ type Options struct {
 	DataDir string
 	// Policy names the workspace and its secrets.
 	Policy *policy.Policy
-	// Root, if set, is the result of Origin, and names the history in place of
-	// the policy's root. Such a store is for looking back, not for new turns.
-	Root string
 	// MaxBytes caps the store, over all workspaces. The default is 5 GiB.
 	MaxBytes int64
 	// Notify, if set, tells the user one line. It is called from any goroutine.
@@ -78,7 +75,7 @@ func Open(o Options) (*Store, error) {
 		o.Notify = func(string) {}
 	}
 	s := &Store{Options: o, dir: storeDir(o.DataDir), layout: layoutOf(o.Policy), hidden: o.Policy.Hidden()}
-	s.shelf = shelfFor(s.dir, cmp.Or(o.Root, o.Policy.Root()))
+	s.shelf = shelfFor(s.dir, o.Policy.Root())
 	s.homeSecrets = sync.OnceValue(func() map[uint64]bool { return secretsAtHome(o.Policy) })
 	if err := s.resume(); err != nil {
 		return nil, explain(err)

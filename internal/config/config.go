@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/text"
 )
 
@@ -150,25 +151,16 @@ func (c *Config) locate(o Options) error {
 	if err != nil {
 		return fmt.Errorf("cannot use the working directory: %w", err)
 	}
-	c.Dir, c.Root = dir, checkoutRoot(dir)
-	c.checkout = cmp.Or(o.Checkout, c.Root)
 	if home := c.Getenv("HOME"); filepath.IsAbs(home) {
 		c.Home = filepath.Clean(home)
 	}
+	c.Dir, c.Root = dir, git.FindRoot(dir, c.Home)
+	c.checkout = cmp.Or(o.Checkout, c.Root)
 	if c.ConfigDir, err = c.ownDir("BELAY_CONFIG_DIR", "XDG_CONFIG_HOME", ".config"); err != nil {
 		return err
 	}
 	c.DataDir, err = c.ownDir("BELAY_DATA_DIR", "XDG_DATA_HOME", ".local/share")
 	return err
-}
-
-func checkoutRoot(dir string) string {
-	for d := dir; d != filepath.Dir(d); d = filepath.Dir(d) {
-		if _, err := os.Lstat(filepath.Join(d, ".git")); err == nil {
-			return d
-		}
-	}
-	return dir
 }
 
 func (c *Config) ownDir(own, xdg, underHome string) (string, error) {

@@ -116,7 +116,7 @@ func TestAuditActsWhileTheCommandRuns(t *testing.T) {
 	}
 	s.Begin()
 	s.person(`echo {} > .mcp.json`)
-	testenv.Eventually(t, "the file's removal", func() bool { return !exists(s.dir + "/.mcp.json") })
+	testenv.Eventually(t, "the file's removal", func() bool { return !look(s.dir+"/.mcp.json", node{}).exists() })
 }
 
 func TestPrivateConfig(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -30,8 +31,8 @@ func (g *Guard) findControls() {
 	}
 	for _, path := range paths {
 		name := filepath.Base(path)
-		inGit := safefile.Within(path, g.p.Git().CommonDir) && gitShaped(filepath.Dir(path))
-		c := &control{path: path, watched: safefile.WithinAny(filepath.Dir(path), g.roots), config: inGit && isConfigName(name)}
+		inGit := safefile.Within(path, g.p.Git().CommonDir) && git.IsDir(filepath.Dir(path))
+		c := &control{path: path, watched: safefile.WithinAny(filepath.Dir(path), g.roots), config: inGit && git.IsConfigName(name)}
 		c.inRepo = c.config || inGit && name == "commondir" || name == ".git"
 		g.controls = append(g.controls, c)
 	}
@@ -117,7 +118,7 @@ func (g *Guard) restore(c *control, now map[string]node, thorough bool) {
 		if look(path, now[path]).exists() {
 			continue
 		}
-		if safefile.Within(path, g.p.Git().CommonDir) && !gitShaped(filepath.Dir(c.path)) {
+		if safefile.Within(path, g.p.Git().CommonDir) && !git.IsDir(filepath.Dir(c.path)) {
 			delete(c.nodes, path) // the repository is gone, which undo can reverse; half of one would be in its way
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -18,16 +19,16 @@ const excludesName = ".belay-git-excludes"
 func (g *Guard) exclude(untracked []string) []string {
 	var patterns []string
 	for _, path := range untracked {
-		if !g.p.Writable(path) || g.copies[path] != nil || isConfigName(filepath.Base(path)) && gitShaped(filepath.Dir(path)) {
+		if !g.p.Writable(path) || g.copies[path] != nil || git.IsConfig(path) {
 			continue
 		}
 		if repo := g.worktreeOf(path); repo != "" {
-			patterns = append(patterns, ignorePattern(path[len(repo):]))
+			patterns = append(patterns, git.EscapePattern(path[len(repo):]))
 			continue
 		}
 		// The command may be about to run `git init` in any directory above.
 		for dir := filepath.Dir(path); dir != "/" && safefile.WithinAny(dir, g.roots); dir = filepath.Dir(dir) {
-			patterns = append(patterns, ignorePattern(path[len(dir):]))
+			patterns = append(patterns, git.EscapePattern(path[len(dir):]))
 		}
 	}
 	if g.excludes = ""; len(patterns) == 0 || g.p.TempDir() == "" {
@@ -51,10 +52,6 @@ func (g *Guard) exclude(untracked []string) []string {
 		fmt.Sprintf("GIT_CONFIG_KEY_%d=core.excludesFile", n),
 		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s/%s", n, g.p.TempDir(), excludesName),
 	}
-}
-
-func ignorePattern(path string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?").Replace(path)
 }
 
 // writeExcludes checks the file before each command, since the last one may have emptied /tmp.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy/gitconfig"
+	"belay/internal/git"
 	"belay/internal/safefile"
 	"belay/internal/secret"
 )
@@ -27,7 +27,7 @@ const inertKeys = ` user.name user.email user.useconfigonly author.name author.e
 	lfs.repositoryformatversion `
 
 // harmless reports whether the host may safely obey an entry that a command wrote in gitDir.
-func (g *Guard) harmless(gitDir string, e gitconfig.Entry) bool {
+func (g *Guard) harmless(gitDir string, e git.Setting) bool {
 	// git looks a push's target up among the remotes first, so one named like a URL or a path would redirect it.
 	if e.Section == "remote" && (strings.Contains(e.Sub, ":") || strings.IndexAny(e.Sub, "./~") == 0) {
 		return false
@@ -77,8 +77,8 @@ func (g *Guard) plainURL(gitDir, url string) bool {
 	return !g.p.Writable(dir) || safefile.WithinAny(dir, append([]string{temp}, g.roots...))
 }
 
-func byName(entries []gitconfig.Entry) map[string][]gitconfig.Entry {
-	named := map[string][]gitconfig.Entry{}
+func byName(entries []git.Setting) map[string][]git.Setting {
+	named := map[string][]git.Setting{}
 	for _, e := range entries {
 		named[e.Name()] = append(named[e.Name()], e)
 	}
@@ -87,17 +87,17 @@ func byName(entries []gitconfig.Entry) map[string][]gitconfig.Entry {
 
 // merge applies to current the harmless changes that lead from before to after, and names the other ones.
 func (g *Guard) merge(gitDir, current, before, after string) (text string, dropped []string, err error) {
-	edited, err := gitconfig.Parse(after)
+	edited, err := git.ParseConfig(after)
 	if err != nil {
 		return "", nil, err
 	}
-	given, _ := gitconfig.Parse(before) // past a bad line everything counts as new
+	given, _ := git.ParseConfig(before) // past a bad line everything counts as new
 	was, is := byName(given), byName(edited)
 	all := maps.Clone(was)
 	maps.Copy(all, is)
 	carried := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if slices.EqualFunc(was[name], is[name], func(a, b gitconfig.Entry) bool { return a.Value == b.Value }) {
+		if slices.EqualFunc(was[name], is[name], func(a, b git.Setting) bool { return a.Value == b.Value }) {
 			continue
 		}
 		// Removing a key can be harmful too: it may be the one that turns the user's checks on.
@@ -105,7 +105,7 @@ func (g *Guard) merge(gitDir, current, before, after string) (text string, dropp
 		if len(judged) == 0 {
 			judged = was[name]
 		}
-		if slices.ContainsFunc(judged, func(e gitconfig.Entry) bool { return !g.harmless(gitDir, e) }) {
+		if slices.ContainsFunc(judged, func(e git.Setting) bool { return !g.harmless(gitDir, e) }) {
 			clean, _ := secret.StripURLs(name)
 			dropped = append(dropped, printable(clean))
 		} else {
@@ -118,12 +118,12 @@ func (g *Guard) merge(gitDir, current, before, after string) (text string, dropp
 	if len(carried) == 0 {
 		return current, dropped, nil
 	}
-	kept, err := gitconfig.Parse(current)
+	kept, err := git.ParseConfig(current)
 	if err != nil {
 		return "", nil, err
 	}
 	var b strings.Builder
-	b.WriteString(gitconfig.Without(current, slices.DeleteFunc(kept, func(e gitconfig.Entry) bool { return !carried[e.Name()] })))
+	b.WriteString(git.CutSettings(current, slices.DeleteFunc(kept, func(e git.Setting) bool { return !carried[e.Name()] })))
 	if b.Len() > 0 && !strings.HasSuffix(b.String(), "\n") {
 		b.WriteByte('\n')
 	}

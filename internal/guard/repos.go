@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -18,20 +19,9 @@ type repo struct {
 	nodes map[string]node // as they should be, by name inside dir
 }
 
-func isConfigName(name string) bool { return name == "config" || name == "config.worktree" }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func gitShaped(dir string) bool {
-	return exists(dir+"/HEAD") && (exists(dir+"/objects") && exists(dir+"/refs") || exists(dir+"/commondir"))
-}
-
 func (g *Guard) sawRepo(dir string) {
 	info, err := os.Lstat(dir)
-	if err != nil || !info.IsDir() || !gitShaped(dir) || !g.p.Writable(dir) {
+	if err != nil || !info.IsDir() || !git.IsDir(dir) || !g.p.Writable(dir) {
 		return
 	}
 	r := g.repos[idOf(info)]
@@ -45,8 +35,7 @@ func (g *Guard) sawRepo(dir string) {
 // touchRepos notes an event that may have made a git directory, or changed what one would run.
 func (g *Guard) touchRepos(path string) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	switch name {
-	case "HEAD", "objects", "refs", "commondir", "config", "config.worktree", "hooks":
+	if name == "HEAD" || name == "objects" || git.IsControlName(name) {
 		g.sawRepo(dir)
 	}
 	if filepath.Base(dir) == "hooks" {
@@ -74,7 +63,7 @@ func (g *Guard) auditRepos(thorough bool) {
 		g.reopen(r.dir + "/HEAD")
 		if info, err := os.Lstat(r.dir); err != nil || idOf(info) != id {
 			delete(g.repos, id)
-		} else if r.dirty = false; gitShaped(r.dir) {
+		} else if r.dirty = false; git.IsDir(r.dir) {
 			g.auditRepo(r, thorough)
 		}
 	}
@@ -107,13 +96,13 @@ func (g *Guard) auditRepo(r *repo, thorough bool) {
 		case now.same(was), !g.enforcing(), g.protected(path):
 		case name == "commondir" && strings.TrimSpace(now.content) == "../.." && filepath.Base(filepath.Dir(r.dir)) == "worktrees":
 			g.sawRepo(filepath.Dir(filepath.Dir(r.dir)))
-			if !gitShaped(filepath.Dir(filepath.Dir(r.dir))) {
+			if !git.IsDir(filepath.Dir(filepath.Dir(r.dir))) {
 				g.revert(path, was, now) // git asks for no HEAD there, so the audit would not know it
 				now = was
 			}
 		case now.unwritten() && !thorough:
 			now, r.dirty = was, true
-		case isConfigName(name) && now.regular() && now.whole && !was.link():
+		case git.IsConfigName(name) && now.regular() && now.whole && !was.link():
 			now = g.auditConfig(r, path, was, now, thorough)
 		default:
 			g.revert(path, was, now)

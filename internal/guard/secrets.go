@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/secret"
@@ -42,7 +43,7 @@ func (g *Guard) candidate(path, name string) bool {
 
 func (g *Guard) kind(path string) secret.Kind {
 	kind := g.p.SecretKind(path)
-	if kind == secret.Ordinary && isConfigName(filepath.Base(path)) && gitShaped(filepath.Dir(path)) {
+	if kind == secret.Ordinary && git.IsConfig(path) {
 		return secret.Settings
 	}
 	return kind

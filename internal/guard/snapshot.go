@@ -12,12 +12,12 @@ import (
 	"syscall"
 	"time"
 
-	"belay/internal/policy/gitconfig"
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
 // maxControl is the largest control file that can be put back. A larger one is known by its stamp alone.
-const maxControl = gitconfig.MaxSize
+const maxControl = git.MaxConfigSize
 
 // A node is a control file as it was at some moment. The zero value is an absent one.
 type node struct {

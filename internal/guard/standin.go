@@ -3,9 +3,7 @@ package guard
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -14,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 	"belay/internal/secret"
 )
@@ -47,7 +46,7 @@ func (b *planner) maskSecrets(ctx context.Context) (untracked []string, err erro
 			actual = nil // it counts as changed
 		}
 		switch {
-		case c.object != "" && blobID(actual, len(c.object)) == c.object:
+		case c.object != "" && git.IsBlob(actual, c.object):
 			visible = append(visible, b.short(path))
 			continue
 		case c.object != "":
@@ -99,24 +98,9 @@ func list(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func blobID(content []byte, digits int) string {
-	h := sha1.New()
-	if digits == 2*sha256.Size {
-		h = sha256.New()
-	}
-	fmt.Fprintf(h, "blob %d\x00", len(content))
-	h.Write(content)
-	return hex.EncodeToString(h.Sum(nil))
-}
-
 // worktreeOf returns the top of the checkout that holds path, or "".
 func (g *Guard) worktreeOf(path string) string {
-	for dir := filepath.Dir(path); dir != "/" && safefile.WithinAny(dir, g.roots) && filepath.Base(dir) != ".git"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir + "/.git"); err == nil {
-			return dir
-		}
-	}
-	return ""
+	return git.WorktreeOf(path, func(dir string) bool { return safefile.WithinAny(dir, g.roots) })
 }
 
 // lookUp asks each repository once what its HEAD holds at the paths that are not yet known.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -53,34 +54,8 @@ func (p *Policy) Controls() []string { return outermost(p.controls) }
 // IsControl reports whether the host would later run or obey path: one of Controls or something inside one, or
 // the configuration or a hook of any other repository. Letter case is ignored, as some file systems ignore it.
 func (p *Policy) IsControl(path string) bool {
-	path = strings.ToLower(absolute(p.opts.Dir, path))
-	if slices.ContainsFunc(p.controls, func(c string) bool { return safefile.Within(path, strings.ToLower(c)) }) {
-		return true
-	}
-	if p.git.CommonDir != "" {
-		if rest, ok := strings.CutPrefix(path, strings.ToLower(p.git.CommonDir)+"/"); ok {
-			return gitControl(rest)
-		}
-	}
-	if i := strings.LastIndex(path, "/.git/"); i >= 0 {
-		return gitControl(path[i+len("/.git/"):])
-	}
-	return false
-}
-
-// gitControl takes a path inside a git directory.
-func gitControl(rest string) bool {
-	parts := strings.Split(rest, "/")
-	if parts[0] != "modules" && parts[0] != "worktrees" {
-		parts = parts[:1]
-	}
-	for _, part := range parts {
-		switch part {
-		case "refs", "logs", "objects":
-			return false
-		case "config", "config.worktree", "hooks", "commondir":
-			return true
-		}
-	}
-	return false
+	path = absolute(p.opts.Dir, path)
+	lower := strings.ToLower(path)
+	return slices.ContainsFunc(p.controls, func(c string) bool { return safefile.Within(lower, strings.ToLower(c)) }) ||
+		git.IsControl(path, p.git.CommonDir, func(dir string) bool { return git.IsDir(p.HostPath(dir)) })
 }

@@ -6,76 +6,62 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy/gitconfig"
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
-// Git names a checkout's git directories. They differ only in a linked worktree.
-type Git struct{ Dir, CommonDir string }
-
-// checkout finds the repository around the working directory. One at or above the home directory, as people keep
-// for their dotfiles, is not taken: it would grant the whole home.
+// checkout grants the repository around the working directory, if there is one.
 func (b *builder) checkout() {
-	for dir := b.opts.Dir; dir != "/" && dir != "/tmp" && !safefile.Within(b.opts.Home, dir); dir = filepath.Dir(dir) {
-		dotGit := b.fs.resolve(dir + "/.git")
-		if !dotGit.exists || dotGit.mode.IsDir() && dir != b.opts.Dir && !b.fs.resolve(dotGit.path+"/HEAD").exists {
-			continue
-		}
-		gitDir := dotGit
-		if !dotGit.mode.IsDir() {
-			gitDir = b.pointer(dotGit.path, dir, "gitdir: ")
-		}
-		git, ok := b.ownGit(dir, gitDir)
-		if !ok {
-			if gitDir.exists {
-				b.warn("%s/.git points to %s, which does not name this checkout as its own, so it is not granted: "+
-					"run `git worktree repair`, or add it to `directories`", dir, gitDir.path)
-			}
-			return
-		}
-		b.root, b.git = dir, git
-		b.add(b.fs.resolve(dir), Grant{Origin: FromCheckout, Why: "checkout"})
-		b.add(gitDir, Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
-		b.add(b.fs.resolve(git.CommonDir), Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
-		b.searched = append(b.searched, dir)
+	if b.root = b.opts.Root; !safefile.Within(b.opts.Dir, b.root) {
+		b.root = git.FindRoot(b.opts.Dir, b.opts.Home)
+	}
+	gitDir := b.fs.resolve(b.root + "/.git")
+	if !gitDir.mode.IsDir() {
+		gitDir = b.pointer(gitDir.path, b.root, "gitdir: ")
+	}
+	if !gitDir.exists || b.root == "/tmp" {
 		return
 	}
+	dirs, ok := b.ownGit(b.root, gitDir)
+	if !ok {
+		b.warn("%s/.git points to %s, which does not name this checkout as its own, so it is not granted: "+
+			"run `git worktree repair`, or add it to `directories`", b.root, gitDir.path)
+		return
+	}
+	b.git = dirs
+	b.add(b.fs.resolve(b.root), Grant{Origin: FromCheckout, Why: "checkout"})
+	b.add(gitDir, Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
+	b.add(b.fs.resolve(dirs.CommonDir), Grant{Write: true, Origin: FromCheckout, Why: "git directory"})
+	b.searched = append(b.searched, b.root)
 }
 
 // pointer follows a file that holds one path.
 func (b *builder) pointer(file, base, prefix string) place {
-	data, _ := safefile.ReadHeadFollow(file, 4096) // an unreadable file points nowhere
-	target, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
-	if !ok || target == "" {
-		return place{}
+	data, _ := safefile.ReadHeadFollow(file, git.MaxPointer) // an unreadable file points nowhere
+	if target := git.Pointer(data, prefix, base); target != "" {
+		return b.fs.resolve(target)
 	}
-	return b.fs.resolve(absolute(base, target))
+	return place{}
 }
 
 // ownGit accepts a git directory outside the checkout only if it points back. Whoever wrote the checkout can
 // forge a pointer from it, but not one to it.
-func (b *builder) ownGit(root string, gitDir place) (Git, bool) {
+func (b *builder) ownGit(root string, gitDir place) (git.Dirs, bool) {
 	dir := gitDir.path
 	if !gitDir.mode.IsDir() || safefile.Within(b.opts.Home, dir) || safefile.WithinAny(dir, b.ownDirs()) && !safefile.Within(dir, root) {
-		return Git{}, false
+		return git.Dirs{}, false
 	}
 	if common := b.pointer(dir+"/commondir", dir, ""); filepath.Dir(dir) == common.path+"/worktrees" {
 		back := b.pointer(dir+"/gitdir", dir, "")
 		ok := back.path == root+"/.git" && b.fs.resolve(common.path+"/objects").exists && !safefile.Within(b.opts.Home, common.path)
-		return Git{dir, common.path}, ok
+		return git.Dirs{Dir: dir, CommonDir: common.path}, ok
 	}
 	if safefile.Within(dir, root) || b.Writable(dir) {
-		return Git{dir, dir}, true
+		return git.Dirs{Dir: dir, CommonDir: dir}, true
 	}
-	return Git{dir, dir}, slices.ContainsFunc(readConfig(dir+"/config"), func(e gitconfig.Entry) bool {
+	return git.Dirs{Dir: dir, CommonDir: dir}, slices.ContainsFunc(git.ReadConfig(dir+"/config"), func(e git.Setting) bool {
 		return e.Name() == "core.worktree" && b.fs.resolve(absolute(dir, e.Value)).path == root
 	})
-}
-
-func readConfig(path string) []gitconfig.Entry {
-	data, _ := safefile.ReadHeadFollow(path, gitconfig.MaxSize) // git itself reports a file that is unreadable or malformed
-	entries, _ := gitconfig.Parse(string(data))
-	return entries
 }
 
 // gitSettings grants the user's git configuration with the files that it names, and lists what the user's and
@@ -126,7 +112,7 @@ func (b *builder) gitConfig(path, worktree string, users bool, depth int) {
 	if (users || depth > 0) && b.covered(at.path) && !slices.Contains(b.scrubbed, at.path) {
 		b.scrubbed = append(b.scrubbed, at.path)
 	}
-	for _, e := range readConfig(at.path) {
+	for _, e := range git.ReadConfig(at.path) {
 		named := b.userPath(worktree, e.Value)
 		if e.Name() == "core.excludesfile" && (users || worktree == b.root) {
 			b.gitExcludes = named
@@ -149,20 +135,20 @@ func (b *builder) gitConfig(path, worktree string, users bool, depth int) {
 	}
 }
 
-func (b *builder) gitControls(git Git, worktree string) {
-	b.gitConfig(git.CommonDir+"/config", worktree, false, 0)
-	b.gitConfig(git.Dir+"/config.worktree", worktree, false, 0)
-	b.hooks(git.CommonDir + "/hooks")
-	b.control(git.Dir + "/commondir")
-	if git.Dir != git.CommonDir {
-		b.control(git.Dir + "/gitdir")
-		b.gitConfig(git.CommonDir+"/config.worktree", worktree, false, 0)
-		b.control(git.CommonDir + "/commondir")
+func (b *builder) gitControls(dirs git.Dirs, worktree string) {
+	b.gitConfig(dirs.CommonDir+"/config", worktree, false, 0)
+	b.gitConfig(dirs.Dir+"/config.worktree", worktree, false, 0)
+	b.hooks(dirs.CommonDir + "/hooks")
+	b.control(dirs.Dir + "/commondir")
+	if dirs.Dir != dirs.CommonDir {
+		b.control(dirs.Dir + "/gitdir")
+		b.gitConfig(dirs.CommonDir+"/config.worktree", worktree, false, 0)
+		b.control(dirs.CommonDir + "/commondir")
 	}
 	if b.fs.resolve(worktree + "/.git").mode.IsRegular() {
 		b.control(worktree + "/.git")
 	}
-	b.submodules(git.Dir+"/modules", 0)
+	b.submodules(dirs.Dir+"/modules", 0)
 }
 
 // submodules finds the git directories below dir. A submodule's name may have slashes.
@@ -177,12 +163,12 @@ func (b *builder) submodules(dir string, depth int) {
 			b.submodules(sub, depth+1)
 		default:
 			worktree := sub
-			for _, entry := range readConfig(sub + "/config") {
+			for _, entry := range git.ReadConfig(sub + "/config") {
 				if entry.Name() == "core.worktree" {
 					worktree = absolute(sub, entry.Value)
 				}
 			}
-			b.gitControls(Git{sub, sub}, worktree)
+			b.gitControls(git.Dirs{Dir: sub, CommonDir: sub}, worktree)
 		}
 	}
 }
@@ -190,7 +176,7 @@ func (b *builder) submodules(dir string, depth int) {
 // hooks protects a directory of hooks, and the scripts that its links lead to.
 func (b *builder) hooks(dir string) {
 	if safefile.Within(b.opts.Dir, b.fs.resolve(dir).path) {
-		for name := range strings.FieldsSeq(hookNames) {
+		for name := range strings.FieldsSeq(git.HookNames) {
 			b.control(filepath.Join(dir, name))
 		}
 		return
@@ -205,7 +191,3 @@ func (b *builder) hooks(dir string) {
 		}
 	}
 }
-
-const hookNames = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
-	post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
-	reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman post-index-change`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"belay/internal/git"
 	"belay/internal/network"
 	"belay/internal/safefile"
 )
@@ -23,6 +24,7 @@ const (
 type Options struct {
 	Mode                          Mode // default WorkspaceWrite
 	Dir, Home, DataDir, ConfigDir string
+	Root                          string // the top of the checkout around Dir; found if empty
 	Env                           []string
 
 	AddDirs, ReadOnly     []string // read
@@ -41,7 +43,7 @@ type Options struct {
 type Policy struct {
 	opts            Options // Dir, Home, DataDir and ConfigDir are resolved
 	root            string
-	git             Git
+	git             git.Dirs
 	all             []Grant // every grant that was asked for, as under WorkspaceWrite
 	grants          []Grant // those in force
 	links           []Link
@@ -103,7 +105,7 @@ func (p *Policy) GitExcludes() string { return p.gitExcludes }
 func (p *Policy) Root() string { return p.root }
 
 // Git returns the checkout's git directories, which are empty without git.
-func (p *Policy) Git() Git { return p.git }
+func (p *Policy) Git() git.Dirs { return p.git }
 
 // Network returns what commands and tools may reach.
 func (p *Policy) Network() network.Rules { return p.opts.Network }

@@ -5,13 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/policy/gitconfig"
+	"belay/internal/git"
 	"belay/internal/shell"
-	"belay/internal/text"
 )
-
-// maxGitConfig bounds a configuration that is read for its remotes.
-const maxGitConfig = 1 << 20
 
 // usesLocalRemote reports whether c is a git command whose remote is a directory.
 // That needs no credentials, and must get none: git runs the remote's hooks. A
@@ -47,13 +43,12 @@ func (l *line) remotes(c *shell.Command, dir string) map[string]string {
 	paths := append(l.locate(c, shell.Word{Text: filepath.Join(dir, ".git", "config")}), filepath.Join(l.policy.Git().CommonDir, "config"))
 	urls := map[string]string{}
 	for _, path := range paths {
-		text, err := text.Read(l.policy.HostPath(path), maxGitConfig)
-		if err != nil || !filepath.IsAbs(path) {
+		settings := git.ReadConfig(l.policy.HostPath(path))
+		if len(settings) == 0 || !filepath.IsAbs(path) {
 			continue
 		}
-		entries, _ := gitconfig.Parse(text) // the entries before a bad line will do
 		for _, key := range []string{"url", "pushurl"} {
-			for _, e := range entries {
+			for _, e := range settings {
 				if e.Section == "remote" && e.Key == key {
 					urls[e.Sub] = e.Value
 				}

@@ -91,7 +91,7 @@ func (w *Workspace) checkWrite(p Path, name string) error {
 		return err
 	}
 	for _, n := range p.names {
-		if w.policy.IsControl(n) || w.inGitControl(n) {
+		if w.policy.IsControl(n) {
 			return &policy.Denial{Path: n, Kind: policy.KindControl,
 				Message: n + " is a control file, which git, belay or an editor would later run or obey; no setting grants it, so ask the user to make this change"}
 		}
@@ -114,20 +114,6 @@ func (w *Workspace) checkNames(p Path, check func(string) error) error {
 		}
 	}
 	return nil
-}
-
-// inGitControl reports whether path is the configuration or a hook of anything
-// shaped like a git directory, such as that of a nested or a bare repository.
-func (w *Workspace) inGitControl(path string) bool {
-	for ; path != "/"; path = filepath.Dir(path) {
-		switch dir := filepath.Dir(path); strings.ToLower(filepath.Base(path)) {
-		case "hooks", "config", "config.worktree", "commondir":
-			if strings.EqualFold(filepath.Base(dir), ".git") || w.exists(dir, "HEAD") && (w.exists(dir, "objects") || w.exists(dir, "commondir")) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (w *Workspace) exists(dir, name string) bool {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -106,7 +107,7 @@ type walker struct {
 }
 
 // walk takes over fd, the directory at path.
-func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
+func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 	// The name is for ReadDir, on a file system that does not give types.
 	f := os.NewFile(uintptr(fd), k.w.policy.HostPath(path))
 	defer f.Close()
@@ -130,7 +131,7 @@ func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
 		}
 		name := e.Name()
 		child := parent + name
-		if name == ".git" || ignore.ignores(child, e.IsDir()) {
+		if name == ".git" || ignore.Ignores(child, e.IsDir()) {
 			continue
 		}
 		var err error
@@ -146,7 +147,7 @@ func (k *walker) walk(fd int, path string, ignore *ignoreList) error {
 	return nil
 }
 
-func (k *walker) enter(parent safefile.Dir, name, path string, ignore *ignoreList) error {
+func (k *walker) enter(parent safefile.Dir, name, path string, ignore *git.Ignore) error {
 	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) || k.w.policy.CheckDir(path) != nil {
 		return nil
 	}
@@ -178,7 +179,7 @@ func (k *walker) enter(parent safefile.Dir, name, path string, ignore *ignoreLis
 // ignoresAbove gathers the ignore files from the checkout's root down to the
 // parent of dir. A directory that they exclude was asked for by name, so then
 // they do not apply.
-func (w *Workspace) ignoresAbove(dir string) *ignoreList {
+func (w *Workspace) ignoresAbove(dir string) *git.Ignore {
 	var above []string
 	for d := dir; d != "/" && d != w.policy.Root() && !w.exists(d, ".git"); {
 		d = filepath.Dir(d)
@@ -187,7 +188,7 @@ func (w *Workspace) ignoresAbove(dir string) *ignoreList {
 		}
 		above = append(above, d)
 	}
-	var list *ignoreList
+	var list *git.Ignore
 	for i, d := range slices.Backward(above) {
 		if i == len(above)-1 {
 			list = w.excludes(d)
@@ -197,7 +198,7 @@ func (w *Workspace) ignoresAbove(dir string) *ignoreList {
 		if i > 0 {
 			below = above[i-1]
 		}
-		if list.ignores(below, true) {
+		if list.Ignores(below, true) {
 			list = nil
 		}
 	}
@@ -205,28 +206,28 @@ func (w *Workspace) ignoresAbove(dir string) *ignoreList {
 }
 
 // excludes returns the info/exclude of the checkout whose root is dir.
-func (w *Workspace) excludes(dir string) *ignoreList {
-	git := filepath.Join(dir, ".git")
+func (w *Workspace) excludes(dir string) *git.Ignore {
+	gitDir := filepath.Join(dir, ".git")
 	if common := w.policy.Git().CommonDir; dir == w.policy.Root() && common != "" {
-		git = common
+		gitDir = common
 	}
-	return w.ignoreFile(nil, dir, filepath.Join(git, "info", "exclude"))
+	return w.ignoreFile(nil, dir, filepath.Join(gitDir, "info", "exclude"))
 }
 
-func (w *Workspace) gitignore(list *ignoreList, dir string) *ignoreList {
+func (w *Workspace) gitignore(list *git.Ignore, dir string) *git.Ignore {
 	return w.ignoreFile(list, dir, filepath.Join(dir, ".gitignore"))
 }
 
 // ignoreFile skips a file that it cannot read or that is a link, as git does.
-func (w *Workspace) ignoreFile(list *ignoreList, dir, path string) *ignoreList {
+func (w *Workspace) ignoreFile(list *git.Ignore, dir, path string) *git.Ignore {
 	f, err := w.OpenFile(Path{real: path, names: []string{path}})
 	if err != nil {
 		return list
 	}
 	defer f.Close()
-	text, err := f.ReadAll(maxIgnoreBytes)
+	text, err := f.ReadAll(git.MaxIgnoreSize)
 	if err != nil {
 		return list
 	}
-	return list.with(dir, string(text))
+	return list.With(dir, string(text))
 }

@@ -1,9 +1,3 @@
-// Package worktree gives a run a git worktree and a branch of its own, so that
-// several runs can work on one repository at once.
-//
-// Git runs here outside any sandbox, so it runs with the repository's hooks,
-// filters and file system monitor turned off, and never looks at a worktree
-// that the model has had.
 package worktree
 
 import (
@@ -12,13 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"belay/internal/git"
 	"belay/internal/policy"
 )
 
@@ -29,11 +23,8 @@ type Worktree struct {
 	Root, Dir string
 	Branch    string
 
-	git     git
-	common  string // the repository's git directory
-	admin   string // the worktree's own, inside common
-	base    string // the commit that it started from
-	fresh   *imprint
+	made    *git.Worktree
+	fresh   *fingerprint
 	removed bool
 }
 
@@ -41,8 +32,7 @@ type Worktree struct {
 // "belay-" + name. An empty name is replaced by a unique one. Uncommitted changes
 // stay behind. The caller must Finish it.
 func Create(ctx context.Context, p *policy.Policy, name string) (*Worktree, error) {
-	common := p.Git().CommonDir
-	if common == "" {
+	if p.Git().CommonDir == "" {
 		return nil, fmt.Errorf("--worktree needs a git repository, and %s is in none: run `git init` and commit, or leave the flag out", p.Dir())
 	}
 	if name == "" {
@@ -51,32 +41,44 @@ func Create(ctx context.Context, p *policy.Policy, name string) (*Worktree, erro
 	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
 		return nil, fmt.Errorf("%q cannot name a worktree: use letters, digits, - and _", name)
 	}
-	g, err := findGit(p)
+	program, err := p.LookPath("git")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--worktree needs git: %w", err)
 	}
-	base, err := g.run(ctx, p.Root(), "rev-parse", "--verify", "HEAD^{commit}")
-	if err != nil {
-		return nil, fmt.Errorf("--worktree needs a commit to start from: commit first, or leave the flag out (%w)", err)
-	}
-	home, err := homeFor(p, g.getenv("XDG_STATE_HOME"))
+	home, err := homeFor(p)
 	if err != nil {
 		return nil, fmt.Errorf("no place for a worktree: %w; set XDG_STATE_HOME to a writable directory", err)
 	}
-	w := &Worktree{Root: filepath.Join(home, name), Branch: "belay-" + name, git: g, common: common, base: base}
+	w := &Worktree{Root: filepath.Join(home, name), Branch: "belay-" + name}
 	w.Dir = w.Root + strings.TrimPrefix(p.Dir(), p.Root())
-	if err := w.add(ctx, p.Root()); err != nil {
+	if err := os.Mkdir(w.Root, 0o777); errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("the worktree %s exists already: work there, or remove it with `git worktree remove`", w.Root)
+	} else if err != nil {
 		return nil, err
 	}
-	if err := w.fill(ctx); err != nil {
-		return nil, errors.Join(err, w.remove())
+	host := git.Host{Program: program, Env: p.Environ(), TempDir: p.DataDir()}
+	w.made, err = host.AddWorktree(ctx, p.Git(), w.Root, w.Branch)
+	if errors.Is(err, git.ErrNoCommit) {
+		err = errors.New("--worktree needs a commit to start from: commit first, or leave the flag out")
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(w.Root))
+	}
+	if err := w.prepare(); err != nil {
+		return nil, errors.Join(err, w.made.Remove())
 	}
 	return w, nil
 }
 
 // homeFor makes the directory for one repository's worktrees. It is outside the
 // checkout, where neither its git nor another run's commands meet them.
-func homeFor(p *policy.Policy, state string) (string, error) {
+func homeFor(p *policy.Policy) (string, error) {
+	state := ""
+	for _, pair := range p.Environ() {
+		if value, ok := strings.CutPrefix(pair, "XDG_STATE_HOME="); ok {
+			state = value
+		}
+	}
 	if !filepath.IsAbs(state) {
 		if p.Home() == "" {
 			return "", errors.New("HOME is not set")
@@ -93,53 +95,8 @@ func homeFor(p *policy.Policy, state string) (string, error) {
 	return filepath.EvalSymlinks(home)
 }
 
-// exclusively runs f while no other belay adds or removes a worktree of the
-// repository. Git fails when it meets one that is half made.
-func (w *Worktree) exclusively(f func() error) error {
-	lock := flock.New(filepath.Dir(w.Root) + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	return f()
-}
-
-func (w *Worktree) add(ctx context.Context, from string) error {
-	return w.exclusively(func() error {
-		if _, err := os.Lstat(w.Root); err == nil {
-			return fmt.Errorf("the worktree %s exists already: work there, or remove it with `git worktree remove`", w.Root)
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		// An interrupt would leave a branch behind, and these steps are short.
-		ctx := context.WithoutCancel(ctx)
-		if _, err := w.git.run(ctx, from, "branch", w.Branch, w.base); err != nil {
-			return err
-		}
-		// It is locked because another run's sandbox cannot see it, and would prune
-		// it. Such a prune can still come just before the lock, hence the retries.
-		var err error
-		for range 5 {
-			if _, err = w.git.run(ctx, from, "worktree", "add", "--quiet", "--no-checkout", "--lock", w.Root, w.Branch); err == nil {
-				if w.admin, err = w.git.run(ctx, w.Root, "rev-parse", "--absolute-git-dir"); err == nil {
-					return nil
-				}
-			}
-			os.RemoveAll(w.Root)
-		}
-		return errors.Join(err, w.dropBranch())
-	})
-}
-
-func (w *Worktree) fill(ctx context.Context) error {
-	args, err := w.git.withoutFilters(ctx, w.Root)
-	if err != nil {
-		return err
-	}
-	if _, err := w.git.run(ctx, w.Root, append(args, "read-tree", "-u", "--reset", "--no-recurse-submodules", "HEAD")...); err != nil {
-		return err
-	}
+// prepare makes Dir, which the commit may lack, and takes the fingerprint.
+func (w *Worktree) prepare() error {
 	root, err := os.OpenRoot(w.Root)
 	if err != nil {
 		return err
@@ -148,7 +105,7 @@ func (w *Worktree) fill(ctx context.Context) error {
 	if err := root.MkdirAll("."+strings.TrimPrefix(w.Dir, w.Root), 0o777); err != nil {
 		return err
 	}
-	w.fresh, err = takeImprint(w.Root, w.admin)
+	w.fresh, err = takeFingerprint(w.Root, w.made.Dir)
 	return err
 }
 
@@ -158,34 +115,13 @@ func (w *Worktree) Finish() (notice string, err error) {
 	if w.removed {
 		return "", nil
 	}
-	tip, _ := w.git.run(context.Background(), w.common, "--git-dir=.", "rev-parse", "--verify", "refs/heads/"+w.Branch)
-	if tip == w.base && w.fresh.matches(w.Root, w.admin) {
-		return "", w.remove()
+	if tip, err := w.made.Tip(); err == nil && tip == w.made.Base && w.fresh.matches(w.Root, w.made.Dir) {
+		err := w.made.Remove()
+		w.removed = err == nil
+		return "", err
 	}
 	return fmt.Sprintf("the work is in the worktree %s, on the branch %s; when you are done with it, run `git worktree unlock` and `git worktree remove` on it", w.Root, w.Branch), nil
 }
 
 // Removed reports whether Finish found no work and removed the worktree.
 func (w *Worktree) Removed() bool { return w.removed }
-
-func (w *Worktree) remove() error {
-	if err := os.RemoveAll(w.Root); err != nil {
-		return err
-	}
-	w.removed = true
-	return w.exclusively(func() error {
-		// Without this file, git passes over the rest while it goes.
-		os.Remove(filepath.Join(w.admin, "gitdir"))
-		if err := os.RemoveAll(w.admin); err != nil {
-			return err
-		}
-		return w.dropBranch()
-	})
-}
-
-// dropBranch deletes the branch, unless it has moved.
-func (w *Worktree) dropBranch() error {
-	_, err := w.git.run(context.Background(), w.common, "--git-dir=.", "-c", "core.packedRefsTimeout=10000",
-		"update-ref", "-d", "refs/heads/"+w.Branch, w.base)
-	return err
-}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"belay/internal/checkpoint/gitindex"
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -16,36 +16,36 @@ const maxIndex = 256 << 20
 
 var errDiffers = errors.New("the worktree has changed")
 
-// An imprint is enough of a worktree to tell, without git, that it holds no work:
+// A fingerprint is enough of a worktree to tell, without git, that it holds no work:
 // no edit, nothing staged, and no new file, ignored or not.
-type imprint struct {
-	files       map[string]mark
+type fingerprint struct {
+	files       map[string]fileState
 	head, index string
 }
 
-type mark struct {
+type fileState struct {
 	mode fs.FileMode
 	size int64
 	sum  [sha256.Size]byte
 }
 
-func takeImprint(root, admin string) (*imprint, error) {
-	im := &imprint{files: map[string]mark{}}
-	im.head, im.index = gitState(admin)
-	return im, eachMark(root, func(path string, m mark) (err error) {
+func takeFingerprint(root, gitDir string) (*fingerprint, error) {
+	f := &fingerprint{files: map[string]fileState{}}
+	f.head, f.index = gitState(gitDir)
+	return f, walkFiles(root, func(path string, m fileState) (err error) {
 		m.sum, err = digest(path, m)
-		im.files[path] = m
+		f.files[path] = m
 		return err
 	})
 }
 
-func (im *imprint) matches(root, admin string) bool {
-	if head, index := gitState(admin); head != im.head || index != im.index {
+func (f *fingerprint) matches(root, gitDir string) bool {
+	if head, index := gitState(gitDir); head != f.head || index != f.index {
 		return false
 	}
 	count := 0
-	err := eachMark(root, func(path string, m mark) error {
-		was, ok := im.files[path]
+	err := walkFiles(root, func(path string, m fileState) error {
+		was, ok := f.files[path]
 		if count++; !ok || was.mode != m.mode || was.size != m.size {
 			return errDiffers
 		}
@@ -54,19 +54,19 @@ func (im *imprint) matches(root, admin string) bool {
 		}
 		return nil
 	})
-	return err == nil && count == len(im.files)
+	return err == nil && count == len(f.files)
 }
 
-func gitState(admin string) (head, index string) {
-	text, _ := safefile.ReadHeadFollow(filepath.Join(admin, "HEAD"), 4<<10)
-	data, _ := safefile.ReadHeadFollow(filepath.Join(admin, "index"), maxIndex)
-	if x, err := gitindex.Parse(data); err == nil {
+func gitState(gitDir string) (head, index string) {
+	text, _ := safefile.ReadHeadFollow(filepath.Join(gitDir, "HEAD"), git.MaxPointer)
+	data, _ := safefile.ReadHeadFollow(filepath.Join(gitDir, "index"), maxIndex)
+	if x, err := git.ParseIndex(data); err == nil {
 		index = x.Digest()
 	}
 	return string(text), index
 }
 
-func eachMark(root string, visit func(string, mark) error) error {
+func walkFiles(root string, visit func(string, fileState) error) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func eachMark(root string, visit func(string, mark) error) error {
 		if err != nil {
 			return err
 		}
-		m := mark{mode: info.Mode()}
+		m := fileState{mode: info.Mode()}
 		if m.mode.IsRegular() {
 			m.size = info.Size()
 		}
@@ -83,7 +83,7 @@ func eachMark(root string, visit func(string, mark) error) error {
 	})
 }
 
-func digest(path string, m mark) (sum [sha256.Size]byte, err error) {
+func digest(path string, m fileState) (sum [sha256.Size]byte, err error) {
 	if m.mode&fs.ModeSymlink != 0 {
 		target, err := os.Readlink(path)
 		return sha256.Sum256([]byte(target)), err

@@ -1,61 +1,69 @@
-// Package gitconfig reads git's configuration syntax as git does, and remembers where each entry stands so
-// that one can be cut out without disturbing the rest.
-package gitconfig
+package git
 
 import (
 	"fmt"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
-// MaxSize is the largest configuration that Parse accepts.
-const MaxSize = 4 << 20
+// MaxConfigSize is the largest configuration that ParseConfig accepts.
+const MaxConfigSize = 4 << 20
 
-// An Entry is one assignment. Section and Key are in lower case.
-type Entry struct {
+// A Setting is one assignment. Section and Key are in lower case.
+type Setting struct {
 	Section, Sub, Key string
 	Value             string // "true" for a key that stands alone
 	Start, End        int    // the bytes of the assignment, through its line end
 }
 
-// Name returns the entry's name as `git config` takes it.
-func (e Entry) Name() string {
-	if e.Sub == "" {
-		return e.Section + "." + e.Key
+// Name returns the setting's name as `git config` takes it.
+func (s Setting) Name() string {
+	if s.Sub == "" {
+		return s.Section + "." + s.Key
 	}
-	return e.Section + "." + e.Sub + "." + e.Key
+	return s.Section + "." + s.Sub + "." + s.Key
 }
 
-// Includes reports whether the entry names another configuration file, whatever its condition.
-func (e Entry) Includes() bool {
-	return e.Key == "path" && (e.Section == "include" || e.Section == "includeif")
+// Includes reports whether the setting names another configuration file, whatever its condition.
+func (s Setting) Includes() bool {
+	return s.Key == "path" && (s.Section == "include" || s.Section == "includeif")
 }
 
-// Text returns the entry under a section header of its own, to be appended to a configuration.
-func (e Entry) Text() string {
-	header := e.Section
-	if e.Sub != "" {
-		header += ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(e.Sub) + `"`
+// Text returns the setting under a section header of its own, to be appended to a configuration.
+func (s Setting) Text() string {
+	header := s.Section
+	if s.Sub != "" {
+		header += ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.Sub) + `"`
 	}
-	value := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`, "\b", `\b`).Replace(e.Value)
+	value := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`, "\b", `\b`).Replace(s.Value)
 	if strings.ContainsAny(value, "#;\r") || strings.Trim(value, " ") != value {
 		value = `"` + value + `"`
 	}
-	return "[" + header + "]\n\t" + e.Key + " = " + value + "\n"
+	return "[" + header + "]\n\t" + s.Key + " = " + value + "\n"
 }
 
-// Without returns text with the given entries, which Parse found in it, cut out. They must be in order.
-func Without(text string, entries []Entry) string {
+// CutSettings returns text with the given settings, which ParseConfig found in it, cut out. They must be in order.
+func CutSettings(text string, settings []Setting) string {
 	var b strings.Builder
 	done := 0
-	for _, e := range entries {
-		before := strings.TrimRight(text[done:e.Start], " \t")
+	for _, s := range settings {
+		before := strings.TrimRight(text[done:s.Start], " \t")
 		b.WriteString(before)
 		if before != "" && !strings.HasSuffix(before, "\n") {
-			b.WriteByte('\n') // the entry shared its header's line
+			b.WriteByte('\n') // the setting shared its header's line
 		}
-		done = e.End
+		done = s.End
 	}
 	return b.String() + text[done:]
+}
+
+// ReadConfig returns the settings in a file, up to its first bad line. Git itself reports a file
+// that is unreadable or malformed.
+func ReadConfig(path string) []Setting {
+	data, _ := safefile.ReadHeadFollow(path, MaxConfigSize)
+	settings, _ := ParseConfig(string(data))
+	return settings
 }
 
 type parser struct {
@@ -81,17 +89,17 @@ func isSpace(c byte) bool  { return c == ' ' || c == '\t' || c == '\r' }
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
 func isWord(c byte) bool   { return isLetter(c) || c >= '0' && c <= '9' || c == '-' }
 
-// Parse returns the entries of a configuration. With an error it returns those before the bad line.
-func Parse(text string) ([]Entry, error) {
-	if len(text) > MaxSize {
-		return nil, fmt.Errorf("git configuration is larger than %d MiB", MaxSize>>20)
+// ParseConfig reads git's syntax as git does. With an error it returns the settings before the bad line.
+func ParseConfig(text string) ([]Setting, error) {
+	if len(text) > MaxConfigSize {
+		return nil, fmt.Errorf("git configuration is larger than %d MiB", MaxConfigSize>>20)
 	}
 	// git would cut a name or value short at a NUL, and so read something else than what was checked.
 	if strings.IndexByte(text, 0) >= 0 {
 		return nil, fmt.Errorf("git configuration holds a NUL byte")
 	}
 	p := parser{text: text, at: len(text) - len(strings.TrimPrefix(text, "\xef\xbb\xbf"))}
-	var entries []Entry
+	var settings []Setting
 	var section, sub string
 	for p.at < len(text) {
 		start, ok := p.at, true
@@ -104,19 +112,19 @@ func Parse(text string) ([]Entry, error) {
 		case c == '[':
 			section, sub, ok = p.header()
 		case isLetter(c) && section != "":
-			e := Entry{Section: section, Sub: sub, Start: start}
-			if e.Key, e.Value, ok = p.assignment(start); ok {
-				e.End = p.at
-				entries = append(entries, e)
+			s := Setting{Section: section, Sub: sub, Start: start}
+			if s.Key, s.Value, ok = p.assignment(start); ok {
+				s.End = p.at
+				settings = append(settings, s)
 			}
 		default:
 			ok = false
 		}
 		if !ok {
-			return entries, fmt.Errorf("bad git configuration on line %d", 1+strings.Count(text[:start], "\n"))
+			return settings, fmt.Errorf("bad git configuration on line %d", 1+strings.Count(text[:start], "\n"))
 		}
 	}
-	return entries, nil
+	return settings, nil
 }
 
 func (p *parser) header() (section, sub string, ok bool) {

@@ -1,6 +1,4 @@
-// Package gitindex reads the entries of git's index file without running git,
-// which would obey the repository's configuration.
-package gitindex
+package git
 
 import (
 	"bytes"
@@ -15,7 +13,7 @@ import (
 // maxName bounds the work that prefix compression can ask for with few bytes.
 const maxName = 8 << 10
 
-var errFormat = errors.New("not a git index of version 2, 3 or 4")
+var errIndexFormat = errors.New("not a git index of version 2, 3 or 4")
 
 // An Index is what is staged, without the cached file times that any
 // `git status` rewrites.
@@ -23,29 +21,29 @@ type Index struct {
 	// Shared names the file beside a split index that has the other entries.
 	Shared string
 
-	entries []entry
+	entries []indexEntry
 }
 
-type entry struct {
+type indexEntry struct {
 	path  string
 	id    []byte
 	mode  uint32
 	flags uint32 // stage, assume-unchanged, skip-worktree, intent-to-add
 }
 
-// Parse reads an index of either object format. The result refers to data.
-func Parse(data []byte) (*Index, error) {
+// ParseIndex reads an index of either object format. The result refers to data.
+func ParseIndex(data []byte) (*Index, error) {
 	// The file does not say how long its ids are, but only one length fits.
-	if index, ok := parse(data, 20); ok {
+	if index, ok := parseIndex(data, 20); ok {
 		return index, nil
 	}
-	if index, ok := parse(data, 32); ok {
+	if index, ok := parseIndex(data, 32); ok {
 		return index, nil
 	}
-	return nil, errFormat
+	return nil, errIndexFormat
 }
 
-func parse(data []byte, idLen int) (*Index, bool) {
+func parseIndex(data []byte, idLen int) (*Index, bool) {
 	be := binary.BigEndian
 	if len(data) < 12+idLen || string(data[:4]) != "DIRC" {
 		return nil, false
@@ -61,7 +59,7 @@ func parse(data []byte, idLen int) (*Index, bool) {
 			return nil, false
 		}
 		flags := be.Uint16(b[n-2:])
-		e := entry{id: b[40 : 40+idLen], mode: be.Uint32(b[24:]), flags: uint32(flags & 0xb000)}
+		e := indexEntry{id: b[40 : 40+idLen], mode: be.Uint32(b[24:]), flags: uint32(flags & 0xb000)}
 		if flags&0x4000 != 0 {
 			e.flags |= uint32(be.Uint16(b[n:])) << 16
 			n += 2
@@ -138,10 +136,10 @@ func (x *Index) Tracks(dir string) bool {
 	return x.ID(dir) != "" || strings.HasPrefix(x.from(dir+"/").path, dir+"/")
 }
 
-func (x *Index) from(path string) entry {
+func (x *Index) from(path string) indexEntry {
 	i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].path >= path })
 	if i == len(x.entries) {
-		return entry{}
+		return indexEntry{}
 	}
 	return x.entries[i]
 }

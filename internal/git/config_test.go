@@ -1,4 +1,4 @@
-package gitconfig
+package git
 
 import (
 	"os/exec"
@@ -8,20 +8,20 @@ import (
 	"pgregory.net/rapid"
 )
 
-func listing(entries []Entry) string {
+func listing(settings []Setting) string {
 	var b strings.Builder
-	for _, e := range entries {
-		b.WriteString(e.Name() + "=" + e.Value + "\x00")
+	for _, s := range settings {
+		b.WriteString(s.Name() + "=" + s.Value + "\x00")
 	}
 	return b.String()
 }
 
-// What Parse accepts must mean the same to git, or a key could be smuggled past the audit.
-func TestAgreesWithGit(t *testing.T) {
+// What ParseConfig accepts must mean the same to git, or a key could be smuggled past the audit.
+func TestConfigAgreesWithGit(t *testing.T) {
 	parts := []string{"[core]", "[Remote \"a.b\"]", "[a.B]", "[a \"x\\\"y\"]", "\n", "\n", "\r\n", " ", "k = v\n", "Pager", "=", "x", `"`, `\`, `\n`, "#", ";", "\\\n", "]"}
 	rapid.Check(t, func(t *rapid.T) {
 		text := "[s]" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 10).Draw(t, "parts"), "")
-		entries, err := Parse(text)
+		settings, err := ParseConfig(text)
 		if err != nil {
 			return
 		}
@@ -39,40 +39,40 @@ func TestAgreesWithGit(t *testing.T) {
 			}
 			want.WriteString(name + "=" + value + "\x00")
 		}
-		if got := listing(entries); got != want.String() {
+		if got := listing(settings); got != want.String() {
 			t.Fatalf("%q: got %q, git has %q", text, got, want.String())
 		}
 	})
 }
 
-func TestWithout(t *testing.T) {
+func TestCutSettings(t *testing.T) {
 	const text = "# mine\n[core] pager = x\n\tbare = false\n\teditor = a\\\nb\n[user]\n"
-	entries, err := Parse(text)
+	settings, err := ParseConfig(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := Without(text, []Entry{entries[0], entries[2]}); got != "# mine\n[core]\n\tbare = false\n[user]\n" {
+	if got := CutSettings(text, []Setting{settings[0], settings[2]}); got != "# mine\n[core]\n\tbare = false\n[user]\n" {
 		t.Errorf("got %q", got)
 	}
 }
 
-func TestRefusals(t *testing.T) {
-	for _, text := range []string{"[core", "k = v", "[a]\nk = \"open", "[a \"b\x00\"]", strings.Repeat("\n", MaxSize+1)} {
-		if _, err := Parse(text); err == nil {
+func TestConfigRefusals(t *testing.T) {
+	for _, text := range []string{"[core", "k = v", "[a]\nk = \"open", "[a \"b\x00\"]", strings.Repeat("\n", MaxConfigSize+1)} {
+		if _, err := ParseConfig(text); err == nil {
 			t.Errorf("accepted %.20q", text)
 		}
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzConfig(f *testing.F) {
 	f.Add("[remote \"o\"] url = \" a\\tb\" ; c\r\n\tfetch\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		entries, _ := Parse(text)
+		settings, _ := ParseConfig(text)
 		var b strings.Builder
-		for _, e := range entries {
-			b.WriteString(e.Text())
+		for _, s := range settings {
+			b.WriteString(s.Text())
 		}
-		if again, err := Parse(b.String()); err != nil || listing(again) != listing(entries) {
+		if again, err := ParseConfig(b.String()); err != nil || listing(again) != listing(settings) {
 			t.Errorf("%q was written as %q: %v", text, b.String(), err)
 		}
 	})

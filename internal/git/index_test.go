@@ -1,4 +1,4 @@
-package gitindex
+package git
 
 import (
 	"os"
@@ -15,14 +15,14 @@ func read(t *testing.T, path string) *Index {
 	if err != nil {
 		t.Fatal(err)
 	}
-	x, err := Parse(data)
+	x, err := ParseIndex(data)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return x
 }
 
-func TestAgainstGit(t *testing.T) {
+func TestIndexAgainstGit(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
 		for _, version := range []string{"2", "4"} {
 			dir := testenv.Dir(t)
@@ -59,7 +59,7 @@ func TestAgainstGit(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzIndex(f *testing.F) {
 	data, err := os.ReadFile(testenv.Repo(f, map[string]string{"a": "1", "d/b": "2"}) + "/.git/index")
 	if err != nil {
 		f.Fatal(err)
@@ -67,7 +67,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(data)
 	f.Add(append([]byte("DIRC\x00\x00\x00\x04"), data[8:]...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if x, err := Parse(data); err == nil && (len(x.entries) > len(data)/62 || len(x.Digest()) != 64) {
+		if x, err := ParseIndex(data); err == nil && (len(x.entries) > len(data)/62 || len(x.Digest()) != 64) {
 			t.Errorf("%d entries from %d bytes", len(x.entries), len(data))
 		}
 	})

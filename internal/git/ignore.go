@@ -1,4 +1,4 @@
-package workspace
+package git
 
 import (
 	"strings"
@@ -6,18 +6,20 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-const (
-	maxIgnoreBytes   = 1 << 20
-	maxIgnorePattern = 1024
-)
+// MaxIgnoreSize is the size of the largest ignore file that is worth reading.
+const MaxIgnoreSize = 1 << 20
 
-// An ignoreList is the patterns of one ignore file, on top of those that it
-// overrides. The nil list ignores nothing.
-type ignoreList struct {
+const maxIgnorePattern = 1024
+
+// An Ignore is the patterns of one ignore file, on top of those that it
+// overrides. The nil value ignores nothing.
+//
+// go-git's matcher cannot take its place: it misreads "[!x]", "[[:digit:]]" and "dir/**".
+type Ignore struct {
 	// base is the directory that the patterns are relative to, with a final slash.
 	base     string
 	patterns []ignorePattern
-	parent   *ignoreList
+	parent   *Ignore
 }
 
 type ignorePattern struct {
@@ -27,9 +29,9 @@ type ignorePattern struct {
 	plain, suffix bool
 }
 
-// with returns l overridden by the ignore file text, which applies below dir.
-func (l *ignoreList) with(dir, text string) *ignoreList {
-	next := &ignoreList{base: strings.TrimSuffix(dir, "/") + "/", parent: l}
+// With returns l overridden by the ignore file text, which applies below dir.
+func (l *Ignore) With(dir, text string) *Ignore {
+	next := &Ignore{base: strings.TrimSuffix(dir, "/") + "/", parent: l}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		if p, ok := parseIgnore(line); ok {
 			next.patterns = append(next.patterns, p)
@@ -39,6 +41,11 @@ func (l *ignoreList) with(dir, text string) *ignoreList {
 		return l
 	}
 	return next
+}
+
+// EscapePattern returns an ignore pattern that matches path. A line end cannot be escaped, so it becomes "?".
+func EscapePattern(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?").Replace(path)
 }
 
 // parseIgnore reads one line as gitignore(5) defines it.
@@ -83,9 +90,9 @@ func toDoublestar(glob string) string {
 	return glob
 }
 
-// ignores reports whether the last pattern that matches path excludes it. The
+// Ignores reports whether the last pattern that matches path excludes it. The
 // caller has already found that no parent of path is excluded.
-func (l *ignoreList) ignores(path string, dir bool) bool {
+func (l *Ignore) Ignores(path string, dir bool) bool {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	for ; l != nil; l = l.parent {
 		for i := len(l.patterns) - 1; i >= 0; i-- {
