@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"path"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // AddFile learns the values in a secret file, in whatever encoding. Of Settings it learns only the credentials.
@@ -19,6 +21,12 @@ func (r *Redactor) AddFile(name string, kind Kind, content []byte) {
 			r.addText(name, text)
 		}
 	}
+}
+
+// ReadFile is AddFile for the file at path. What belay cannot read, it cannot redact.
+func (r *Redactor) ReadFile(path, name string, kind Kind) {
+	content, _ := safefile.ReadHeadFollow(path, MaxFile)
+	r.AddFile(name, kind, content)
 }
 
 func (r *Redactor) addText(name, text string) {
