@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/text"
 )
 
@@ -42,7 +42,7 @@ type Reply struct {
 type Kernel struct {
 	Runtime    *Runtime
 	Limits     Limits
-	Redactor   *redact.Redactor
+	Redactor   *secret.Redactor
 	Unconfined bool
 
 	worker *worker

@@ -9,7 +9,7 @@ import (
 const maxValueLines = 64
 
 // addLines reads dotenv, INI, YAML and PEM. Loaders disagree on where a value
-// ends, so it learns every reading that one of them has.
+// ends, so it learns the value that each of them would get.
 func (r *Redactor) addLines(text string) {
 	inBlock, private := false, false
 	var open quoted
@@ -35,6 +35,15 @@ func (r *Redactor) addLines(text string) {
 	}
 }
 
+// cutAssignment splits "name=value" or "name: value", whichever sign comes first.
+func cutAssignment(line string) (name, value string, ok bool) {
+	name, value, ok = strings.Cut(line, "=")
+	if before, after, isYAML := strings.Cut(line, ": "); isYAML && len(before) < len(name) {
+		return before, after, true
+	}
+	return name, value, ok
+}
+
 func isComment(line string) bool { return strings.IndexAny(line, "#;") == 0 }
 
 // A quoted is a value that goes on over several lines.
@@ -43,8 +52,8 @@ type quoted struct {
 	lines      []string
 }
 
-// continueValue reports whether line closes the open value. Until one does, the
-// quote may be a slip, and each line counts as an assignment too.
+// continueValue reports whether line closes the open value. Until a line does, the
+// open quote may be a typing mistake, so each line is also read as an assignment.
 func (r *Redactor) continueValue(open *quoted, line string) bool {
 	if open.mark == "" {
 		return false
@@ -69,10 +78,7 @@ func (r *Redactor) addLine(line string) quoted {
 	_, credentials := StripURLs(line)
 	r.Add(credentials...)
 	comment := isComment(line)
-	name, value, ok := strings.Cut(line, "=")
-	if before, after, isYAML := strings.Cut(line, ": "); isYAML && len(before) < len(name) {
-		name, value, ok = before, after, true
-	}
+	name, value, ok := cutAssignment(line)
 	if !ok || strings.Trim(value, "=") == "" && generated(name, 16) {
 		if !comment && !strings.ContainsAny(line, " \t[") && !strings.HasSuffix(line, ":") && len(line) >= 12 {
 			r.addNamed(line)

@@ -30,10 +30,7 @@ func credentialIn(line string) string {
 	if strings.HasPrefix(line, "[") {
 		_, line, _ = strings.Cut(line, "]")
 	}
-	name, value, ok := strings.Cut(line, "=")
-	if before, after, isYAML := strings.Cut(line, ": "); isYAML && len(before) < len(name) {
-		name, value, ok = before, after, true
-	}
+	name, value, ok := cutAssignment(line)
 	if !ok && strings.HasPrefix(line, `"`) {
 		name, value, ok = strings.Cut(line, `" `) // .yarnrc
 	}

@@ -6,14 +6,14 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/hooks"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/transcript"
 )
 
 // An emitter redacts events and hands them to the sink one at a time.
 type emitter struct {
 	sink     event.Sink
-	redactor *redact.Redactor
+	redactor *secret.Redactor
 
 	mu sync.Mutex
 	// A secret may be split across deltas, so each speaker's go through a stream.
@@ -21,7 +21,7 @@ type emitter struct {
 }
 
 type deltas struct {
-	*redact.Stream
+	*secret.Stream
 	last event.Event
 }
 

@@ -4,8 +4,8 @@ import (
 	"belay/internal/config"
 	"belay/internal/network"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 )
 
 // NewPolicy turns the configuration into the one value that bounds both the file
@@ -23,20 +23,20 @@ func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 }
 
 // NewRedactor returns a redactor that knows the secrets in the environment.
-func NewRedactor(cfg *config.Config) *redact.Redactor {
-	r := redact.New()
+func NewRedactor(cfg *config.Config) *secret.Redactor {
+	r := secret.NewRedactor()
 	r.AddEnv(cfg.Env, cfg.KeyVars())
 	return r
 }
 
 // NewSandbox opens the sandbox for p, at the tier that the configuration asks for.
-func NewSandbox(cfg *config.Config, p *policy.Policy, r *redact.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
+func NewSandbox(cfg *config.Config, p *policy.Policy, r *secret.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
 	return sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, Redactor: r, Notify: notify})
 }
 
 // OpenSandbox is NewPolicy and NewSandbox side by side. A fault in the policy is an
 // *InputError.
-func OpenSandbox(cfg *config.Config, r *redact.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
+func OpenSandbox(cfg *config.Config, r *secret.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
 	return sandbox.OpenWith(func() (*policy.Policy, error) {
 		p, err := NewPolicy(cfg)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/text"
 )
 
@@ -30,7 +30,7 @@ const (
 type capture struct {
 	pipe   *os.File
 	policy *policy.Policy
-	stream *redact.Stream
+	stream *secret.Stream
 	done   chan struct{}
 
 	mu      sync.Mutex
@@ -40,7 +40,7 @@ type capture struct {
 	spilled int
 }
 
-func newCapture(pipe *os.File, p *policy.Policy, r *redact.Redactor, live func(string)) *capture {
+func newCapture(pipe *os.File, p *policy.Policy, r *secret.Redactor, live func(string)) *capture {
 	c := &capture{pipe: pipe, policy: p, stream: r.Stream(), live: live, done: make(chan struct{})}
 	go c.read()
 	return c

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"
@@ -83,7 +83,7 @@ func (t *toolset) revise(d *draft, e edit) (err error) {
 		}
 	}
 	if t.losesSecret(was, d.Data) {
-		return fmt.Errorf("%s is unchanged: the new text has the placeholder "+redact.Mark+" where the file has a real value that is hidden from you; use Edit, and leave that value out of both strings", d.name)
+		return fmt.Errorf("%s is unchanged: the new text has the placeholder "+secret.Mark+" where the file has a real value that is hidden from you; use Edit, and leave that value out of both strings", d.name)
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (t *toolset) replaceIn(d *draft, e edit) error {
 	text, n, err := replace(text, *e.Old, *e.New, e.ReplaceAll)
 	if miss := (*mismatch)(nil); errors.As(err, &miss) {
 		hint := miss.explain(*e.Old, t.showLine)
-		if strings.Contains(*e.Old, redact.Mark) {
+		if strings.Contains(*e.Old, secret.Mark) {
 			hint = "It has a placeholder, which stands for a hidden value: leave that part out.\n" + hint
 		}
 		return fmt.Errorf("%w.\n%s", err, hint)
@@ -137,13 +137,13 @@ func (t *toolset) replaceIn(d *draft, e edit) error {
 // was shown for a value in the file.
 func (t *toolset) losesSecret(before, after []byte) bool {
 	now, _, _ := decode(after)
-	added := strings.Count(now, redact.Mark)
+	added := strings.Count(now, secret.Mark)
 	if added == 0 {
 		return false
 	}
 	was, _, _ := decode(before)
-	had := strings.Count(was, redact.Mark)
-	hidden := func(text string, plain int) int { return strings.Count(t.w.Redact(text), redact.Mark) - plain }
+	had := strings.Count(was, secret.Mark)
+	hidden := func(text string, plain int) int { return strings.Count(t.w.Redact(text), secret.Mark) - plain }
 	return added > had && hidden(now, added) < hidden(was, had)
 }
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 	"belay/internal/testenv"
 	"belay/internal/text"
 	"belay/internal/tool"
@@ -38,7 +38,7 @@ func rigAt(t testing.TB, dir string) *rig {
 	t.Helper()
 	p, err := policy.New(policy.Options{Dir: dir, Home: testenv.Dir(t)})
 	must(t, err)
-	red := redact.New()
+	red := secret.NewRedactor()
 	red.Add(token)
 	return &rig{t, dir, Tools(workspace.Open(p, workspace.Options{DataDir: testenv.Dir(t), Redactor: red}))}
 }
