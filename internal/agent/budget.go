@@ -12,6 +12,8 @@ import (
 // included. A zero bound is no bound.
 type Budget struct {
 	MaxReplies, MaxTokens int
+	// Affordable, if set, can refuse another request for its cost.
+	Affordable func() error
 
 	mu      sync.Mutex
 	replies int
@@ -39,6 +41,9 @@ func (b *Budget) check() error {
 	}
 	if tokens := usage.InputTokens + usage.OutputTokens; b.MaxTokens > 0 && tokens >= b.MaxTokens {
 		return fmt.Errorf("%w: %d tokens; raise max_tokens under [limits]", gate.ErrLimit, tokens)
+	}
+	if b.Affordable != nil {
+		return b.Affordable()
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"belay/internal/cell"
 	"belay/internal/checkout"
 	"belay/internal/config"
+	"belay/internal/llm/models"
 	"belay/internal/mcp"
 	"belay/internal/policy"
 	"belay/internal/redact"
@@ -155,7 +156,7 @@ func (d *diagnosis) checkSettings(cfg *config.Config) {
 }
 
 func (d *diagnosis) checkModel(ctx context.Context, cfg *config.Config) {
-	ep, _, err := cfg.Endpoint(ctx, "")
+	ep, err := (&models.Finder{Config: cfg}).Endpoint(ctx, "")
 	where, _ := redact.StripURLs(ep.BaseURL)
 	if u, err := url.Parse(where); err == nil {
 		u.RawQuery = "" // some gateways take the key there
@@ -164,6 +165,9 @@ func (d *diagnosis) checkModel(ctx context.Context, cfg *config.Config) {
 	detail := ep.Model + " at " + where
 	if ep.KeyVar != "" {
 		detail += ", key in " + ep.KeyVar
+	} else if ep.FetchKey != nil && err == nil {
+		detail += ", key from api_key_command"
+		_, err = ep.FetchKey(ctx, "")
 	}
 	d.found("model", detail, err, "no model is ready", "Set the key's variable, or run `belay init`. `belay demo` and `belay exec` need no model.")
 }

@@ -18,6 +18,7 @@ type flags struct {
 	continueLast, noSession bool
 	resume, fork            string
 
+	effort, maxCost, maxTime   string
 	outputFormat, outputSchema string
 }
 
@@ -33,6 +34,7 @@ func (f *flags) choices() []choice {
 		{"sandbox", "what commands may change", &f.sandbox, []string{"read-only", "workspace-write", "danger-full-access"}},
 		{"network", "what commands may reach", &f.network, []string{"open", "allowlist", "off"}},
 		{"mode", "the mode to start in", &f.mode, []string{"build", "plan"}},
+		{"effort", "how hard the model reasons", &f.effort, []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}},
 		{"output-format", "what 'run' prints", &f.outputFormat, []string{"text", "json", "stream-json"}},
 	}
 }
@@ -44,6 +46,8 @@ func (f *flags) register(root *cobra.Command) {
 		_ = root.RegisterFlagCompletionFunc(c.name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
 	}
 	set.StringVar(&f.model, "model", "", "use the model `NAME`")
+	set.StringVar(&f.maxCost, "max-cost", "", "end a turn once it has cost `USD` dollars")
+	set.StringVar(&f.maxTime, "max-time", "", "end a turn after `DURATION`, such as 30m")
 	set.StringVar(&f.profile, "profile", "", "apply the settings of the profile `NAME`")
 	set.StringArrayVar(&f.addDirs, "add-dir", nil, "let the model read `PATH` too (repeatable)")
 	set.StringArrayVar(&f.allowHosts, "allow-host", nil, "add `HOST` to the network allowlist (repeatable)")
@@ -64,6 +68,11 @@ func (f *flags) check(cmd *cobra.Command) error {
 	for name, id := range map[string]string{"resume": f.resume, "fork": f.fork} {
 		if id == "" && cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s needs a session's id; 'belay sessions list' shows them", name)
+		}
+	}
+	for name, limit := range map[string]string{"max-cost": f.maxCost, "max-time": f.maxTime} {
+		if limit == "" && cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s is empty; give a limit, or leave the flag out", name)
 		}
 	}
 	for _, c := range f.choices() {

@@ -18,7 +18,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/judge"
 	"belay/internal/llm"
-	"belay/internal/llm/provider"
+	"belay/internal/llm/models"
 	"belay/internal/session"
 	"belay/internal/text"
 )
@@ -73,17 +73,16 @@ func joinCommand(args []string) string {
 // the file of the given name.
 func (a *app) newJudge(ctx context.Context, cfg *config.Config, name string, inspect func(judge.Exchange)) *judge.Judge {
 	var ep llm.Endpoint
-	model := sync.OnceValues(func() (_ llm.Model, err error) {
-		if ep, err = cfg.JudgeEndpoint(ctx, ""); err != nil {
-			return nil, err
-		}
-		if len(cfg.Models) == 0 {
+	redactor := checkout.NewRedactor(cfg)
+	model := sync.OnceValues(func() (m llm.Model, err error) {
+		m, ep, err = (&models.Finder{Config: cfg, Secret: redactor.Add}).OpenJudge(ctx, "")
+		if err == nil && len(cfg.Models) == 0 {
 			a.notify("no model is configured, so the judge is " + text.SafeLine(ep.Model) + " at " + ep.BaseURL)
 		}
-		return provider.New(ep)
+		return m, err
 	})
 	return judge.New(judge.Options{
-		Settings: cfg.Tools.Bash.Judge, Bypass: cfg.JudgeBypass, Redactor: checkout.NewRedactor(cfg),
+		Settings: cfg.Tools.Bash.Judge, Bypass: cfg.JudgeBypass, Redactor: redactor,
 		Telemetry: filepath.Join(cfg.DataDir, "telemetry", name+".jsonl"), Notify: a.notify, Inspect: inspect,
 		Model: func() (llm.Model, llm.Endpoint, error) {
 			m, err := model()

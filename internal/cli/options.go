@@ -12,6 +12,7 @@ func (a *app) configOptions() config.Options {
 	return config.Options{Env: os.Environ(), Flags: config.Flags{
 		Model: f.model, Profile: f.profile, Sandbox: f.sandbox, Network: f.network,
 		AddDirs: f.addDirs, AllowHosts: f.allowHosts, Toolbox: f.toolbox,
+		Effort: f.effort, MaxCost: f.maxCost, MaxTime: f.maxTime,
 		Trust: f.trust, UnsafeCells: f.unsafeCells,
 	}}
 }

@@ -15,6 +15,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/hooks"
+	"belay/internal/llm/models"
 )
 
 func (a *app) settingsCommands() []*cobra.Command {
@@ -34,7 +35,7 @@ func (a *app) settingsCommands() []*cobra.Command {
 			return err
 		},
 	}
-	return []*cobra.Command{a.initCommand(), group("config", "Look at the settings", show), a.trustCommand()}
+	return []*cobra.Command{a.initCommand(), a.modelsCommand(), group("config", "Look at the settings", show), a.trustCommand()}
 }
 
 const initWithFlags = `  belay init --provider anthropic
@@ -100,7 +101,7 @@ func (a *app) initSettings(cmd *cobra.Command, provider string, given config.Mod
 		return nil
 	default:
 		var notice string
-		if m, notice, err = cfg.Discover(cmd.Context(), given.Model); errors.Is(err, config.ErrNoModel) {
+		if m, notice, err = (&models.Finder{Config: cfg}).Discover(cmd.Context(), given.Model); errors.Is(err, config.ErrNoModel) {
 			fmt.Fprintf(a.stdout, "No key or local server was found. Add a model to %s, or run one of these:\n%s\n", path, initWithFlags)
 			return config.WriteTemplate(cfg.ConfigDir)
 		} else if err != nil {
@@ -110,7 +111,7 @@ func (a *app) initSettings(cmd *cobra.Command, provider string, given config.Mod
 		given.Model = m.Model
 	}
 	if given.Model != "" && given.Model != m.Model {
-		m.Name, m.Model, m.ContextWindow = given.Model, given.Model, 0
+		m = m.Sibling(given.Model)
 	}
 	m.Name, m.BaseURL = cmp.Or(given.Name, m.Name), cmp.Or(given.BaseURL, m.BaseURL)
 	m.APIType, m.APIKeyEnv = cmp.Or(given.APIType, m.APIType), cmp.Or(given.APIKeyEnv, m.APIKeyEnv)

@@ -5,11 +5,9 @@ package config
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,8 +23,10 @@ const maxFileBytes = 256 << 10
 // Flags are the command-line flags that override settings.
 type Flags struct {
 	Model, Profile, Sandbox, Network string
-	AddDirs, AllowHosts, Toolbox     []string
-	Trust, UnsafeCells               bool
+	// MaxCost is dollars, and MaxTime a duration.
+	Effort, MaxCost, MaxTime     string
+	AddDirs, AllowHosts, Toolbox []string
+	Trust, UnsafeCells           bool
 }
 
 // Options are everything that Load reads but files.
@@ -69,6 +69,8 @@ type Config struct {
 	Policy           string
 	AddDirs, Toolbox []string
 	JudgeBypass      bool
+	// Effort is from --effort, for the session's model.
+	Effort string
 
 	// Trusted says that the project's files are in force. Untrusted names what
 	// they ask for and did not get, and TrustNotice, one of Warnings, says so.
@@ -83,20 +85,16 @@ type Config struct {
 	Protected []string
 	Warnings  []string
 
-	// Dial, if set, replaces the dialer that looks for a local model server.
-	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
-
 	checkout  string
 	project   project
 	sources   map[string][]string // by key: where its value came from
 	keyVars   []string            // of every model, in force or not
 	fileModel string              // default_model before --model
-	local     *discovery
 }
 
 // Load reads the configuration. Any error is the user's to mend, and says how.
 func Load(o Options) (*Config, error) {
-	c := &Config{Settings: Defaults(), Env: o.Env, sources: map[string][]string{}, local: new(discovery)}
+	c := &Config{Settings: Defaults(), Env: o.Env, sources: map[string][]string{}}
 	if err := c.locate(o); err != nil {
 		return nil, err
 	}
@@ -118,8 +116,8 @@ func Load(o Options) (*Config, error) {
 		return nil, err
 	}
 	if len(c.Models) > 0 {
-		if _, err := c.configured(""); err != nil {
-			return nil, fmt.Errorf("%s: %w", c.source("default_model"), err)
+		if _, err := c.Model(""); err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Source("default_model"), err)
 		}
 	}
 	c.protect()
@@ -232,6 +230,7 @@ func (c *Config) protect() {
 	for _, f := range slices.Concat(c.HookFiles, c.MCPFiles) {
 		c.Protected = append(c.Protected, c.scripts(f)...)
 	}
+	c.Protected = append(c.Protected, c.keyScripts(c.Models)...)
 	if rubric := c.Tools.Bash.Judge.RubricFile; rubric != "" {
 		c.Protected = append(c.Protected, rubric)
 	}

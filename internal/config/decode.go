@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -11,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"belay/internal/llm/catalog"
+	"belay/internal/llm"
 	"belay/internal/shell"
 )
 
@@ -86,7 +85,12 @@ func (d *document) decode(dst reflect.Value, tag reflect.StructTag, src any, key
 		return d.decodeFraction(dst, src, key)
 	case reflect.Pointer:
 		dst.Set(reflect.New(dst.Type().Elem()))
-		return d.decode(dst.Elem(), tag, src, key)
+		if err := d.decode(dst.Elem(), tag, src, key); err != nil {
+			return err
+		}
+		if price, ok := dst.Interface().(*llm.Price); ok {
+			return d.completePrice(price, src.(map[string]any), key)
+		}
 	case reflect.Slice:
 		return d.decodeList(dst, tag, src, key)
 	default:
@@ -124,6 +128,19 @@ func (d *document) decodeFraction(dst reflect.Value, src any, key string) error 
 	return nil
 }
 
+func (d *document) completePrice(price *llm.Price, given map[string]any, key string) error {
+	if given["input"] == nil || given["output"] == nil {
+		return d.errorf(key, "needs input and output, in dollars for a million tokens, as in {input = 3, output = 15}")
+	}
+	if given["cache_read"] == nil {
+		price.CacheRead = price.Input
+	}
+	if given["cache_write"] == nil {
+		price.CacheWrite = price.Input
+	}
+	return nil
+}
+
 func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any, key string) error {
 	list, ok := src.([]any)
 	if !ok && dst.Type().Elem().Kind() == reflect.Struct {
@@ -151,7 +168,7 @@ func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any,
 			if names[v.Name] {
 				return d.errorf(at, "has two entries named %q; rename one", v.Name)
 			}
-			names[v.Name] = true
+			names[v.Name], v.Origin = true, d.origin
 		case *Rule:
 			if v.Action == "" || v.Tool == "" {
 				return d.errorf(at, `entry needs an action ("allow", "ask" or "deny") and a tool (such as "Bash", or "*")`)
@@ -181,13 +198,6 @@ func (d *document) decodeTable(dst reflect.Value, src any, key string) error {
 		}
 		dst.Set(reflect.ValueOf(headers))
 		return nil
-	}
-	if dst.Type() == reflect.TypeFor[catalog.Price]() {
-		if table["input"] == nil || table["output"] == nil {
-			return d.errorf(key, "needs input and output, in dollars for a million tokens, as in {input = 3, output = 15}")
-		}
-		table["cache_read"] = cmp.Or(table["cache_read"], table["input"])
-		table["cache_write"] = cmp.Or(table["cache_write"], table["input"])
 	}
 	fields := map[string]reflect.StructField{}
 	for f := range dst.Type().Fields() {

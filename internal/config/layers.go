@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // layer applies the user's settings, a trusted project's, the chosen profile of
@@ -107,13 +110,20 @@ func (c *Config) apply(entries []entry, origin Origin, profile bool) {
 		default:
 			c.field(e).Set(e.value)
 			if e.key == rubricKey && e.value.String() != "" {
-				// The user's relative path must not name a file of the repository.
-				base := map[Origin]string{User: c.ConfigDir, Project: c.Root}[origin]
-				c.field(e).SetString(c.absolute(base, e.value.String()))
+				c.field(e).SetString(c.absolute(c.BaseDir(origin), e.value.String()))
 			}
 			c.sources[e.key] = []string{e.source}
 		}
 	}
+}
+
+// BaseDir is where a rubric's relative path and an api_key_command start. The
+// user's must not name a file of the repository.
+func (c *Config) BaseDir(origin Origin) string {
+	if origin == Project {
+		return c.Root
+	}
+	return c.ConfigDir
 }
 
 const rubricKey = "tools.bash.judge.rubric_file"
@@ -219,7 +229,29 @@ func (c *Config) override(f Flags) error {
 		c.Sandbox.Network = f.Network
 		set("sandbox.network", "--network")
 	}
+	c.Effort = f.Effort
+	if err := c.overrideLimits(f); err != nil {
+		return err
+	}
 	return c.addDirectories(f)
+}
+
+func (c *Config) overrideLimits(f Flags) error {
+	if f.MaxCost != "" {
+		dollars, err := strconv.ParseFloat(strings.TrimPrefix(f.MaxCost, "$"), 64)
+		if err != nil || dollars <= 0 || math.IsNaN(dollars) || math.IsInf(dollars, 0) {
+			return fmt.Errorf("--max-cost takes dollars above 0, as in 2.50, not %q", f.MaxCost)
+		}
+		c.Limits.MaxCostUSD, c.sources["limits.max_cost_usd"] = dollars, []string{"--max-cost"}
+	}
+	if f.MaxTime != "" {
+		limit, err := time.ParseDuration(f.MaxTime)
+		if err != nil || limit <= 0 {
+			return fmt.Errorf("--max-time takes a time above 0 with its unit, as in 90s, 30m or 2h, not %q", f.MaxTime)
+		}
+		c.Limits.MaxSecs, c.sources["limits.max_secs"] = int(min(math.Ceil(limit.Seconds()), math.MaxInt32)), []string{"--max-time"}
+	}
+	return nil
 }
 
 func (c *Config) choosePolicy(flag string) error {
@@ -266,6 +298,7 @@ func (c *Config) addDirectories(f Flags) error {
 	return nil
 }
 
-func (c *Config) source(key string) string {
+// Source says where the value of a dotted key came from.
+func (c *Config) Source(key string) string {
 	return cmp.Or(strings.Join(c.sources[key], ", "), "default")
 }

@@ -2,31 +2,26 @@ package config
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
-	"belay/internal/llm"
+	"belay/internal/llm/catalog"
 )
 
-const defaultContextWindow = 128000
+// ErrNoModel says that nothing is configured and nothing was found.
+var ErrNoModel = errors.New("no model is set up. Export one of ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY or " +
+	"GEMINI_API_KEY, or start a llama.cpp, Ollama or LM Studio server, or run `belay init`. `belay demo` needs none of these")
 
 // Providers returns the hosted presets, in the order in which their keys are
 // looked for. Each is named for its provider.
-func Providers() []Model {
-	return []Model{
-		{Name: "anthropic", Model: "claude-sonnet-5", BaseURL: "https://api.anthropic.com/v1",
-			APIType: "anthropic", APIKeyEnv: "ANTHROPIC_API_KEY", ContextWindow: 200000},
-		{Name: "openai", Model: "gpt-5", BaseURL: "https://api.openai.com/v1",
-			APIType: "responses", APIKeyEnv: "OPENAI_API_KEY", ContextWindow: 272000},
-		{Name: "openrouter", Model: "anthropic/claude-sonnet-5", BaseURL: "https://openrouter.ai/api/v1",
-			APIType: "chat_completions", APIKeyEnv: "OPENROUTER_API_KEY", ContextWindow: 200000},
-		{Name: "gemini", Model: "gemini-flash-latest", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
-			APIType: "chat_completions", APIKeyEnv: "GEMINI_API_KEY", ContextWindow: 1000000},
+func Providers() (presets []Model) {
+	for _, p := range catalog.Providers() {
+		presets = append(presets, Model{Name: p.Name, Model: p.Preset, BaseURL: p.BaseURL, APIType: p.API, APIKeyEnv: p.KeyEnv})
 	}
+	return presets
 }
 
 // complete fills in what an entry leaves out. Only a provider's own variable
@@ -40,33 +35,49 @@ func (m *Model) complete() error {
 		}
 	}
 	m.Name, m.Model = cmp.Or(m.Name, m.Model), cmp.Or(m.Model, m.Name)
-	m.APIType = cmp.Or(m.APIType, "chat_completions")
-	m.ContextWindow = cmp.Or(m.ContextWindow, defaultContextWindow)
-	if m.Model == "" {
+	switch {
+	case m.Model == "":
 		return errors.New("model is missing; give the provider's id for it")
-	}
-	if !isHTTP(m.BaseURL) {
+	case !isHTTP(m.BaseURL):
 		return errors.New(`base_url must be the server's address, as in "http://127.0.0.1:8080/v1"`)
+	case m.APIKeyEnv != "" && m.APIKeyCommand != "":
+		return errors.New("api_key_env and api_key_command both give the key; keep one")
 	}
+	// Azure's older addresses, which name a deployment, serve only Chat Completions.
+	if u, _ := url.Parse(m.BaseURL); strings.HasSuffix(u.Hostname(), ".azure.com") && (u.Path == "" || u.Path == "/openai/v1") {
+		u.Path = "/openai/v1"
+		m.BaseURL, m.APIType = u.String(), cmp.Or(m.APIType, "responses")
+	}
+	m.APIType = cmp.Or(m.APIType, "chat_completions")
 	return nil
 }
 
-// configured finds a model by its name or its id. Any other word that looks
-// like an id is asked of the first model's server.
-func (c *Config) configured(name string) (Model, error) {
+// Sibling returns the entry for another model at m's server. It keeps m's limits
+// only for a model that the catalogue does not know.
+func (m Model) Sibling(id string) Model {
+	m.Name, m.Model, m.Price, m.Images = id, id, nil, nil
+	if _, known := catalog.Find(id); known {
+		m.ContextWindow, m.MaxOutputTokens = 0, 0
+	}
+	return m
+}
+
+// Model finds a configured model, of which there must be one, by its name or its
+// id; "" is the default. Any other word that looks like an id is asked of the
+// default model's server.
+func (c *Config) Model(name string) (Model, error) {
 	name = cmp.Or(name, c.DefaultModel, c.Models[0].Name)
 	if m, ok := c.listed(name); ok {
 		return m, nil
 	}
-	if !strings.ContainsAny(name, "0123456789/:") {
+	if _, known := catalog.Find(name); !known && !strings.ContainsAny(name, "0123456789/:") {
 		return Model{}, c.unknownModel(name)
 	}
 	m, ok := c.listed(cmp.Or(c.fileModel, c.DefaultModel))
 	if !ok {
 		m = c.Models[0]
 	}
-	m.Name, m.Model = name, name
-	return m, nil
+	return m.Sibling(name), nil
 }
 
 func (c *Config) listed(name string) (Model, bool) {
@@ -88,51 +99,14 @@ func (c *Config) unknownModel(name string) error {
 	return fmt.Errorf("unknown model %q; choose one of %s, or add it to [[models]]", name, strings.Join(names, ", "))
 }
 
-// Endpoint says how to reach a model, given by its configured name or its
-// provider's id; "" is the default. With no models configured it looks for a key
-// or a local server, and notice says what it found. A missing key is an
-// *llm.Error of KindAuth; any other error is bad input, such as ErrNoModel.
-func (c *Config) Endpoint(ctx context.Context, name string) (ep llm.Endpoint, notice string, err error) {
-	var m Model
-	if len(c.Models) > 0 {
-		m, err = c.configured(name)
-	} else {
-		m, notice, err = c.Discover(ctx, cmp.Or(name, c.DefaultModel))
-	}
-	if err != nil {
-		return ep, "", err
-	}
-	ep = llm.Endpoint{
-		API: m.APIType, Model: m.Model, BaseURL: m.BaseURL, KeyVar: m.APIKeyEnv,
-		ContextWindow: m.ContextWindow, MaxOutputTokens: m.MaxOutputTokens, ReasoningEffort: m.ReasoningEffort,
-	}
-	need := func(v Variable) string {
-		value := strings.TrimSpace(c.Getenv(v.Name))
-		if value == "" && !v.Optional {
-			err = &llm.Error{Kind: llm.KindAuth,
-				Message: fmt.Sprintf("model %q needs a key in %s, which is not set; export it", m.Name, v.Name)}
-		}
-		return cmp.Or(value, v.Fallback)
-	}
-	if m.APIKeyEnv != "" {
-		ep.Key = need(Variable{Name: m.APIKeyEnv})
-	}
-	ep.Headers = maps.Clone(m.Headers)
-	for header, value := range ep.Headers {
-		ep.Headers[header] = Expand(value, need)
-	}
-	return ep, notice, err
-}
-
-// JudgeEndpoint is Endpoint for the judge of a session that uses the named
-// model. When models are configured, the judge's must be one of them.
-func (c *Config) JudgeEndpoint(ctx context.Context, session string) (llm.Endpoint, error) {
+// JudgeModel returns the name of the judge's own model, or "" if it uses the
+// session's. When models are configured, it must be one of them.
+func (c *Config) JudgeModel() (string, error) {
 	name := c.Tools.Bash.Judge.Model
 	if _, ok := c.listed(name); !ok && name != "" && len(c.Models) > 0 {
-		return llm.Endpoint{}, fmt.Errorf("%s: %w", c.source("tools.bash.judge.model"), c.unknownModel(name))
+		return "", fmt.Errorf("%s: %w", c.Source("tools.bash.judge.model"), c.unknownModel(name))
 	}
-	ep, _, err := c.Endpoint(ctx, cmp.Or(name, session))
-	return ep, err
+	return name, nil
 }
 
 func (c *Config) noteKeyVars(d *document) {

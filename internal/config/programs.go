@@ -85,11 +85,22 @@ func (c *Config) HookArgv(command string, args []string) []string {
 }
 
 // scripts lists the files that the programs of f name as things to run.
-func (c *Config) scripts(f File) []string {
-	start := c.StartDir(f)
+func (c *Config) scripts(f File) []string { return c.scriptsRunBy(c.StartDir(f), programs(f)...) }
+
+// keyScripts is scripts for the api_key_command of each model.
+func (c *Config) keyScripts(models []Model) (all []string) {
+	for _, m := range models {
+		if m.APIKeyCommand != "" {
+			all = append(all, c.scriptsRunBy(c.BaseDir(m.Origin), program{Command: m.APIKeyCommand, hook: true})...)
+		}
+	}
+	return all
+}
+
+func (c *Config) scriptsRunBy(start string, programs ...program) []string {
 	vars := map[string]string{"HOME": c.Home, "PWD": start, "BELAY_PROJECT_DIR": c.Root, "CLAUDE_PROJECT_DIR": c.Root}
 	var all []string
-	for _, p := range programs(f) {
+	for _, p := range programs {
 		script, _ := c.parseProgram(p, vars) // past the limits, nothing is named
 		for _, cmd := range script.Commands {
 			dir := cmd.Dir

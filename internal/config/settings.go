@@ -3,7 +3,7 @@ package config
 import (
 	"strings"
 
-	"belay/internal/llm/catalog"
+	"belay/internal/llm"
 )
 
 // Settings mirrors settings.toml. Beside its key, a field's tag may give:
@@ -44,11 +44,13 @@ type Model struct {
 	MaxOutputTokens int    `toml:"max_output_tokens"`
 	ReasoningEffort string `toml:"reasoning_effort"`
 	// These three are nil when the entry leaves them out.
-	Temperature *float64       `toml:"temperature"`
-	Images      *bool          `toml:"images"`
-	Price       *catalog.Price `toml:"price"`
-	// Headers may hold ${VAR}, which Endpoint expands. They are never printed.
+	Temperature *float64   `toml:"temperature"`
+	Images      *bool      `toml:"images"`
+	Price       *llm.Price `toml:"price"`
+	// Headers may hold ${VAR}, for the environment to fill in. They are never printed.
 	Headers map[string]string `toml:"headers"`
+
+	Origin Origin
 }
 
 // Sandbox is the [sandbox] table.
@@ -88,7 +90,7 @@ type Judge struct {
 	Allowlist       []string `toml:"allowlist"`
 }
 
-// An Origin says who wrote a rule.
+// An Origin says who wrote a rule or a model's entry.
 type Origin int
 
 // The authors of settings.

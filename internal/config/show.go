@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"belay/internal/llm/catalog"
+	"belay/internal/llm"
 	"belay/internal/text"
 )
 
@@ -23,9 +23,12 @@ func (c *Config) Show() string {
 	comment("config", c.ConfigDir)
 	comment("data", c.DataDir)
 	comment("project", c.Root+" ("+c.trustState()+")")
-	comment("policy", c.Policy+" ("+c.source("policy")+")")
+	comment("policy", c.Policy+" ("+c.Source("policy")+")")
 	if c.JudgeBypass {
 		comment("judge", "bypassed (BELAY_JUDGE)")
+	}
+	if c.Effort != "" {
+		comment("effort", c.Effort+" (--effort)")
 	}
 	for _, dir := range c.AddDirs {
 		comment("add-dir", dir)
@@ -48,7 +51,7 @@ func (c *Config) Show() string {
 			table = f.Name[:dot]
 			fmt.Fprintf(&b, "\n[%s]\n", table)
 		}
-		line(f.Name[dot+1:]+" = "+discreet(settings.FieldByIndex(f.Index)), c.source(f.Name))
+		line(f.Name[dot+1:]+" = "+discreet(settings.FieldByIndex(f.Index)), c.Source(f.Name))
 	}
 	list := func(name, source string, v any) {
 		b.WriteString("\n")
@@ -56,7 +59,7 @@ func (c *Config) Show() string {
 		b.WriteString(strings.Join(pairs(reflect.ValueOf(v), discreet), "\n") + "\n")
 	}
 	for _, m := range c.Models {
-		list("models", c.source("models."+m.Name), m)
+		list("models", c.Source("models."+m.Name), m)
 	}
 	for _, r := range c.Rules {
 		list("rules", r.Source, r)
@@ -116,6 +119,9 @@ func describe(b *strings.Builder, prefix string, entries []entry) {
 		case e.key == "models" || e.key == "rules":
 			for _, item := range e.value.Seq2() {
 				fmt.Fprintf(b, "  %s%s: %s\n", prefix, e.key, strings.Join(pairs(item, discreet), ", "))
+				if m, _ := item.Interface().(Model); m.APIKeyCommand != "" {
+					b.WriteString("    (api_key_command runs outside the sandbox, with your authority)\n")
+				}
 			}
 		default:
 			fmt.Fprintf(b, "  %s%s = %s\n", prefix, e.key, discreet(e.value))
@@ -171,7 +177,7 @@ func hideCredentials(address string) string {
 func format(v reflect.Value) string {
 	var items []string
 	switch value := reflect.Indirect(v).Interface().(type) {
-	case catalog.Price:
+	case llm.Price:
 		return fmt.Sprintf("{input = %v, output = %v, cache_read = %v, cache_write = %v}", value.Input, value.Output, value.CacheRead, value.CacheWrite)
 	case string:
 		return quote(value)

@@ -112,6 +112,9 @@ func (c *Config) pinnedScripts() []string {
 		all = append(all, c.scripts(f)...)
 	}
 	for _, e := range c.project.settings.all() {
+		if models, ok := e.value.Interface().([]Model); ok {
+			all = append(all, c.keyScripts(models)...)
+		}
 		if e.key == rubricKey && e.value.String() != "" {
 			all = append(all, c.absolute(c.Root, e.value.String()))
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -65,7 +66,9 @@ func WriteModel(configDir string, m Model) error {
 		lines = slices.Insert(lines, 0, choice, "")
 	}
 	text = strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
-	switch old, exists := d.model(m.Name); {
+	old, exists := d.model(m.Name)
+	m.ContextWindow = cmp.Or(m.ContextWindow, old.ContextWindow)
+	switch {
 	case !exists:
 		text += "\n[[models]]\n" + strings.Join(pairs(reflect.ValueOf(m), format), "\n") + "\n"
 	case !reflect.DeepEqual(old, m):

@@ -31,7 +31,11 @@ type Report struct {
 
 	// JudgeUsage is what the verdicts cost, which Usage leaves out.
 	JudgeUsage llm.Usage `json:"judge_usage"`
-	Changes    *Changes  `json:"changes,omitempty"`
+	// CostUSD is what all the turn's replies cost, the judge's too, and SessionCostUSD
+	// is the same since the session began. Each is nil if a part has no known price.
+	CostUSD        *float64 `json:"cost_usd"`
+	SessionCostUSD *float64 `json:"session_cost_usd"`
+	Changes        *Changes `json:"changes,omitempty"`
 	// Structured is Result as a value, when it had to match a schema.
 	Structured json.RawMessage `json:"structured_output,omitempty"`
 	// Worktree and Branch say where the work is, under --worktree.

@@ -62,6 +62,7 @@ func (p *Printer) Finish(r event.Report) error {
 	case r.Outcome != event.Success:
 		p.flush()
 		p.changes(r.Changes)
+		p.cost(r)
 		return nil
 	}
 	p.said.Reset()
@@ -75,6 +76,7 @@ func (p *Printer) Finish(r event.Report) error {
 		p.line(yellow, "belay: the model's answer was empty")
 	}
 	p.changes(r.Changes)
+	p.cost(r)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
+	"belay/internal/llm"
 	"belay/internal/text"
 )
 
@@ -89,6 +90,16 @@ func (p *Printer) changes(c *event.Changes) {
 	}
 	for _, caveat := range c.Caveats {
 		p.line(dim, "belay: %s", text.SafeLine(caveat))
+	}
+}
+
+func (p *Printer) cost(r event.Report) {
+	switch {
+	case r.CostUSD == nil || *r.CostUSD == 0:
+	case r.SessionCostUSD != nil && llm.Dollars(*r.SessionCostUSD) != llm.Dollars(*r.CostUSD):
+		p.line(dim, "belay: cost %s; the session so far, %s", llm.Dollars(*r.CostUSD), llm.Dollars(*r.SessionCostUSD))
+	default:
+		p.line(dim, "belay: cost %s", llm.Dollars(*r.CostUSD))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"belay/internal/llm"
+	"belay/internal/llm/models"
 	"belay/internal/sandbox"
 )
 
@@ -61,7 +62,7 @@ func (r *Root) Examine(ctx context.Context) (findings []Finding) {
 			note("model", "none is configured; run `belay learn init --provider NAME`")
 		} else if err := r.UsableModels(cfg); err != nil {
 			note("model", "%v", err)
-		} else if ep, _, err := cfg.Endpoint(ctx, ""); errors.As(err, new(*llm.Error)) {
+		} else if ep, err := (&models.Finder{Config: cfg}).Endpoint(ctx, ""); errors.As(err, new(*llm.Error)) {
 			note("model", "%v", err)
 		} else {
 			add("model", ep.Model, err)

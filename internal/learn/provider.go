@@ -52,9 +52,6 @@ func (r *Root) writeModel(m config.Model) error {
 		if m.APIKeyEnv != "" {
 			entry += fmt.Sprintf("api_key_env = %q\n", m.APIKeyEnv)
 		}
-		if m.ContextWindow > 0 {
-			entry += fmt.Sprintf("context_window = %d\n", m.ContextWindow)
-		}
 		return r.writeSettings(entry)
 	}
 	same := func(old config.Model) bool {

@@ -28,6 +28,8 @@ type Endpoint struct {
 	MaxOutputTokens int
 	ReasoningEffort string
 	Temperature     *float64 // nil leaves it to the server
+	Images          bool     // the model takes images
+	Price           *Price   // nil if it is not known
 	// FetchKey, if set, gives the key for each request in place of Key. After a
 	// server has refused a key it is called once more, with that key as refused,
 	// and should get a new one. It is called from any goroutine.

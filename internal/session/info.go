@@ -17,6 +17,8 @@ type Info struct {
 	Policy, Tier               string
 	ContextUsed, ContextWindow int
 	Usage                      llm.Usage
+	// CostUSD is what the session has cost so far, or nil if that is not known.
+	CostUSD *float64
 	// Warnings name the protections that are off.
 	Warnings []string
 }
@@ -28,6 +30,9 @@ func (s *Session) Info() Info {
 		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Plan: s.plan.Load(), Auto: s.opts.Auto,
 		Policy: string(s.policy().Mode()), Tier: s.sandbox.Tier(),
 		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Warnings: s.warnings(),
+	}
+	if m.endpoint.Price != nil {
+		info.CostUSD = s.log.Spent().CostUSD()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,18 +8,21 @@ import (
 
 	"belay/internal/agent"
 	"belay/internal/llm"
-	"belay/internal/llm/provider"
+	"belay/internal/llm/models"
 )
 
 // A model is the one that the session talks to, with the judge that goes with it.
 type model struct {
 	llm.Model
-	name    string
-	context *agent.Context
-	judge   func() (llm.Model, llm.Endpoint, error)
+	name     string
+	endpoint llm.Endpoint
+	context  *agent.Context
+	judge    func() (llm.Model, llm.Endpoint, error)
 }
 
 func (s *Session) openModel(ctx context.Context) error {
+	s.models = &models.Finder{Config: s.cfg, Notify: s.notice, Secret: s.redactor.Add}
+	s.usage = s.log.Spent().Usage
 	m, err := s.connect(ctx, "")
 	if _, provider := errors.AsType[*llm.Error](err); err != nil && !provider {
 		return &InputError{err}
@@ -38,36 +41,31 @@ func (s *Session) SetModel(name string) error {
 }
 
 func (s *Session) connect(ctx context.Context, name string) (*model, error) {
-	endpoint, notice, err := s.cfg.Endpoint(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if notice != "" {
-		s.notice(notice)
-	}
-	client, err := provider.New(endpoint)
+	client, endpoint, err := s.models.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	m := &model{
-		Model: client, name: cmp.Or(name, s.cfg.DefaultModel, endpoint.Model),
+		Model: metered{client, endpoint.Price, s}, name: cmp.Or(name, s.cfg.DefaultModel, endpoint.Model), endpoint: endpoint,
 		context: &agent.Context{Window: endpoint.ContextWindow},
 	}
 	m.context.Recount(s.log.Messages())
 	// The judge shares the session's connections when it shares its model.
 	judgeClient, judgeEndpoint := client, endpoint
 	own := sync.OnceValue(func() (err error) {
-		if s.cfg.Tools.Bash.Judge.Model == "" {
-			return nil
-		}
-		if judgeEndpoint, err = s.cfg.JudgeEndpoint(context.WithoutCancel(ctx), name); err == nil {
-			judgeClient, err = provider.New(judgeEndpoint)
+		if s.cfg.Tools.Bash.Judge.Model != "" || s.cfg.Effort != "" {
+			judgeClient, judgeEndpoint, err = s.models.OpenJudge(context.WithoutCancel(ctx), name)
 		}
 		return err
 	})
 	m.judge = func() (llm.Model, llm.Endpoint, error) {
 		err := own()
-		return judgeClient, judgeEndpoint, err
+		return metered{judgeClient, judgeEndpoint.Price, s}, judgeEndpoint, err
 	}
-	return m, nil
+	err = s.needPrice(endpoint)
+	// A judge that cannot be opened costs nothing, and says why at the first command.
+	if err == nil && s.cfg.Limits.MaxCostUSD > 0 && s.cfg.Tools.Bash.Judge.Enabled && !s.cfg.JudgeBypass && own() == nil {
+		err = s.needPrice(judgeEndpoint)
+	}
+	return m, err
 }

@@ -20,6 +20,7 @@ import (
 	"belay/internal/judge"
 	"belay/internal/ledger"
 	"belay/internal/llm"
+	"belay/internal/llm/models"
 	"belay/internal/prompts"
 	"belay/internal/redact"
 	"belay/internal/rules"
@@ -79,6 +80,7 @@ type Session struct {
 	schema    *resultSchema
 	closers   []func() error
 
+	models  *models.Finder
 	plan    atomic.Bool
 	model   atomic.Pointer[model]
 	current atomic.Pointer[turn]

@@ -28,6 +28,7 @@ const (
 type turn struct {
 	budget        *agent.Budget
 	tally         *gate.Turn
+	cost          bill
 	stopBlocks    int
 	schemaRetries int
 }
@@ -41,12 +42,23 @@ func (s *Session) Turn(ctx context.Context, prompt string) event.Report {
 		budget: &agent.Budget{MaxReplies: limits.MaxTurns, MaxTokens: limits.MaxTokens},
 		tally:  &gate.Turn{MaxCalls: limits.MaxToolCalls},
 	}
+	t.cost.unpriced = s.model.Load().endpoint.Price == nil
+	t.budget.Affordable = func() error { return t.cost.check(limits.MaxCostUSD) }
 	s.current.Store(t)
 	r := event.Report{SessionID: s.id}
-	r.Result, r.Changes, r.Err = s.work(ctx, t, prompt)
+	timed, cancel := s.withTimeLimit(ctx)
+	defer cancel()
+	r.Result, r.Changes, r.Err = s.work(timed, t, prompt)
+	if r.Err != nil && timed.Err() != nil {
+		r.Err = context.Cause(timed)
+	}
 
 	r.Result = s.redactor.String(r.Result)
 	r.Turns, r.Usage = t.budget.Spent()
+	r.CostUSD = t.cost.total()
+	if r.CostUSD != nil {
+		r.SessionCostUSD = s.log.Spent().CostUSD()
+	}
 	t.tally.Tally(&r)
 	s.mu.Lock()
 	s.usage.Add(r.Usage)

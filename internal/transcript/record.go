@@ -3,6 +3,7 @@
 package transcript
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ const (
 	TypeRewind     = "rewind"     // Number: back to before that turn
 	TypeUndone     = "undone"     // Numbers: the turns that the model knows to be undone
 	TypeEvent      = "event"      // Event: a call in a subagent or a cell
+	TypeCost       = "cost"       // CostUSD, of one reply; nil if it is not known
 	TypeEnd        = "end"        // Report
 )
 
@@ -55,6 +57,7 @@ type Record struct {
 	Result   *llm.ToolResult `json:"result,omitempty"`
 	Todos    []event.Todo    `json:"todos,omitempty"`
 	Event    *event.Event    `json:"event,omitempty"`
+	CostUSD  *float64        `json:"cost_usd,omitempty"`
 	Report   *event.Report   `json:"report,omitempty"`
 }
 
@@ -65,6 +68,21 @@ type Turn struct {
 	Time   time.Time
 
 	before conversation
+}
+
+// Spent is what a session has used since it began.
+type Spent struct {
+	Usage    llm.Usage // of the turns that have ended, without the judge's
+	dollars  float64
+	unpriced bool
+}
+
+// CostUSD is nil if a part of the cost is not known.
+func (s Spent) CostUSD() *float64 {
+	if s.unpriced {
+		return nil
+	}
+	return &s.dollars
 }
 
 // A conversation is what a rewind brings back. Its slices only ever grow at the
@@ -82,6 +100,7 @@ type state struct {
 	turns    []Turn
 	lastTurn int // numbers are not used again after a rewind
 	undone   []int
+	spent    Spent            // a rewind gives nothing back
 	open     []llm.ToolCall   // calls of the last reply that have no result
 	results  []llm.ToolResult // the results of its other calls
 	waiting  []string         // calls that wait for a person
@@ -121,6 +140,14 @@ func (s *state) apply(r Record) {
 			c := s.turns[i].before
 			s.conversation = conversation{slices.Clip(c.messages), slices.Clip(c.requests), c.todos}
 			s.turns, s.open, s.results = s.turns[:i:i], nil, nil
+		}
+	case TypeCost:
+		s.spent.dollars += *cmp.Or(r.CostUSD, new(0.0))
+		s.spent.unpriced = s.spent.unpriced || r.CostUSD == nil
+	case TypeEnd:
+		if r.Report != nil {
+			s.spent.Usage.Add(r.Report.Usage)
+			s.spent.unpriced = s.spent.unpriced || r.Report.CostUSD == nil
 		}
 	case TypeUndone:
 		s.undone = r.Numbers

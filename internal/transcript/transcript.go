@@ -47,6 +47,9 @@ func (t *Transcript) Turns() []Turn { return slices.Clone(view(t, &t.turns)) }
 // Todos returns the task list.
 func (t *Transcript) Todos() []event.Todo { return view(t, &t.todos) }
 
+// Spent returns what the session has used.
+func (t *Transcript) Spent() Spent { return view(t, &t.spent) }
+
 // Undone lists the turns that the model has been told are undone.
 func (t *Transcript) Undone() []int { return view(t, &t.undone) }
 

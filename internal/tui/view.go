@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/llm"
 	"belay/internal/text"
 	"belay/internal/tui/editor"
 	"belay/internal/tui/paint"
@@ -171,9 +172,13 @@ func (m *model) statusLines() []string {
 	if percent >= 75 {
 		used = paint.Amber
 	}
+	spent := fmt.Sprintf("tokens ↑%s ↓%s", amount(info.Usage.InputTokens), amount(info.Usage.OutputTokens))
+	if info.CostUSD != nil {
+		spent += " · " + llm.Dollars(*info.CostUSD)
+	}
 	lines := flow(m.width-2, paint.Grey.On(" · "),
 		paint.Grey.Line(info.Model), mode, policy.Line(info.Policy), used.On(fmt.Sprintf("context %d%%", percent)),
-		paint.Grey.On(fmt.Sprintf("tokens ↑%s ↓%s", amount(info.Usage.InputTokens), amount(info.Usage.OutputTokens))))
+		paint.Grey.On(spent))
 	var warnings []string
 	for _, w := range info.Warnings {
 		warnings = append(warnings, paint.Amber.Line("! "+w))
