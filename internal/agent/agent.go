@@ -14,12 +14,8 @@ import (
 	"belay/internal/llm"
 )
 
-const (
-	// maxParallel bounds the calls that run side by side.
-	maxParallel = 8
-	// maxCutOff bounds the replies in a row that may end at the output limit.
-	maxCutOff = 3
-)
+// maxParallel bounds the calls that run side by side.
+const maxParallel = 8
 
 // A History is a conversation that may be stored as it grows.
 type History interface {
@@ -52,38 +48,49 @@ type Agent struct {
 // Run returns the model's answer. However it ends, every call in the history
 // has a result.
 func (a *Agent) Run(ctx context.Context) (string, error) {
-	var answer string
-	for cutOff := 0; ; {
+	var answer, cutOff string // cutOff is the start of an answer that met the output limit
+	steps, misses := newRepeats(), 0
+	for {
 		if err := a.ready(ctx); err != nil {
 			return answer, err
 		}
-		reply, err := a.exchange(ctx)
+		reply, results, err := a.exchange(ctx)
 		if err != nil {
 			return answer, err
 		}
-		if cutOff == 0 {
-			answer = ""
-		}
-		answer += reply.Message.Text
+		answer, cutOff = cutOff+reply.Message.Text, ""
 
+		var stuck *setback
+		var last bool
 		switch {
-		case len(reply.Message.Calls) > 0:
-			cutOff = 0
 		case reply.Stop == llm.StopRefusal:
 			return answer, errors.New("the model refused to answer")
-		case reply.Stop == llm.StopLength:
-			if cutOff++; cutOff == maxCutOff {
-				return answer, fmt.Errorf("%w: the model's replies end at its output limit; raise max_output_tokens for the model", gate.ErrLimit)
-			}
-			note := "[belay] Your reply was cut off at the output limit, and any unfinished call was dropped. Go on from there, in smaller pieces."
-			if err := a.History.Add(&llm.Message{Role: llm.User, Text: note}); err != nil {
-				return answer, err
-			}
+		case len(results) > 0:
+			misses = 0
+			stuck, last = steps.check(reply.Message.Calls, results)
 		default:
-			cutOff = 0
-			if more, err := a.step(ctx, &answer); err != nil || !more {
-				return answer, err
+			if stuck = unfinished(reply, a.Scope.Offered()); stuck == nil {
+				if more, err := a.step(ctx, &answer); err != nil || !more {
+					return answer, err
+				}
+				misses = 0
+				continue
 			}
+			if reply.Stop == llm.StopLength {
+				cutOff = answer
+			}
+			misses++
+			last = misses == maxUnfinished
+		}
+		if stuck == nil || ctx.Err() != nil {
+			continue
+		}
+		if last {
+			return answer, stuck.err
+		}
+		a.emit(event.Event{Type: event.Notice, Text: "told the model: " + stuck.advice})
+		if err := a.History.Add(&llm.Message{Role: llm.User, Text: "[belay] " + stuck.advice}); err != nil {
+			return answer, err
 		}
 	}
 }
@@ -107,25 +114,12 @@ func (a *Agent) step(ctx context.Context, answer *string) (bool, error) {
 }
 
 // exchange gets one reply and runs its calls.
-func (a *Agent) exchange(ctx context.Context) (*llm.Reply, error) {
+func (a *Agent) exchange(ctx context.Context) (*llm.Reply, []llm.ToolResult, error) {
 	batch := a.Gate.Batch(a.Scope)
 	defer batch.Close()
-	if a.Context.crowded(a.request()) {
-		if err := a.Compact(ctx, false); err != nil {
-			return nil, err
-		}
-	}
-	reply, err := a.ask(ctx, batch)
-	if overflowed(err) {
-		if err := a.Compact(ctx, true); err != nil {
-			return nil, err
-		}
-		if reply, err = a.ask(ctx, batch); overflowed(err) {
-			err = fmt.Errorf("%w\nIt does not fit even after compaction: shorten the prompt, or use a model with a larger context window", err)
-		}
-	}
+	reply, err := a.fit(ctx, func() (*llm.Reply, error) { return a.ask(ctx, batch) })
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if reply.Warning != "" && !a.Context.warned {
 		a.Context.warned = true
@@ -133,9 +127,10 @@ func (a *Agent) exchange(ctx context.Context) (*llm.Reply, error) {
 	}
 	a.emit(event.Event{Type: event.Assistant, Text: reply.Message.Text, Usage: &reply.Usage})
 	if err := a.History.Add(reply.Message); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return reply, a.runCalls(ctx, batch, reply.Message.Calls)
+	results, err := a.runCalls(ctx, batch, reply.Message.Calls)
+	return reply, results, err
 }
 
 func (a *Agent) request() *llm.Request {
@@ -164,7 +159,7 @@ func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) 
 
 // runCalls runs neighbouring read-only calls side by side, and any other alone,
 // so that changes happen in the order that the model gave.
-func (a *Agent) runCalls(ctx context.Context, batch *gate.Batch, calls []llm.ToolCall) (err error) {
+func (a *Agent) runCalls(ctx context.Context, batch *gate.Batch, calls []llm.ToolCall) (all []llm.ToolResult, err error) {
 	for _, call := range calls {
 		batch.Expect(ctx, call)
 	}
@@ -191,17 +186,12 @@ func (a *Agent) runCalls(ctx context.Context, batch *gate.Batch, calls []llm.Too
 				err = failed
 			}
 		}
-		calls = calls[n:]
+		all, calls = append(all, results...), calls[n:]
 	}
-	return err
+	return all, err
 }
 
 func (a *Agent) emit(e event.Event) {
 	e.Parent = a.Scope.Parent
 	a.Emit(e)
-}
-
-func overflowed(err error) bool {
-	e, ok := errors.AsType[*llm.Error](err)
-	return ok && e.Kind == llm.KindOverflow
 }

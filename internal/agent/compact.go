@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,55 @@ var summaryPrompt string
 
 // keptOutput is how much of an old tool result or argument list survives.
 const keptOutput = 200
+
+// fit calls ask, and compacts the conversation first if it is crowded, or
+// afterwards if the provider says that it is too long.
+func (a *Agent) fit(ctx context.Context, ask func() (*llm.Reply, error)) (*llm.Reply, error) {
+	whole := a.History.Messages()
+	if a.Context.crowded(a.request()) {
+		if err := a.Compact(ctx, false); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := ask()
+	if !overflowed(err) {
+		return reply, err
+	}
+	if err := a.Compact(ctx, true); err != nil {
+		return nil, err
+	}
+	if reply, err = ask(); !overflowed(err) {
+		return reply, err
+	}
+	err = fmt.Errorf("%w\nIt does not fit even after compaction: shorten the prompt, or use a model with a larger context window", err)
+	return nil, errors.Join(err, a.withdraw(whole))
+}
+
+// withdraw cuts down the longest of the prompts that end messages, which could
+// not be sent and would make every later request fail too. It brings back the
+// rest of messages, since compaction shortened that in vain.
+func (a *Agent) withdraw(messages []*llm.Message) error {
+	at, longest := -1, 10*keptOutput
+	for i := len(messages) - 1; i >= 0 && messages[i].Role == llm.User; i-- {
+		if n := len(messages[i].Text); n > longest {
+			at, longest = i, n
+		}
+	}
+	if at < 0 {
+		return nil
+	}
+	const note = "[belay] This message did not fit the context window, and is withdrawn. Its start and end:\n"
+	messages = slices.Clone(messages)
+	messages[at] = &llm.Message{Role: llm.User, Text: note + clip(messages[at].Text, 2*keptOutput)}
+	a.Context.Recount(messages)
+	a.emit(event.Event{Type: event.Warning, Text: "the prompt is too long for the model, and is left out of the conversation"})
+	return a.History.Replace(messages)
+}
+
+func overflowed(err error) bool {
+	e, ok := errors.AsType[*llm.Error](err)
+	return ok && e.Kind == llm.KindOverflow
+}
 
 // Compact shortens the conversation. It drops old tool output first, and
 // summarises only if that is not enough. With force it aims at half the present
@@ -140,7 +190,10 @@ func (a *Agent) handOver(summary string, recent []*llm.Message, limit int) *llm.
 		if slices.ContainsFunc(recent, func(m *llm.Message) bool { return m.Role == llm.User && strings.HasSuffix(m.Text, r) }) {
 			continue
 		}
-		if total > limit && i < len(requests)-1 {
+		withdrawn := func() bool {
+			return !slices.ContainsFunc(a.History.Messages(), func(m *llm.Message) bool { return strings.Contains(m.Text, r) })
+		}
+		if total > limit && (i < len(requests)-1 || withdrawn()) {
 			r = clip(r, max(limit/len(requests), 10*keptOutput))
 		}
 		fmt.Fprintf(&b, "<request>\n%s\n</request>\n", r)

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -163,9 +162,5 @@ func (s *Session) subagent(ctx context.Context, callID, prompt string, explore b
 	own, reset := s.cells()
 	defer reset()
 	a.Scope.Tools = func() []tool.Tool { return s.toolsWith(own) }
-	answer, err := a.Run(ctx)
-	if err == nil && answer == "" {
-		err = errors.New("the subagent ended with no answer")
-	}
-	return answer, err
+	return a.Run(ctx)
 }

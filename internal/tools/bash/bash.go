@@ -147,7 +147,7 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	j := &job{command: c, process: process, output: newCapture(r, p, s.Redactor, c.Live), done: make(chan struct{})}
+	j := &job{command: c, began: time.Now(), process: process, output: newCapture(r, p, s.Redactor, c.Live), done: make(chan struct{})}
 	go j.watch()
 	return j, nil
 }

@@ -22,6 +22,7 @@ const maxJobs = 8
 // A job is a started command, in the foreground or the background.
 type job struct {
 	command Command
+	began   time.Time
 	process *sandbox.Process
 	output  *capture
 	stopped atomic.Pointer[string] // why belay ended it
@@ -121,6 +122,7 @@ func (s *Shell) planJob(_ tool.Call, args struct{ Action, ID string }) (tool.Act
 		if j == nil {
 			return tool.Result{}, fmt.Errorf("there is no job %q. %s", args.ID, s.listJobs())
 		}
+		running := "still running"
 		switch args.Action {
 		case "stop":
 			j.stop("stopped")
@@ -130,9 +132,11 @@ func (s *Shell) planJob(_ tool.Call, args struct{ Action, ID string }) (tool.Act
 			case <-ctx.Done():
 			case <-time.After(defaultTimeout):
 			}
+			// The time also tells one wait from the next, so that waiting is not taken for a loop.
+			running += " after " + time.Since(j.began).Round(time.Second).String()
 		}
 		if j.running() {
-			return tool.Result{Text: text.Note(j.output.take(), "still running")}, nil
+			return tool.Result{Text: text.Note(j.output.take(), running)}, nil
 		}
 		res, err := s.result(j)
 		if !res.Failed {
