@@ -1,54 +1,32 @@
-"""Download SmolLM2-135M-Instruct and write it as GGUF, for llama-check.sh.
+"""Write SmolLM3 as GGUF, for llama-serve.sh.
 
-Usage: python llama-gguf.py OUT.gguf
+Usage: python llama-gguf.py MODEL_DIRECTORY OUT.gguf
 
 Needs numpy and llama.cpp's gguf package. llama.cpp's own converter would do the
-same, but needs PyTorch and is not part of its binary packages. The weights stay
-float32, which is the fastest form for conda-forge's build: it uses no AVX.
+same, but needs PyTorch and is not part of its binary packages.
 """
 
 import json
-import os
 import struct
 import sys
-import urllib.request
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
-from numpy.typing import NDArray
 
-REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def fetch(name: str) -> bytes:
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-    with urllib.request.urlopen(f"{hub}/{REPO}/resolve/main/{name}", timeout=120) as response:
-        return bytes(response.read())
-
-
-def tensors(data: bytes) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """Yield each bfloat16 tensor of a safetensors file, as float32."""
-    (size,) = struct.unpack_from("<Q", data)
-    index = json.loads(data[8 : 8 + size])
-    index.pop("__metadata__", None)
-    for name, entry in index.items():
-        if entry["dtype"] != "BF16":
-            sys.exit(f"{name} is {entry['dtype']}; only BF16 is handled")
-        start, end = entry["data_offsets"]
-        halves = np.frombuffer(data, "<u2", (end - start) // 2, 8 + size + start)
-        yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
-
-
-def interleave(weights: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """Reorder each head's rows: llama.cpp rotates neighbours, not halves."""
-    return weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+# The model's template tells it how to write a call, but leaves the calls that it made out of the history.
+# llama.cpp learns the form of a call from that history, so this puts them in. It shows the model no example.
+REPLY = r"""{{- content.lstrip("\n") + "<|im_end|>\n" -}}"""
+REPLY_WITH_CALLS = r"""{{- content.lstrip("\n") -}}
+{%- for call in message.tool_calls or [] -%}
+{{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' -}}
+{{- (call.function.arguments | tojson) + '}\n</tool_call>' -}}
+{%- endfor -%}
+{{- "<|im_end|>\n" -}}"""
 
 
 def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    out.add_name(REPO)
-    out.add_file_type(gguf.LlamaFileType.ALL_F32)
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -57,52 +35,62 @@ def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     out.add_head_count_kv(config["num_key_value_heads"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
     out.add_rope_freq_base(config["rope_theta"])
-    out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def add_tokenizer(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    tokenizer = json.loads(fetch("tokenizer.json"))
-    vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+def add_tokenizer(out: gguf.GGUFWriter, config: dict[str, Any], source: Path) -> None:
+    tokenizer = json.loads((source / "tokenizer.json").read_bytes())
+    tokens = {i: (text, gguf.TokenType.NORMAL) for text, i in tokenizer["model"]["vocab"].items()}
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (added["content"], kind)
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
-    out.add_token_list(tokens)
-    out.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
-    out.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
-    out.add_bos_token_id(config["bos_token_id"])
+    out.add_tokenizer_pre("llama-bpe")
+    out.add_token_list([tokens[i][0] for i in range(len(tokens))])
+    out.add_token_types([tokens[i][1] for i in range(len(tokens))])
+    out.add_token_merges([" ".join(pair) for pair in tokenizer["model"]["merges"]])
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
-    out.add_chat_template(json.loads(fetch("tokenizer_config.json"))["chat_template"])
+    template = (source / "chat_template.jinja").read_text(encoding="utf-8")
+    if REPLY not in template:
+        sys.exit("the model's chat template has changed: update REPLY in llama-gguf.py")
+    out.add_chat_template(template.replace(REPLY, REPLY_WITH_CALLS))
 
 
-def add_weights(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_weights(out: gguf.GGUFWriter, config: dict[str, Any], file: Path) -> None:
+    """Add the tensors of one safetensors file, which are all bfloat16."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, weights in tensors(fetch("model.safetensors")):
-        if name.endswith("q_proj.weight"):
-            weights = interleave(weights, config["num_attention_heads"])
-        elif name.endswith("k_proj.weight"):
-            weights = interleave(weights, config["num_key_value_heads"])
-        target = names.get_name(name, try_suffixes=(".weight",))
-        if target is None:
-            sys.exit(f"{name} has no name in GGUF")
-        out.add_tensor(target, weights)
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    data = np.memmap(file, mode="r")
+    (size,) = struct.unpack("<Q", bytes(data[:8]))
+    index = json.loads(bytes(data[8 : 8 + size]))
+    index.pop("__metadata__", None)
+    for name, entry in index.items():
+        start, end = entry["data_offsets"]
+        weights = np.asarray(data[8 + size :][start:end]).view("<u2").reshape(entry["shape"])
+        if count := heads.get(name.split(".")[-2]):
+            # llama.cpp rotates neighbouring rows of a head, not its halves.
+            weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        target = names.get_name(name, try_suffixes=(".weight",)) or sys.exit(f"{name} has no name in GGUF")
+        if weights.ndim == 1:  # llama.cpp wants the norms as float32
+            out.add_tensor(target, (weights.astype("<u4") << 16).view("<f4"))
+        else:
+            out.add_tensor(target, weights, raw_dtype=gguf.GGMLQuantizationType.BF16)
 
 
-def main(path: str) -> None:
-    config = json.loads(fetch("config.json"))
-    out = gguf.GGUFWriter(path + ".part", "llama")
+def main(source: Path, path: str) -> None:
+    config = json.loads((source / "config.json").read_bytes())
+    out = gguf.GGUFWriter(path, "smollm3")
     add_shape(out, config)
-    add_tokenizer(out, config)
-    add_weights(out, config)
+    add_tokenizer(out, config, source)
+    for file in sorted(source.glob("*.safetensors")):
+        add_weights(out, config, file)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
     out.close()
-    os.replace(path + ".part", path)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
-    main(sys.argv[1])
+    main(Path(sys.argv[1]), sys.argv[2])

@@ -41,7 +41,7 @@ var notRun = []struct{ pattern, why string }{
 	{`CGO_ENABLED=0 go install |scripts/release\.sh|sudo apt install `, "it installs belay; the release step of .ci/run does the same"},
 	{`sudo cp packaging/apparmor |sudo apparmor_parser `, "it changes the machine's AppArmor policy"},
 	{`npm install -g `, "it downloads; .ci/install does the same"},
-	{`(LLAMA_MODEL=\S+ )?scripts/llama-check\.sh`, "it downloads llama.cpp and a model"},
+	{`scripts/(llama-serve\.sh|tasks\.py)`, "it needs a real model"},
 	{`prompt ─▶`, "it is a diagram"},
 }
 
