@@ -5,11 +5,6 @@ import (
 	"os"
 
 	"belay/internal/cli"
-	"belay/internal/sandbox/spawn"
 )
 
-func main() {
-	code := cli.Main(os.Args[1:])
-	spawn.DropHeadStart()
-	os.Exit(code)
-}
+func main() { os.Exit(cli.Main(os.Args[1:])) }

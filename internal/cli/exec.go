@@ -124,7 +124,6 @@ func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []strin
 // runAttached runs c on belay's own output and passes signals on to it.
 func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, notify func(string)) (int, error) {
 	signals := make(chan os.Signal, 8)
-	c.Meanwhile = func() { catchSignals(signals, c.Stderr != os.Stderr) }
 	explain := func(output string) {
 		for line := range strings.Lines(box.Explain(output)) {
 			notify(strings.TrimSuffix(line, "\n"))
@@ -134,6 +133,7 @@ func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, n
 	if err != nil {
 		return 0, err
 	}
+	catchSignals(signals, c.Stderr != os.Stderr)
 	process, err := box.Start(ctx, c)
 	if err != nil {
 		errs.finish()
@@ -159,8 +159,7 @@ func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, n
 }
 
 // catchSignals keeps the signals caught until belay exits, so that a second Ctrl-C
-// cannot cut the last audit or the checkpoint short. It is slow: for each signal the
-// runtime waits for another thread.
+// cannot cut the last audit or the checkpoint short.
 func catchSignals(signals chan<- os.Signal, relaying bool) {
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
 		if !signal.Ignored(sig) {

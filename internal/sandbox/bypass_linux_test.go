@@ -30,7 +30,7 @@ func (b bypass) from(n int) bypass { b.abi = n; return b }
 
 func (f *fixture) try(t *testing.T, rows []bypass) {
 	for _, row := range rows {
-		if row.full && f.box.Tier() != Full || row.abi > f.box.machine.abi {
+		if row.full && f.box.Tier() != Full || row.abi > f.abi() {
 			continue
 		}
 		t.Run(row.name, func(t *testing.T) {
@@ -141,7 +141,7 @@ func TestAnotherProcess(t *testing.T) {
 			twins("process list", `test -e /proc/X`, "$HOST_PID", "$$").inFull(),
 			twins("writing to /proc", `exec 5>> X`, "/proc/self/comm", "/dev/null"),
 		}
-		if f.box.Tier() == Full || f.box.machine.abi >= confine.ABIUnixSockets {
+		if f.box.Tier() == Full || f.abi() >= confine.ABIUnixSockets {
 			f.start(bash(`$PROBE probe serve unix "@$BASE/own" abstract & $PROBE probe serve unix own.sock named`))
 			f.await("abstract")
 			f.await("named")
@@ -176,7 +176,7 @@ func TestOlderLandlock(t *testing.T) {
 						twins("datagram pair", `$PROBE probe pair X`, fmt.Sprint(unix.SOCK_DGRAM), fmt.Sprint(unix.SOCK_STREAM)))
 				}
 				f.try(t, rows)
-				if len(f.box.machine.gaps()) == 0 {
+				if len(f.box.backend.gaps()) == 0 {
 					t.Error("the machine reports no gap")
 				}
 			})

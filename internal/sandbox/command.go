@@ -31,11 +31,9 @@ type Command struct {
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.
 	Terminal bool
-	// Meanwhile, if set, is called before the command can run, while its sandbox is built.
-	Meanwhile func()
 
-	bare   bool // it sees what is masked
-	silent bool // it leaves the notes for the next command
+	unmasked bool // it sees the secrets themselves
+	silent   bool // it leaves the notes for the next command
 }
 
 // An ExecError reports that the program was not found or cannot be run. Its Code
@@ -69,25 +67,19 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	confined := !s.rightsOf(c).unconfined
-	if confined && s.machine.tier == None {
-		return nil, fmt.Errorf("the command was not run: %s. %s", s.machine.lack.What, s.machine.lack.Fix)
-	}
-	v, err := s.viewFor(c)
+	p, err := s.profileFor(c)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.runner(confined && s.machine.mounts())
+	r, err := s.runner(p.backend)
 	if err != nil {
 		return nil, err
 	}
-
 	if len(c.Lend) > 0 {
-		s.guard.Learn(v.policy)
+		s.guard.Learn(p.policy)
 	}
-
-	l := launch{Sandbox: s, command: c, runner: r, view: v, guarded: confined && !c.bare}
-	l.audited = l.guarded && !s.rightsOf(c).readOnly
+	l := launch{Sandbox: s, command: c, runner: r, profile: p, guarded: !p.unconfined && !c.unmasked}
+	l.audited = l.guarded && !p.readOnly
 	return l.start(ctx)
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -171,3 +172,6 @@ func (f *fixture) told(part string) (count int) {
 	}
 	return count
 }
+
+// abi returns the Landlock ABI that the sandbox uses.
+func (f *fixture) abi() int { return cmp.Or(f.options.maxABI, landlockABI()) }

@@ -15,23 +15,15 @@ type launch struct {
 	*Sandbox
 	command Command
 	runner  *runner
-	view    *view
+	profile *profile
 	guarded bool // it runs under the guard's plan
 	audited bool // and it can write
-	job     *job
+	job     *terminalJob
 	notes   []string // of the audit before a loan
 	resume  func()   // ends the pause of the other commands during a loan
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
-	// The supervisor builds a new view while the guard makes its plan. A loan's
-	// view depends on the plan.
-	if len(l.command.Lend) == 0 {
-		defer l.runner.Prepare(&l.view.spec, l.stdio(), l.command.Terminal)()
-	}
-	if l.command.Meanwhile != nil {
-		l.command.Meanwhile()
-	}
 	if err := l.begin(); err != nil {
 		return nil, err
 	}
@@ -42,7 +34,7 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 		l.notes = l.guard.Audit()
 	}
 	if l.command.Terminal {
-		l.job = newJob(l.stdio())
+		l.job = newTerminalJob(l.stdio())
 	}
 	var started *supervisor.Process
 	err := replanning(func(again bool) (err error) {
@@ -65,41 +57,36 @@ func (l *launch) stdio() [3]*os.File {
 }
 
 func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, err error) {
-	c, v := l.command, l.view
+	c, p := l.command, l.profile
 	var plan guard.Plan
 	if l.guarded {
 		if plan, err = l.guard.Plan(ctx); err != nil {
 			return nil, fmt.Errorf("the command was not run: %w", err)
 		}
-		if l.machine.mounts() {
-			l.runner.adopt(plan, again)
-		}
+		l.runner.adopt(plan, again)
 		if l.audited && len(plan.Refresh) > 0 && l.refreshed.Swap(plan.Version) != plan.Version {
 			l.refreshIndexes(ctx, plan.Refresh)
 		}
 	}
 	if len(c.Lend) > 0 {
 		for _, m := range plan.Masks {
-			if v.policy.Lent(m.Path) {
-				v.spec.Reveal = append(v.spec.Reveal, m.Path)
+			if p.policy.Lent(m.Path) {
+				p.spec.Lent = append(p.spec.Lent, m.Path)
 			}
 		}
 	}
-	command := supervisor.Command{Argv: c.Argv, Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
+	command := supervisor.Command{Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
 	if !filepath.IsAbs(c.Dir) {
-		command.Dir = filepath.Join(l.policy.Dir(), c.Dir)
+		command.Dir = filepath.Join(p.policy.Dir(), c.Dir)
 	}
-	if !l.rightsOf(c).unconfined {
-		command.Argv = l.machine.wrap(v, plan, c.Argv)
-	}
-	command.Env = mergeEnv(v.env, plan.Env, l.runner.env, []string{"PWD=" + command.Dir}, c.Env)
-	return l.runner.Start(&v.spec, command, l.stdio())
+	command.Env = mergeEnv(p.env, plan.Env, l.runner.env, []string{"PWD=" + command.Dir}, c.Env)
+	return l.runner.Start(&p.spec, command, l.stdio())
 }
 
 // refreshIndexes lets git see the stand-ins of tracked secrets. Until it has,
 // "git reset --hard" tries to replace them, and fails.
 func (l *launch) refreshIndexes(ctx context.Context, runs [][]string) {
-	git, err := l.policy.LookPath("git")
+	git, err := l.profile.policy.LookPath("git")
 	if err != nil {
 		return
 	}

@@ -108,7 +108,7 @@ func TestSupervisorKilled(t *testing.T) {
 	tiers(t, func(t *testing.T, f *fixture) {
 		p, ended := f.open().holding(bash(escapee + "; sleep 1000"))
 		f.await("escaped")
-		r, err := f.box.runner(f.box.Tier() == Full)
+		r, err := f.box.runner(f.box.backend)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -172,7 +172,8 @@ func TestMissingKernelFeatures(t *testing.T) {
 // Views that serve one command, or are outdated, must not pile up.
 func TestSupervisorKeepsNoThreads(t *testing.T) {
 	tiers(t, func(t *testing.T, f *fixture) {
-		r, err := f.open().box.runner(f.box.Tier() == Full)
+		f.open()
+		r, err := f.box.runner(f.box.backend)
 		if err != nil {
 			t.Fatal(err)
 		}

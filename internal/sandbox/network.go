@@ -48,9 +48,9 @@ func (s *Sandbox) serveNetwork(r *runner, forwards []forward) (err error) {
 	for i, f := range forwards {
 		go network.Forward(r.listeners[i], f.host)
 	}
-	proxy, env := r.listeners[len(forwards)], s.policy.Environ()
+	proxy, env := r.listeners[len(forwards)], s.Policy().Environ()
 	go network.Serve(proxy, network.ProxyOptions{
-		Rules:   s.policy.Network(),
+		Rules:   s.Policy().Network(),
 		Dialer:  network.Dialer{Proxy: network.ProxyFromEnv(func(name string) string { return getenv(env, name) })},
 		Refused: func(_, message string) { s.refused(message) },
 	})

@@ -43,7 +43,7 @@ func TestNetworkOpenAndOff(t *testing.T) {
 				if why := f.box.Explain(f.fails(dial)); !strings.Contains(why, "--network open") {
 					t.Errorf("the denial is explained as %q", why)
 				}
-				if f.box.machine.mounts() {
+				if f.box.backend.abilities().privateTemp {
 					f.start(bash(`$PROBE probe serve tcp 127.0.0.1:0 address`))
 					f.works(bash(`$PROBE probe dial tcp ` + f.await("address")))
 				}

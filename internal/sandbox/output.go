@@ -77,14 +77,14 @@ func (c *capture) finish() []byte {
 // maxGitOutput is far above the index listing of the largest repositories.
 const maxGitOutput = 512 << 20
 
-// bareGit runs git for the guard: read-only, since a repository's settings can
+// unmaskedGit runs git for the guard: read-only, since a repository's settings can
 // make git run anything, and without the masks that the guard is working out.
-func (s *Sandbox) bareGit(ctx context.Context, args ...string) ([]byte, error) {
-	git, err := s.policy.LookPath("git")
+func (s *Sandbox) unmaskedGit(ctx context.Context, args ...string) ([]byte, error) {
+	git, err := s.Policy().LookPath("git")
 	if err != nil {
 		return nil, err
 	}
-	stdout, stderr, exit, err := s.Output(ctx, Command{Argv: append([]string{git}, args...), Env: guard.GitEnv(), ReadOnly: true, bare: true}, maxGitOutput)
+	stdout, stderr, exit, err := s.Output(ctx, Command{Argv: append([]string{git}, args...), Env: guard.GitEnv(), ReadOnly: true, unmasked: true}, maxGitOutput)
 	switch {
 	case err != nil:
 		return nil, err

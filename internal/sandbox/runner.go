@@ -26,13 +26,14 @@ type runner struct {
 
 // runner returns a live supervisor. One that died took its commands with it, so
 // another can simply take its place.
-func (s *Sandbox) runner(namespaces bool) (*runner, error) {
+func (s *Sandbox) runner(b backend) (*runner, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, ErrClosed
 	}
-	if r := s.runners[namespaces]; r != nil {
+	kind := b.namespaces(s.Policy())
+	if r := s.runners[kind]; r != nil {
 		select {
 		case <-r.Gone():
 			r.close()
@@ -40,21 +41,17 @@ func (s *Sandbox) runner(namespaces bool) (*runner, error) {
 			return r, nil
 		}
 	}
-	o := supervisor.Options{Namespaces: namespaces, Remove: s.temp, OwnNetwork: namespaces && s.policy.Network().Mode != network.Open}
+	o := supervisor.Options{Kind: kind, Remove: s.temp}
 	var forwards []forward
-	if namespaces && s.policy.Network().Mode == network.Allowlist {
-		forwards = loopbackForwards(s.policy.Network().Hosts)
+	if kind.OwnNetwork && s.Policy().Network().Mode == network.Allowlist {
+		forwards = loopbackForwards(s.Policy().Network().Hosts)
 		for _, f := range forwards {
 			o.Listen = append(o.Listen, f.inside)
 		}
 		// Last, so that its port is none of theirs.
 		o.Listen = append(o.Listen, "127.0.0.1:0")
 	}
-	launch := func() (*supervisor.Supervisor, error) { return supervisor.Launch(o) }
-	if s.early != nil && o.Namespaces && !o.OwnNetwork {
-		launch, s.early = s.early, nil
-	}
-	launched, err := launch()
+	launched, err := supervisor.Launch(o)
 	if err != nil {
 		return nil, err
 	}
@@ -63,27 +60,8 @@ func (s *Sandbox) runner(namespaces bool) (*runner, error) {
 		r.close()
 		return nil, fmt.Errorf("start the allowlist proxy: %w", err)
 	}
-	s.runners[namespaces] = r
+	s.runners[kind] = r
 	return r, nil
-}
-
-func (s *Sandbox) launchEarly() {
-	early := sync.OnceValues(func() (*supervisor.Supervisor, error) {
-		return supervisor.Launch(supervisor.Options{Namespaces: true, Remove: s.temp})
-	})
-	s.early = early
-	go early() //nolint:errcheck // the next caller gets the same results
-}
-
-// dropEarly ends the early supervisor if the policy had no use for it.
-func (s *Sandbox) dropEarly() {
-	if s.early == nil {
-		return
-	}
-	if unused, err := s.early(); err == nil {
-		unused.Close()
-	}
-	s.early = nil
 }
 
 func (r *runner) close() {
@@ -99,17 +77,17 @@ func (r *runner) adopt(plan guard.Plan, again bool) {
 	defer r.mu.Unlock()
 	if !r.planned || plan.Version > r.version || plan.Version == r.version && again {
 		r.planned, r.version = true, plan.Version
-		r.SetCovers(covers(plan))
+		r.SetProtections(protections(plan))
 	}
 }
 
-// covers turns a plan into mounts, the strongest one for each path.
-func covers(plan guard.Plan) (list []rootfs.Cover) {
+// protections lists what a plan asks for, the strongest for each path.
+func protections(plan guard.Plan) (list []rootfs.Protection) {
 	taken := map[string]bool{}
 	add := func(kind rootfs.Kind, m guard.Mask) {
 		if !taken[m.Path] {
 			taken[m.Path] = true
-			list = append(list, rootfs.Cover{Kind: kind, Path: m.Path, Source: m.Source, Inode: m.Inode})
+			list = append(list, rootfs.Protection{Kind: kind, Path: m.Path, Source: m.Source, Inode: m.Inode})
 		}
 	}
 	for _, m := range plan.GitConfigs {
@@ -122,14 +100,14 @@ func covers(plan guard.Plan) (list []rootfs.Cover) {
 		add(rootfs.ReadOnly, guard.Mask{Path: path})
 	}
 	for _, path := range plan.Pins {
-		add(rootfs.Pin, guard.Mask{Path: path})
+		add(rootfs.Fixed, guard.Mask{Path: path})
 	}
 	return list
 }
 
-// keepCovered mounts again when the host replaces a covered file. That is how
+// keepProtected mounts again when the host replaces a protected file. That is how
 // editors and git save, and it knocks the mount off under running commands.
-func (s *Sandbox) keepCovered(ctx context.Context) {
+func (s *Sandbox) keepProtected(ctx context.Context) {
 	defer close(s.watched)
 	for {
 		select {
@@ -141,9 +119,9 @@ func (s *Sandbox) keepCovered(ctx context.Context) {
 			}
 		}
 		s.mu.Lock()
-		r := s.runners[true]
+		r := s.runners[s.backend.namespaces(s.Policy())]
 		s.mu.Unlock()
-		if r != nil && s.live.Load() > 0 {
+		if r != nil && s.live.Load() > 0 && s.backend.abilities().standIns {
 			s.restore(ctx, r)
 		}
 	}

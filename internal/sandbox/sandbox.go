@@ -1,8 +1,3 @@
-// Package sandbox runs commands with no more authority than a policy gives. The
-// kernel holds them to it; docs/security.md says what that promises in each tier.
-//
-// This package turns a policy and the guard's plan into what the supervisor
-// (package supervisor) enforces. With no sandbox to be had, no command runs.
 package sandbox
 
 import (
@@ -11,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -19,6 +13,7 @@ import (
 	"belay/internal/guard"
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/secret"
 )
@@ -40,34 +35,27 @@ type Options struct {
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
 
-	// OpenNetwork says that the policy will leave the network open. It is a hint
-	// for [OpenWith], and grants nothing.
-	OpenNetwork bool
-
 	maxABI int // lets tests stand in for an older kernel
 }
 
 // A Sandbox runs one session's commands. It is safe for concurrent use.
 type Sandbox struct {
-	policy    *policy.Policy
+	policy    atomic.Pointer[policy.Policy]
 	guard     *guard.Guard
-	machine   machine
+	backend   backend
 	temp      string
 	notify    func(string)
 	stop      context.CancelFunc
-	watched   chan struct{} // closed when the goroutine that restores covers has ended
+	watched   chan struct{} // closed when keepProtected has ended
 	live      atomic.Int32  // confined commands that may have a process left
 	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
 	ending    sync.WaitGroup
 
 	mu       sync.Mutex
 	closed   bool
-	runners  map[bool]*runner // by whether they have namespaces
-	views    map[rights]*view
+	runners  map[spawn.Kind]*runner
+	profiles map[rights]*profile
 	refusals []string // the proxy's, not yet reported
-	// early waits for a supervisor with namespaces and an open network that was
-	// started before the policy was known. It is nil once that is taken.
-	early func() (*supervisor.Supervisor, error)
 }
 
 // Open makes the session's temporary directory, guard and supervisor.
@@ -75,121 +63,85 @@ type Sandbox struct {
 // A machine with no sandbox is no error here: the tier is None, and Start refuses
 // whatever would need confining. An unmet tier = "full" is one, and so is a
 // setting that the tier cannot enforce.
-func Open(p *policy.Policy, o Options) (*Sandbox, error) {
-	return OpenWith(func() (*policy.Policy, error) { return p, nil }, o)
-}
-
-// OpenWith is [Open] for a policy that is yet to be made, which it does while the
-// supervisor starts. An error of newPolicy is returned as it is.
-func OpenWith(newPolicy func() (*policy.Policy, error), o Options) (*Sandbox, error) {
+func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	o.Tier = cmp.Or(o.Tier, "auto")
 	if o.Tier != "auto" && o.Tier != Full && o.Tier != Basic {
 		return nil, fmt.Errorf("unknown sandbox tier %q: use auto, full or basic", o.Tier)
 	}
-	s := &Sandbox{notify: o.Notify, runners: map[bool]*runner{}, views: map[rights]*view{}}
+	s := &Sandbox{notify: o.Notify, runners: map[spawn.Kind]*runner{}, profiles: map[rights]*profile{}}
 	if s.notify == nil {
 		s.notify = func(string) {}
 	}
-	var err error
-	if s.temp, err = makeTemp(""); err != nil {
-		return nil, fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
-	}
-	if o.OpenNetwork && o.Tier != Basic && runtime.GOOS == "linux" {
-		s.launchEarly()
-	}
-	p, err := newPolicy()
-	if s.policy = p; err == nil {
-		err = s.shelterTemp()
-	}
-	if err == nil {
-		err = s.settleTier(o)
-	}
-	s.dropEarly()
-	if err != nil {
-		_, closing := s.closeRunners()
-		closing.Wait()
-		s.dropGuard()
-		if failed := supervisor.RemoveAll(s.temp); failed != nil {
-			err = errors.Join(err, failed)
-		}
+	s.policy.Store(p)
+	if s.temp, err = makeTemp(p); err != nil {
 		return nil, err
 	}
-
+	if err := s.chooseBackend(o); err != nil {
+		_, closing := s.closeRunners()
+		closing.Wait()
+		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
+	}
 	s.warnForeignWorkspace()
 
-	if mounts := s.machine.mounts(); s.guard == nil || !mounts {
-		s.dropGuard()
-		s.openGuard(p, o, mounts)
-	}
+	can := s.backend.abilities()
+	s.policy.Store(p.WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
+	s.guard = guard.Open(s.Policy(), guard.Options{
+		StateDir: cmp.Or(o.StateDir, s.temp),
+		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit,
+	})
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.watched = make(chan struct{})
-	go s.keepCovered(ctx)
+	go s.keepProtected(ctx)
 	return s, nil
 }
 
-func (s *Sandbox) openGuard(p *policy.Policy, o Options, mounts bool) {
-	s.policy = p.WithTemp(s.temp, mounts && p.Mode() != policy.FullAccess)
-	s.guard = guard.Open(s.policy, guard.Options{
-		StateDir: cmp.Or(o.StateDir, s.temp),
-		Redactor: o.Redactor, Notify: o.Notify, Mounted: mounts, Git: s.bareGit,
-	})
-}
-
-// dropGuard ends a guard that has made no plan.
-func (s *Sandbox) dropGuard() {
-	if s.guard != nil {
-		_ = s.guard.Close() // it has nothing to report
-	}
-}
-
-// settleTier finds the best tier that the machine has and the options accept.
-func (s *Sandbox) settleTier(o Options) error {
-	s.machine = inspect(o, func() error {
-		// The first walk runs while the supervisor starts. If that fails, the guard is replaced.
-		s.openGuard(s.policy, o, true)
-		_, err := s.runner(true)
+// chooseBackend finds the best that the machine has and the options accept.
+func (s *Sandbox) chooseBackend(o Options) error {
+	var lack Shortfall
+	s.backend, lack = detect(o, func(b backend) error {
+		_, err := s.runner(b)
 		return err
 	})
-	m, free := s.machine, s.policy.Mode() == policy.FullAccess
+	mode, free := s.Policy().Network().Mode, s.Policy().Mode() == policy.FullAccess
 	switch {
-	case o.Tier == Full && m.tier != Full:
-		return fmt.Errorf("[sandbox] tier = \"full\" cannot be met: %s. %s", m.lack.What, m.lack.Fix)
-	case free && s.policy.Network().Mode != network.Open:
-		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, s.policy.Network().Mode))
-	case free || m.tier == None:
-	case !m.mounts() && s.policy.Network().Mode == network.Allowlist:
+	case o.Tier == Full && s.Tier() != Full:
+		return fmt.Errorf("[sandbox] tier = \"full\" cannot be met: %s. %s", lack.What, lack.Fix)
+	case free && mode != network.Open:
+		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, mode))
+	case free || s.Tier() == None:
+	case !s.backend.abilities().proxy && mode == network.Allowlist:
 		return errors.New("network = \"allowlist\" needs the full sandbox tier on Linux: run `belay doctor` to see how to get it, or use --network off")
-	case m.lack.What != "":
-		s.notify(m.lack.What + ". " + m.lack.Fix)
+	case lack.What != "":
+		s.notify(lack.What + ". " + lack.Fix)
 	}
 	return nil
 }
 
 // warnForeignWorkspace explains what would otherwise be a baffling denial to root.
 func (s *Sandbox) warnForeignWorkspace() {
-	if os.Geteuid() != 0 || s.policy.Mode() != policy.WorkspaceWrite {
+	if os.Geteuid() != 0 || s.Policy().Mode() != policy.WorkspaceWrite {
 		return
 	}
 	var st syscall.Stat_t
-	if syscall.Stat(s.policy.Dir(), &st) == nil && st.Uid != 0 && st.Mode&0o002 == 0 {
+	if syscall.Stat(s.Policy().Dir(), &st) == nil && st.Uid != 0 && st.Mode&0o002 == 0 {
 		s.notify(fmt.Sprintf("the workspace belongs to user %d, and commands run as root without root's power over other users' files: "+
 			"run belay as that user, or make root the owner", st.Uid))
 	}
 }
 
 // Tier returns Full, Basic or None.
-func (s *Sandbox) Tier() string { return s.machine.tier }
+func (s *Sandbox) Tier() string { return s.backend.tier() }
 
 // Policy returns the policy with the session's temporary directory.
-func (s *Sandbox) Policy() *policy.Policy { return s.policy }
+func (s *Sandbox) Policy() *policy.Policy { return s.policy.Load() }
 
 // Guard returns the session's guard.
 func (s *Sandbox) Guard() *guard.Guard { return s.guard }
 
 // Explain says, from a failed command's output, what the sandbox denied and which
 // setting would grant it. It returns "" if nothing there points at the sandbox.
-func (s *Sandbox) Explain(output string) string { return s.policy.Explain(output) }
+func (s *Sandbox) Explain(output string) string { return s.Policy().Explain(output) }
 
 // Close ends every command, lets the guard audit what they did, and removes the
 // temporary files. It may be called more than once.

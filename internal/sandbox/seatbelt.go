@@ -12,21 +12,42 @@ import (
 
 // This file decides for macOS, and builds everywhere so that it is tested everywhere.
 
-// seatbeltMachine reads the result of running a probe under sandbox-exec.
-func seatbeltMachine(output string, err error) machine {
+// macOS confines each command with a Seatbelt profile, by sandbox-exec at the front of its arguments.
+type macOS struct{ unconfined }
+
+func (macOS) tier() string { return Full }
+
+func (macOS) wrap(p *policy.Policy, plan guard.Plan, argv []string) []string {
+	return seatbelt.Wrap(seatbeltRights(p, plan), argv)
+}
+
+func (macOS) gaps() []Shortfall {
+	return []Shortfall{{
+		What: "on macOS /tmp is closed, there is no network allowlist, and a daemon can outlive its command",
+		Fix:  "For all of the sandbox, run belay in a Linux virtual machine",
+	}}
+}
+
+// nested is for a belay that already runs inside Seatbelt, which cannot be applied twice.
+type nested struct{ unconfined }
+
+func (nested) tier() string { return Basic }
+
+// seatbeltBackend reads the result of running a probe under sandbox-exec.
+func seatbeltBackend(output string, err error) (backend, Shortfall) {
 	switch {
 	case err == nil:
-		return machine{tier: Full}
+		return macOS{}, Shortfall{}
 	case seatbelt.Nested(output):
-		return machine{tier: Basic, lack: Shortfall{
+		return nested{}, Shortfall{
 			What: "belay is already inside a macOS sandbox and cannot add its own, so commands are bound only by that outer one",
 			Fix:  "Start belay from an ordinary terminal",
-		}}
+		}
 	}
-	return machine{tier: None, lack: Shortfall{
+	return missingSandbox(Shortfall{
 		What: fmt.Sprintf("there is no sandbox, because %s failed (%v: %s)", seatbelt.Program, err, strings.TrimSpace(output)),
 		Fix:  "Report this with your macOS version, or accept the risk with --sandbox danger-full-access",
-	}}
+	})
 }
 
 func seatbeltRights(p *policy.Policy, plan guard.Plan) seatbelt.Rights {

@@ -80,7 +80,7 @@ func TestSeatbeltProbe(t *testing.T) {
 		{"sandbox-exec: execvp() of '/usr/bin/true' failed: Operation not permitted\n", failed, None},
 		{"", failed, None},
 	} {
-		if m := seatbeltMachine(row.output, row.err); m.tier != row.tier || (m.lack.What == "") != (row.tier == Full) {
+		if m, lack := seatbeltBackend(row.output, row.err); m.tier() != row.tier || (lack.What == "") != (row.tier == Full) {
 			t.Errorf("%q: got %+v, want %s", row.output, m, row.tier)
 		}
 	}

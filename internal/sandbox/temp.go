@@ -5,10 +5,36 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"belay/internal/policy"
 )
 
-// makeTemp makes a session's temporary directory in parent, or with "" in the usual place.
-func makeTemp(parent string) (string, error) {
+// makeTemp makes a session's temporary directory outside the writable grants. Inside
+// one, a command could rename a secret's directory into it, and find the secret
+// without its mask under /tmp.
+func makeTemp(p *policy.Policy) (string, error) {
+	for i, parent := range []string{os.TempDir(), "/tmp", "/var/tmp"} {
+		parent, err := filepath.Abs(parent)
+		if err == nil {
+			parent, err = filepath.EvalSymlinks(parent)
+		}
+		if err == nil && p.Writable(parent) {
+			continue
+		}
+		if err == nil {
+			parent, err = makeTempIn(parent)
+		}
+		if err == nil {
+			return parent, nil
+		} else if i == 0 {
+			return "", fmt.Errorf("make the session's temporary directory (set TMPDIR to a writable one): %w", err)
+		}
+	}
+	return "", fmt.Errorf("commands can write %s, so the session's temporary files would not be safe there: "+
+		"set TMPDIR to a directory outside the writable grants", os.TempDir())
+}
+
+func makeTempIn(parent string) (string, error) {
 	dir, err := os.MkdirTemp(parent, "belay-")
 	if err != nil {
 		return "", err
@@ -18,31 +44,5 @@ func makeTemp(parent string) (string, error) {
 			return "", errors.Join(err, os.RemoveAll(dir))
 		}
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
-}
-
-// shelterTemp moves the temporary directory out of the writable grants. Inside
-// one, a command could rename a secret's directory into it, and find the secret
-// without its mask under /tmp.
-func (s *Sandbox) shelterTemp() error {
-	if !s.policy.Writable(s.temp) {
-		return nil
-	}
-	s.dropEarly() // it was told to clean up the old place
-	if err := os.RemoveAll(s.temp); err != nil {
-		return err
-	}
-	for _, parent := range []string{"/tmp", "/var/tmp"} {
-		if parent, err := filepath.EvalSymlinks(parent); err == nil && !s.policy.Writable(parent) {
-			if dir, err := makeTemp(parent); err == nil {
-				s.temp = dir
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("commands can write %s, so the session's temporary files would not be safe there: "+
-		"set TMPDIR to a directory outside the writable grants", filepath.Dir(s.temp))
+	return dir, nil
 }

@@ -36,9 +36,11 @@ func TestDigestPassesOverIgnoredFiles(t *testing.T) {
 			})
 			home := testenv.Dir(t)
 			env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}
-			sb, err := sandbox.OpenWith(func() (*policy.Policy, error) {
-				return policy.New(policy.Options{Dir: dir, Home: home, Env: env})
-			}, sandbox.Options{})
+			p, err := policy.New(policy.Options{Dir: dir, Home: home, Env: env})
+			if err != nil {
+				t.Fatal(err)
+			}
+			sb, err := sandbox.Open(p, sandbox.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}

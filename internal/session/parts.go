@@ -34,14 +34,12 @@ func NewSandbox(cfg *config.Config, p *policy.Policy, r *secret.Redactor, notify
 	return sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, Redactor: r, Notify: notify})
 }
 
-// OpenSandbox is NewPolicy and NewSandbox side by side. A fault in the policy is an
+// OpenSandbox is NewPolicy and NewSandbox. A fault in the policy is an
 // *InputError.
 func OpenSandbox(cfg *config.Config, r *secret.Redactor, notify func(string)) (*sandbox.Sandbox, error) {
-	return sandbox.OpenWith(func() (*policy.Policy, error) {
-		p, err := NewPolicy(cfg)
-		if err != nil {
-			return nil, &InputError{err}
-		}
-		return p, nil
-	}, sandbox.Options{Tier: cfg.Sandbox.Tier, Redactor: r, Notify: notify, OpenNetwork: cfg.Sandbox.Network == "open"})
+	p, err := NewPolicy(cfg)
+	if err != nil {
+		return nil, &InputError{err}
+	}
+	return NewSandbox(cfg, p, r, notify)
 }

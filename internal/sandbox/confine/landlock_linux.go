@@ -111,6 +111,15 @@ func (r *Ruleset) Allow(path string, access Access) error {
 	return nil
 }
 
+// AllowIfPresent is Allow, but passes over a path that the user cannot reach either.
+func (r *Ruleset) AllowIfPresent(path string, access Access) error {
+	err := r.Allow(path, access)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	return err
+}
+
 // AllowFD grants access to an open file or directory.
 func (r *Ruleset) AllowFD(fd int, access Access) error {
 	var st unix.Stat_t

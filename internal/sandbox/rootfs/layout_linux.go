@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"belay/internal/safefile"
 )
 
 // A role is why something is mounted in the root. At one path, the later covers
@@ -12,8 +14,8 @@ import (
 type role int
 
 const (
-	private role = iota // the session's own /tmp or /dev/shm
-	frame               // an empty, read-only directory that holds grants
+	private  role = iota // the session's own /tmp or /dev/shm
+	skeleton             // an empty, read-only directory that holds grants
 	granted
 	hidden
 )
@@ -30,16 +32,16 @@ type layout []entry
 // holder returns the innermost mount that holds path.
 func (l layout) holder(path string) (entry, bool) {
 	for _, e := range slices.Backward(l) {
-		if Within(path, e.path) {
+		if safefile.Within(path, e.path) {
 			return e, true
 		}
 	}
 	return entry{}, false
 }
 
-// lay picks the fewest mounts that give spec's rights, since a rename across two
+// layOut picks the fewest mounts that give spec's rights, since a rename across two
 // mounts fails.
-func lay(spec Spec) layout {
+func layOut(spec Spec) layout {
 	wanted := []entry{
 		{role: private, path: "/tmp", source: spec.Temp + "/tmp", write: true},
 		{role: private, path: "/dev/shm", source: spec.Temp + "/shm", write: true},
@@ -47,12 +49,12 @@ func lay(spec Spec) layout {
 	for _, g := range spec.Grants {
 		for _, path := range hostPaths(g.Path) {
 			wanted = append(wanted, entry{role: granted, path: path, source: path, write: g.Write})
-			wanted = append(wanted, framing(path)...)
+			wanted = append(wanted, skeletonFor(path)...)
 		}
 	}
-	wanted = append(wanted, framing(spec.Home+"/")...)
+	wanted = append(wanted, skeletonFor(spec.Home+"/")...)
 	for _, link := range spec.Links {
-		wanted = append(wanted, framing(link.Path)...)
+		wanted = append(wanted, skeletonFor(link.Path)...)
 	}
 	for _, path := range spec.Hidden {
 		if _, err := os.Lstat(path); err == nil {
@@ -70,7 +72,7 @@ func lay(spec Spec) layout {
 		switch {
 		case e.role == granted && shown && (outer.write || !e.write):
 		case e.role == hidden && !shown:
-		case e.role == frame && outer.role != private:
+		case e.role == skeleton && outer.role != private:
 		default:
 			l = append(l, e)
 		}
@@ -92,7 +94,7 @@ func hostPaths(path string) []string {
 		return paths
 	}
 	own := append(Devices(), "/dev", "/dev/shm", "/dev/ptmx")
-	if Within(path, "/proc") || Within(path, "/dev/pts") || slices.Contains(own, path) {
+	if safefile.Within(path, "/proc") || safefile.Within(path, "/dev/pts") || slices.Contains(own, path) {
 		return nil
 	}
 	if _, err := os.Lstat(path); err != nil {
@@ -101,14 +103,14 @@ func hostPaths(path string) []string {
 	return []string{path}
 }
 
-// framing returns the frame for a path deep in a private directory. Without it a
+// skeletonFor returns the skeleton for a path deep in a private directory. Without it a
 // command could rename the path's parents, and a write beside the path would seem
 // to work while it went to the private directory.
-func framing(path string) []entry {
+func skeletonFor(path string) []entry {
 	for _, dir := range []string{"/tmp/", "/dev/shm/"} {
 		if rest, ok := strings.CutPrefix(path, dir); ok {
 			if top, _, deep := strings.Cut(rest, "/"); deep {
-				return []entry{{role: frame, path: dir + top}}
+				return []entry{{role: skeleton, path: dir + top}}
 			}
 		}
 	}

@@ -33,9 +33,9 @@ func (d *descriptors) close() {
 	}
 }
 
-// reach opens path itself, even if it is a symlink, and refuses one on the way:
+// openNoLinks opens path itself, even if it is a symlink, and refuses one on the way:
 // a command may have put it there since the path was chosen.
-func reach(dir int, path string) (int, error) {
+func openNoLinks(dir int, path string) (int, error) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	return unix.Openat2(dir, path, &how)
 }
@@ -47,7 +47,7 @@ func isDir(fd int) bool {
 
 // clone returns an unattached copy of the mounts at and beneath path.
 func clone(dir int, path string, attributes uint64) (int, error) {
-	at, err := reach(dir, path)
+	at, err := openNoLinks(dir, path)
 	if err != nil {
 		return -1, err
 	}
@@ -93,7 +93,7 @@ func move(mount, onto int) error {
 
 // ensure opens path beneath root, first making it and its parents if need be.
 func ensure(root int, path string, dir bool) (int, error) {
-	fd, err := reach(root, "."+path)
+	fd, err := openNoLinks(root, "."+path)
 	if !errors.Is(err, fs.ErrNotExist) || path == "/" {
 		return fd, err
 	}
@@ -111,7 +111,7 @@ func ensure(root int, path string, dir bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return reach(parent, name)
+	return openNoLinks(parent, name)
 }
 
 // attach puts mount at path beneath root.

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/safefile"
 )
 
 // Prepare readies the mount namespace of a process that is PID 1 of new user,
@@ -25,7 +27,7 @@ func Prepare() error {
 type Root struct {
 	namespace int
 	layout    layout
-	backstage int               // a writable, unattached mount of the root's own file system
+	editable  int               // a writable, unattached mount of the root's own file system
 	redirects map[string]string // host directory -> where it is mounted
 }
 
@@ -35,13 +37,13 @@ func Enter(spec Spec) (_ *Root, err error) {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return nil, fmt.Errorf("make a mount namespace: %w", err)
 	}
-	r := &Root{backstage: -1, layout: lay(spec), redirects: map[string]string{}}
+	r := &Root{editable: -1, layout: layOut(spec), redirects: map[string]string{}}
 	if r.namespace, err = unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open the mount namespace: %w", err)
 	}
 	b := builder{layout: r.layout}
 	defer b.open.close()
-	if r.backstage, err = b.build(spec); err != nil {
+	if r.editable, err = b.build(spec); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -51,43 +53,43 @@ func Enter(spec Spec) (_ *Root, err error) {
 // Close lets the namespace end with its last process.
 func (r *Root) Close() {
 	unix.Close(r.namespace)
-	if r.backstage >= 0 {
-		unix.Close(r.backstage)
+	if r.editable >= 0 {
+		unix.Close(r.editable)
 	}
 }
 
 type builder struct {
-	layout layout
-	open   descriptors
-	root   int
-	frames []int // file systems that turn read-only once they are filled
+	layout    layout
+	open      descriptors
+	root      int
+	skeletons []int // file systems that turn read-only once they are filled
 }
 
-func (b *builder) build(spec Spec) (backstage int, err error) {
+func (b *builder) build(spec Spec) (editable int, err error) {
 	// The new root has to hang somewhere while it is filled. /proc is the one
 	// place sure to exist and to hold no grant.
 	proc, err := b.open.keep(clone(unix.AT_FDCWD, "/proc", readOnly))
 	if err != nil {
 		return -1, fmt.Errorf("copy /proc: %w", err)
 	}
-	if b.root, err = b.frame(); err == nil {
+	if b.root, err = b.skeleton(); err == nil {
 		err = unix.MoveMount(b.root, "", unix.AT_FDCWD, "/proc", unix.MOVE_MOUNT_F_EMPTY_PATH)
 	}
 	if err == nil {
-		backstage, err = cloneFD(b.root, writable)
+		editable, err = cloneFD(b.root, writable)
 	}
 	if err != nil {
 		return -1, fmt.Errorf("make the root: %w", err)
 	}
 	if err := attach(proc, b.root, "/proc"); err != nil {
-		return backstage, fmt.Errorf("mount /proc: %w", err)
+		return editable, fmt.Errorf("mount /proc: %w", err)
 	}
 	if err := b.dev(spec.Console); err != nil {
-		return backstage, fmt.Errorf("make /dev: %w", err)
+		return editable, fmt.Errorf("make /dev: %w", err)
 	}
 	for _, e := range b.layout {
 		if err := b.mount(e); err != nil {
-			return backstage, fmt.Errorf("mount %s: %w", e.path, err)
+			return editable, fmt.Errorf("mount %s: %w", e.path, err)
 		}
 	}
 
@@ -103,22 +105,22 @@ func (b *builder) build(spec Spec) (backstage int, err error) {
 		}
 	}
 
-	for _, fd := range b.frames {
+	for _, fd := range b.skeletons {
 		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
-			return backstage, fmt.Errorf("make the root read-only: %w", err)
+			return editable, fmt.Errorf("make the root read-only: %w", err)
 		}
 	}
 	// Pivoting onto the same directory stacks the old root on the new one.
 	if err := unix.Fchdir(b.root); err != nil {
-		return backstage, fmt.Errorf("enter the root: %w", err)
+		return editable, fmt.Errorf("enter the root: %w", err)
 	}
 	if err := unix.PivotRoot(".", "."); err != nil {
-		return backstage, fmt.Errorf("pivot to the root: %w", err)
+		return editable, fmt.Errorf("pivot to the root: %w", err)
 	}
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
-		return backstage, fmt.Errorf("detach the host's root: %w", err)
+		return editable, fmt.Errorf("detach the host's root: %w", err)
 	}
-	return backstage, unix.Chdir("/")
+	return editable, unix.Chdir("/")
 }
 
 // ours reports whether making path would leave the host's files alone.
@@ -127,17 +129,17 @@ func (b *builder) ours(path string) bool {
 	return path != "" && (!held || outer.role != granted)
 }
 
-func (b *builder) frame() (int, error) {
+func (b *builder) skeleton() (int, error) {
 	fd, err := b.open.keep(create("tmpfs", writable, "mode=0755"))
-	b.frames = append(b.frames, fd)
+	b.skeletons = append(b.skeletons, fd)
 	return fd, err
 }
 
 func (b *builder) mount(e entry) (err error) {
 	var mount int
 	switch e.role {
-	case frame:
-		mount, err = b.frame()
+	case skeleton:
+		mount, err = b.skeleton()
 	case hidden:
 		mount, err = b.blank(e.path)
 	default:
@@ -145,7 +147,7 @@ func (b *builder) mount(e entry) (err error) {
 		if e.write {
 			attributes = writable
 		}
-		if e.role == granted && Within(e.path, "/dev") && !Within(e.path, "/dev/shm") {
+		if e.role == granted && safefile.Within(e.path, "/dev") && !safefile.Within(e.path, "/dev/shm") {
 			attributes = device
 		}
 		mount, err = b.open.keep(clone(unix.AT_FDCWD, e.source, attributes))
@@ -161,12 +163,12 @@ func (b *builder) mount(e entry) (err error) {
 
 // blank returns what hides path: an empty directory, or a file that nobody may read.
 func (b *builder) blank(path string) (int, error) {
-	at, err := b.open.keep(reach(b.root, "."+path))
+	at, err := b.open.keep(openNoLinks(b.root, "."+path))
 	if err != nil {
 		return -1, err
 	}
 	if isDir(at) {
-		return b.frame()
+		return b.skeleton()
 	}
 	file, err := b.open.keep(ensure(b.root, RedirectDir+"/hidden", false))
 	if err != nil {

@@ -3,10 +3,7 @@
 // that hide secrets and protect control files.
 package rootfs
 
-import (
-	"errors"
-	"strings"
-)
+import "errors"
 
 // A Spec says what a root holds. Paths are absolute and free of links.
 type Spec struct {
@@ -30,27 +27,27 @@ type Grant struct {
 	List   bool // only the names in it; for the basic tier
 }
 
-// Kind is what a [Cover] does to its path.
+// Kind is what a [Protection] does to its path.
 type Kind int
 
-// The kinds of cover. Each also stops the path from being removed or renamed.
+// The kinds of protection. Each also stops the path from being removed or renamed.
 const (
-	Pin      Kind = iota // nothing more
+	Fixed    Kind = iota // it stays where it is
 	ReadOnly             // it cannot be changed
 	Redirect             // it is a symlink to Source, whose directory is writable
 	Mask                 // it shows Source, read-only
 )
 
-// A Cover is one mount over a path inside a grant.
-type Cover struct {
+// A Protection takes rights away from one path inside a grant. In the full tier it is a mount.
+type Protection struct {
 	Kind   Kind
 	Path   string
 	Source string // on the host
 	Inode  uint64 // if not 0, the file that must be at Path
 }
 
-// ErrMoved reports that a cover's file was not where it had been seen. A running
-// command may have moved it, so the covers have to be worked out again.
+// ErrMoved reports that a protection's file was not where it had been seen. A running
+// command may have moved it, so the protections have to be worked out again.
 var ErrMoved = errors.New("a file that has to be hidden or protected keeps moving")
 
 // RedirectDir holds, inside the root, the directories that redirects lead to.
@@ -59,10 +56,4 @@ const RedirectDir = "/dev/.belay"
 // Devices lists the devices that every command may use.
 func Devices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
-}
-
-// Within reports whether path is dir or lies beneath it.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }

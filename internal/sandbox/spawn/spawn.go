@@ -1,8 +1,4 @@
 // Package spawn starts the supervisor's process, which then waits for its orders.
-//
-// Its few imports make Go initialise it ahead of the libraries, so "belay run" and
-// "belay exec" can start a supervisor while those initialise. One more import, even
-// of strings or fmt, can lose that.
 package spawn
 
 import (
@@ -16,7 +12,7 @@ const Name = "belay-supervisor"
 // A Kind says which namespaces a supervisor has to itself.
 type Kind struct {
 	Namespaces bool // user, mount, PID and IPC
-	OwnNetwork bool
+	OwnNetwork bool // with Namespaces: a network that has only loopback
 }
 
 // A Child is a supervisor that has been told nothing. It exits when Line closes.
@@ -38,17 +34,7 @@ func (c Child) Wait() bool {
 
 // Start returns a new supervisor. If the kernel refuses to make the process, the
 // error is a bare errno.
-func Start(k Kind) (Child, error) {
-	if k == headStartKind {
-		if c, ok := takeHeadStart(); ok {
-			return c, nil
-		}
-	}
-	DropHeadStart()
-	return start(k)
-}
-
-func start(k Kind) (c Child, err error) {
+func Start(k Kind) (c Child, err error) {
 	self, err := Executable()
 	if err != nil {
 		return c, err

@@ -1,18 +1,12 @@
 package spawn
 
 import (
+	"fmt"
 	"os"
+	"strings"
 	"syscall"
-)
 
-// The capabilities that a supervisor uses, as numbered in linux/capability.h.
-const (
-	capDACOverride    = 1
-	capSetPCap        = 8
-	capNetBindService = 10
-	capNetAdmin       = 12
-	capSysChroot      = 18
-	capSysAdmin       = 21
+	"golang.org/x/sys/unix"
 )
 
 // Executable returns a path that starts this very binary, even after the file on
@@ -33,7 +27,7 @@ func attempts(k Kind) []*syscall.SysProcAttr {
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
 		// Without these, exec would leave an ordinary user no capabilities.
-		AmbientCaps: []uintptr{capSysAdmin, capSysChroot, capSetPCap, capDACOverride, capNetAdmin, capNetBindService},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE},
 	}
 	if k.OwnNetwork {
 		own.Cloneflags |= syscall.CLONE_NEWNET
@@ -55,19 +49,11 @@ func attempts(k Kind) []*syscall.SysProcAttr {
 // identityMap maps each id in a process's uid_map or gid_map to itself. The kernel
 // writes a range as three numbers: the first id, the first id outside, and the size.
 func identityMap(text []byte) (ids []syscall.SysProcIDMap) {
-	var numbers []int
-	for i, c := range text {
-		if c < '0' || c > '9' {
-			continue
+	for line := range strings.Lines(string(text)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
 		}
-		if len(numbers) == 0 || text[i-1] <= ' ' {
-			numbers = append(numbers, 0)
-		}
-		last := &numbers[len(numbers)-1]
-		*last = *last*10 + int(c-'0')
-	}
-	for ; len(numbers) >= 3; numbers = numbers[3:] {
-		ids = append(ids, syscall.SysProcIDMap{ContainerID: numbers[0], HostID: numbers[0], Size: numbers[2]})
 	}
 	return ids
 }

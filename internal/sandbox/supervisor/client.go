@@ -32,10 +32,10 @@ type Supervisor struct {
 	line    line
 	gone    chan struct{} // closed once no process of the session is left
 
-	order    sync.Mutex // keeps what is sent in step with views and covers
-	views    map[*View]int
-	lastView int
-	covers   *[]rootfs.Cover // not sent yet
+	order       sync.Mutex // keeps what is sent in step with profiles and protections
+	profiles    map[*Profile]int
+	lastProfile int
+	protections *[]rootfs.Protection // not sent yet
 
 	mu      sync.Mutex
 	reaping bool // its id may now be another process's
@@ -46,7 +46,7 @@ type Supervisor struct {
 
 // Launch starts a supervisor and waits until it is ready.
 func Launch(o Options) (*Supervisor, error) {
-	child, err := spawn.Start(spawn.Kind{Namespaces: o.Namespaces, OwnNetwork: o.OwnNetwork})
+	child, err := spawn.Start(o.Kind)
 	if _, refused := err.(syscall.Errno); refused && o.Namespaces { //nolint:errorlint // only a bare errno is the fork's
 		return nil, fmt.Errorf("create a user namespace: %w", err)
 	} else if err != nil {
@@ -54,7 +54,7 @@ func Launch(o Options) (*Supervisor, error) {
 	}
 	s := &Supervisor{
 		child: child, family: proctree.NewFamily(), options: o, gone: make(chan struct{}),
-		views: map[*View]int{}, waiting: map[uint32]chan reply{}, running: map[uint32]*Process{},
+		profiles: map[*Profile]int{}, waiting: map[uint32]chan reply{}, running: map[uint32]*Process{},
 	}
 	// A blocking read wakes sooner than one through the runtime's poller.
 	s.line.fd = child.Line
@@ -175,21 +175,21 @@ func (s *Supervisor) call(req request) (reply, error) {
 	return s.await(answer)
 }
 
-// SetCovers gives the covers for the commands that start from now on.
-func (s *Supervisor) SetCovers(covers []rootfs.Cover) {
+// SetProtections gives the protections for the commands that start from now on.
+func (s *Supervisor) SetProtections(protections []rootfs.Protection) {
 	s.order.Lock()
 	defer s.order.Unlock()
-	s.covers = &covers
+	s.protections = &protections
 }
 
-// Restore mounts again, under running commands, those covers that were there and
+// Restore mounts again, under running commands, those protections that were there and
 // that the host has since knocked off by replacing the file. If that fails, the
 // caller must try again or end the commands.
 func (s *Supervisor) Restore() error {
 	s.order.Lock()
-	answer, err := s.post(request{Op: opCover, Covers: s.covers}, nil)
+	answer, err := s.post(request{Op: opRestore, Protections: s.protections}, nil)
 	if err == nil {
-		s.covers = nil
+		s.protections = nil
 	}
 	s.order.Unlock()
 	if err == nil {
@@ -205,44 +205,6 @@ func (s *Supervisor) Pause() (resume func()) {
 	return func() { _, _ = s.call(request{Op: opResume, Target: paused.ID}) }
 }
 
-// Prepare has a view that is new built in the background, for the Start that
-// follows with the same files. A failure is left for that Start to meet. Call done
-// after it, or in its place.
-func (s *Supervisor) Prepare(view *View, stdio [3]*os.File, terminal bool) (done func()) {
-	s.order.Lock()
-	defer s.order.Unlock()
-	if s.views[view] == 0 {
-		req := request{Op: opPrepare, Command: &Command{Terminal: terminal}}
-		files := req.attach(stdio)
-		_, _ = s.postInView(req, view, nil, files)
-	}
-	return func() {
-		s.order.Lock()
-		defer s.order.Unlock()
-		if id := s.views[view]; id != 0 && view.Single {
-			delete(s.views, view)
-			_, _ = s.post(request{Op: opDiscard, ViewID: id}, nil)
-		}
-	}
-}
-
-// postInView sends req with the view's id, and with the view itself on its first
-// use. The caller holds s.order.
-func (s *Supervisor) postInView(req request, view *View, p *Process, files []int) (chan reply, error) {
-	if req.ViewID = s.views[view]; req.ViewID == 0 {
-		s.lastView++
-		req.View, req.ViewID = view, s.lastView
-	}
-	answer, err := s.post(req, p, files...)
-	if err == nil {
-		s.views[view] = req.ViewID
-		if view.Single && req.Op == opStart {
-			delete(s.views, view)
-		}
-	}
-	return answer, err
-}
-
 // attach notes which standard files come with the request, and returns them.
 func (req *request) attach(stdio [3]*os.File) (files []int) {
 	for i, f := range stdio {
@@ -253,18 +215,26 @@ func (req *request) attach(stdio [3]*os.File) (files []int) {
 	return files
 }
 
-// Start runs c in view. A nil file is /dev/null. The error is an *[ExecError] if
+// Start runs c in profile. A nil file is /dev/null. The error is an *[ExecError] if
 // it was the program that failed.
-func (s *Supervisor) Start(view *View, c Command, stdio [3]*os.File) (*Process, error) {
+func (s *Supervisor) Start(profile *Profile, c Command, stdio [3]*os.File) (*Process, error) {
 	req := request{Op: opStart, Command: &c}
 	files := req.attach(stdio)
 	p := &Process{supervisor: s, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
 
 	s.order.Lock()
-	req.Covers = s.covers
-	answer, err := s.postInView(req, view, p, files)
+	req.Protections = s.protections
+	// A profile is sent once, and then known by its id.
+	if req.ProfileID = s.profiles[profile]; req.ProfileID == 0 {
+		s.lastProfile++
+		req.Profile, req.ProfileID = profile, s.lastProfile
+	}
+	answer, err := s.post(req, p, files...)
 	if err == nil {
-		s.covers = nil
+		s.protections = nil
+		if !profile.Single {
+			s.profiles[profile] = req.ProfileID
+		}
 	}
 	s.order.Unlock()
 
@@ -284,6 +254,16 @@ func (s *Supervisor) Start(view *View, c Command, stdio [3]*os.File) (*Process, 
 	p.pid = hostPID(r, s.options.Namespaces)
 	closeAll(r.files)
 	return p, nil
+}
+
+// Retire says that no more commands will start in profile.
+func (s *Supervisor) Retire(profile *Profile) {
+	s.order.Lock()
+	defer s.order.Unlock()
+	if id := s.profiles[profile]; id != 0 {
+		delete(s.profiles, profile)
+		_, _ = s.post(request{Op: opRetire, ProfileID: id}, nil)
+	}
 }
 
 // PID is the supervisor's process id.

@@ -10,46 +10,46 @@ import (
 // fields in order. JSON would mangle the paths and arguments that are not UTF-8,
 // and gob takes longer to start than a command does.
 
-func encode(b []byte, v reflect.Value) []byte {
-	switch v.Kind() {
+func encode(b []byte, sp reflect.Value) []byte {
+	switch sp.Kind() {
 	case reflect.Bool:
-		if v.Bool() {
+		if sp.Bool() {
 			return append(b, 1)
 		}
 		return append(b, 0)
 	case reflect.String:
-		return append(binary.AppendUvarint(b, uint64(v.Len())), v.String()...)
+		return append(binary.AppendUvarint(b, uint64(sp.Len())), sp.String()...)
 	case reflect.Pointer:
-		if v.IsNil() {
+		if sp.IsNil() {
 			return append(b, 0)
 		}
-		return encode(append(b, 1), v.Elem())
+		return encode(append(b, 1), sp.Elem())
 	case reflect.Slice, reflect.Array:
-		b = binary.AppendUvarint(b, uint64(v.Len()))
-		for i := range v.Len() {
-			b = encode(b, v.Index(i))
+		b = binary.AppendUvarint(b, uint64(sp.Len()))
+		for i := range sp.Len() {
+			b = encode(b, sp.Index(i))
 		}
 		return b
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() {
+		for i := range sp.NumField() {
+			if field := sp.Field(i); field.CanInterface() {
 				b = encode(b, field)
 			}
 		}
 		return b
 	case reflect.Int:
-		return binary.AppendUvarint(b, uint64(v.Int()))
+		return binary.AppendUvarint(b, uint64(sp.Int()))
 	}
-	return binary.AppendUvarint(b, v.Uint())
+	return binary.AppendUvarint(b, sp.Uint())
 }
 
 var errMalformed = errors.New("malformed message")
 
-// decode fills v from b and returns what is left.
-func decode(b []byte, v reflect.Value) (rest []byte, err error) {
-	if v.Kind() == reflect.Struct {
-		for i := 0; i < v.NumField() && err == nil; i++ {
-			if field := v.Field(i); field.CanSet() {
+// decode fills sp from b and returns what is left.
+func decode(b []byte, sp reflect.Value) (rest []byte, err error) {
+	if sp.Kind() == reflect.Struct {
+		for i := 0; i < sp.NumField() && err == nil; i++ {
+			if field := sp.Field(i); field.CanSet() {
 				b, err = decode(b, field)
 			}
 		}
@@ -60,28 +60,28 @@ func decode(b []byte, v reflect.Value) (rest []byte, err error) {
 		return nil, errMalformed
 	}
 	b = b[size:]
-	switch kind := v.Kind(); {
+	switch kind := sp.Kind(); {
 	case kind == reflect.Bool:
-		v.SetBool(n != 0)
+		sp.SetBool(n != 0)
 	case kind == reflect.Int:
-		v.SetInt(int64(n))
-	case v.CanUint():
-		v.SetUint(n)
+		sp.SetInt(int64(n))
+	case sp.CanUint():
+		sp.SetUint(n)
 	case n == 0:
-	case n > uint64(len(b)), kind == reflect.Array && n != uint64(v.Len()):
+	case n > uint64(len(b)), kind == reflect.Array && n != uint64(sp.Len()):
 		return nil, errMalformed
 	case kind == reflect.String:
-		v.SetString(string(b[:n]))
+		sp.SetString(string(b[:n]))
 		b = b[n:]
 	case kind == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		return decode(b, v.Elem())
+		sp.Set(reflect.New(sp.Type().Elem()))
+		return decode(b, sp.Elem())
 	default:
 		if kind == reflect.Slice {
-			v.Set(reflect.MakeSlice(v.Type(), int(n), int(n)))
+			sp.Set(reflect.MakeSlice(sp.Type(), int(n), int(n)))
 		}
-		for i := 0; i < v.Len() && err == nil; i++ {
-			b, err = decode(b, v.Index(i))
+		for i := 0; i < sp.Len() && err == nil; i++ {
+			b, err = decode(b, sp.Index(i))
 		}
 	}
 	return b, err

@@ -8,11 +8,11 @@ import (
 )
 
 func sample() request {
-	var none []rootfs.Cover
+	var none []rootfs.Protection
 	return request{
-		Op: opStart, ID: 1 << 31, ViewID: -1, Files: [3]bool{false, true, false}, Covers: &none,
+		Op: opStart, ID: 1 << 31, ProfileID: -1, Files: [3]bool{false, true, false}, Protections: &none,
 		Command: &Command{Argv: []string{"a", "", "\xff"}, Terminal: true},
-		View:    &View{ABI: 9, Root: rootfs.Spec{Grants: []rootfs.Grant{{Path: "/a", Write: true}}}},
+		Profile: &Profile{ABI: 9, Root: rootfs.Spec{Grants: []rootfs.Grant{{Path: "/a", Write: true}}}},
 	}
 }
 

@@ -9,9 +9,9 @@ import (
 	"belay/internal/sandbox/rootfs"
 )
 
-// filter returns the seccomp filter for the commands of the view whose thread calls it.
-func filter(spec *View, namespaces bool) confine.Filter {
-	rules := confine.Baseline(spec.ABI)
+// filter returns the seccomp filter for the commands of the spawner whose thread calls it.
+func filter(profile *Profile, namespaces bool) confine.Filter {
+	rules := confine.Baseline(profile.ABI)
 	deny := func(call uintptr, conds ...confine.Cond) {
 		rules = append(rules, confine.Rule{Syscall: call, If: conds, Action: confine.Errno(unix.EPERM)})
 	}
@@ -29,20 +29,20 @@ func filter(spec *View, namespaces bool) confine.Filter {
 			deny(call, confine.ArgIs(0, uint32(id)))
 		}
 	}
-	if !namespaces && spec.ABI < confine.ABIScopes {
+	if !namespaces && profile.ABI < confine.ABIScopes {
 		const everyone = ^uint32(0)
 		deny(unix.SYS_KILL, confine.ArgIs(0, everyone))
 	}
 
 	// No namespace holds vsock and its like, so only these families are offered.
 	families := []uint32{unix.AF_NETLINK}
-	if !spec.Offline {
+	if !profile.Offline {
 		families = append(families, unix.AF_INET, unix.AF_INET6)
 	}
 	// With neither a root of its own nor a Landlock that governs them, a Unix
 	// socket could reach any server on the host.
-	lent := slices.ContainsFunc(spec.Root.Grants, func(g rootfs.Grant) bool { return g.Socket })
-	if namespaces || spec.ABI >= confine.ABIUnixSockets || lent {
+	lent := slices.ContainsFunc(profile.Root.Grants, func(g rootfs.Grant) bool { return g.Socket })
+	if namespaces || profile.ABI >= confine.ABIUnixSockets || lent {
 		families = append(families, unix.AF_UNIX)
 	} else {
 		rules = append(rules, confine.ConnectedPairsOnly())

@@ -5,8 +5,8 @@
 // process that a command leaves behind, and ends them all when belay goes, even by
 // SIGKILL. In the full tier it is PID 1 of new user, mount, PID and IPC namespaces.
 //
-// Commands that have the same rights share a view: one thread that was confined
-// once and forks each of them. So a command costs little more than a fork, and can
+// Commands that have the same rights share a profile, and so a spawner: a thread
+// that was confined once and forks each of them. So a command costs little more than a fork, and can
 // reach the server that an earlier one started, while commands with other rights
 // are in another Landlock domain and mount namespace.
 package supervisor
@@ -23,25 +23,25 @@ import (
 
 	"belay/internal/sandbox/proctree"
 	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/spawn"
 )
 
 // Options are a supervisor's, for its whole life.
 type Options struct {
-	Namespaces bool     // the full tier
-	OwnNetwork bool     // with Namespaces: a network of its own, with loopback alone
-	Listen     []string // with OwnNetwork: TCP addresses in that network for belay to serve
-	Remove     string   // a directory to remove if belay dies
+	spawn.Kind
+	Listen []string // with OwnNetwork: TCP addresses in that network for belay to serve
+	Remove string   // a directory to remove if belay dies
 }
 
-// A View is the rights of the commands that run in it. It must not change once used.
-type View struct {
+// A Profile is the rights of the commands that run in it. It must not change once used.
+type Profile struct {
 	Unconfined bool
 	Root       rootfs.Spec // without namespaces only Grants applies
 	ABI        int         // the Landlock ABI to use
 	Offline    bool        // without namespaces: no IP sockets
-	Frozen     bool        // redirects are read-only
-	Bare       bool        // takes no covers, and is never paused
-	Reveal     []string    // takes no masks at these paths
+	ReadOnly   bool        // the targets of redirects are read-only too
+	Unmasked   bool        // it gets no protections, and is never paused
+	Lent       []string    // it gets no masks at these paths
 	Single     bool        // serves one command, whose tree ends with its first process
 }
 
@@ -50,7 +50,7 @@ type Command struct {
 	Argv, Env []string
 	Dir       string
 	// Terminal keeps the command in belay's session, in a process group of its
-	// own, and lets it open its standard files again by name. The view must be Single.
+	// own, and lets it open its standard files again by name. The profile must be Single.
 	Terminal   bool
 	Foreground bool // with Terminal: its group takes the terminal, which is its stdin
 }
@@ -82,30 +82,29 @@ type operation int
 
 const (
 	opHello operation = iota
-	opPrepare
-	opDiscard
+	opRetire
 	opStart
 	opSignal
 	opKill
-	opCover
+	opRestore
 	opPause
 	opResume
 	opQuit
 )
 
 type request struct {
-	Op      operation
-	ID      uint32
-	Target  uint32 // the ID that started the command, or the pause
-	Options *Options
-	Family  proctree.Family
-	Command *Command
-	Files   [3]bool // which standard files come with the request
-	ViewID  int
-	View    *View           // on the first use of ViewID
-	Covers  *[]rootfs.Cover // when they changed
-	Signal  syscall.Signal
-	Group   bool
+	Op          operation
+	ID          uint32
+	Target      uint32 // the ID that started the command, or the pause
+	Options     *Options
+	Family      proctree.Family
+	Command     *Command
+	Files       [3]bool // which standard files come with the request
+	ProfileID   int
+	Profile     *Profile             // on the first use of ProfileID
+	Protections *[]rootfs.Protection // when they changed
+	Signal      syscall.Signal
+	Group       bool
 }
 
 // A reply answers the request with its ID. A start is answered again each time

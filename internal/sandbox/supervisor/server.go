@@ -15,11 +15,12 @@ import (
 	"belay/internal/sandbox/spawn"
 )
 
-// Taking over here skips the rest of the binary's initialisation. It also keeps
-// the main goroutine on the main thread, which is therefore never confined.
+// The supervisor is this binary under another name. Taking over here skips the rest
+// of the binary's initialisation, and makes each test binary its own supervisor. It also
+// keeps the main goroutine on the main thread, which is therefore never confined.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == spawn.Name {
-		s := &server{line: line{fd: 3}, views: map[int]*view{}, specs: map[int]*View{}, trees: map[uint32]*tree{}, pauses: map[uint32][]*tree{}}
+		s := &server{line: line{fd: 3}, spawners: map[int]*spawner{}, profiles: map[int]*Profile{}, trees: map[uint32]*tree{}, pauses: map[uint32][]*tree{}}
 		s.spawned.L = &s.mu
 		s.serve()
 	}
@@ -32,20 +33,20 @@ type server struct {
 	adopts  bool // orphans become its children
 
 	// Holding mu also holds up the reaper, as proctree.Tree.Kill wants.
-	mu      sync.Mutex
-	spawned sync.Cond
-	specs   map[int]*View
-	views   map[int]*view    // those that take new commands
-	trees   map[uint32]*tree // those that may still have a process
-	covers  []rootfs.Cover
-	serial  int                // counts changes to covers
-	pauses  map[uint32][]*tree // the trees that each pause holds, by its request's ID
+	mu          sync.Mutex
+	spawned     sync.Cond
+	profiles    map[int]*Profile
+	spawners    map[int]*spawner // those that take new commands
+	trees       map[uint32]*tree // those that may still have a process
+	protections []rootfs.Protection
+	version     int                // counts changes to protections
+	pauses      map[uint32][]*tree // the trees that each pause holds, by its request's ID
 }
 
 type tree struct {
 	proctree.Tree
 	pid      int // 0 once the first process is reaped
-	view     *view
+	spawner  *spawner
 	terminal bool
 	pauses   int // how many hold it
 	paused   []int
@@ -85,12 +86,12 @@ func closeOnExec() {
 }
 
 func (s *server) handle(req request, files []int, r *reply) (err error) {
-	if req.Covers != nil {
-		s.covers = *req.Covers
-		s.serial++
+	if req.Protections != nil {
+		s.protections = *req.Protections
+		s.version++
 	}
-	if req.View != nil {
-		s.specs[req.ViewID] = req.View
+	if req.Profile != nil {
+		s.profiles[req.ProfileID] = req.Profile
 	}
 	target := s.trees[req.Target]
 	switch req.Op {
@@ -100,11 +101,9 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 			go s.quitOnSignal()
 		}
 		r.files, err = prepare(s.options)
-	case opPrepare:
-		_, _, err = s.viewFor(req, files)
-	case opDiscard:
-		delete(s.specs, req.ViewID)
-		s.retire(req.ViewID)
+	case opRetire:
+		delete(s.profiles, req.ProfileID)
+		s.retire(req.ProfileID)
 	case opStart:
 		err = s.start(req, files, r)
 	case opSignal:
@@ -118,9 +117,9 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 		if target != nil {
 			target.kill()
 		}
-	case opCover:
+	case opRestore:
 		for _, t := range s.trees {
-			err = errors.Join(err, t.view.restore(s.covers, s.serial))
+			err = errors.Join(err, t.spawner.restore(s.protections, s.version))
 		}
 	case opPause:
 		s.pause(req.ID)
@@ -136,7 +135,7 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 // for this pause: a loan holds the others until its own command has ended.
 func (s *server) pause(id uint32) {
 	for _, t := range s.trees {
-		if !t.view.spec.Bare {
+		if !t.spawner.profile.Unmasked {
 			t.pauses++
 			t.paused = append(t.paused, t.Pause()...)
 			s.pauses[id] = append(s.pauses[id], t)
@@ -163,20 +162,20 @@ func (t *tree) kill() {
 }
 
 func (s *server) start(req request, files []int, r *reply) error {
-	if s.specs[req.ViewID].Single {
-		defer delete(s.specs, req.ViewID)
-		defer s.retire(req.ViewID)
+	if s.profiles[req.ProfileID].Single {
+		defer delete(s.profiles, req.ProfileID)
+		defer s.retire(req.ProfileID)
 	}
-	v, stdio, err := s.viewFor(req, files)
+	sp, stdio, err := s.spawnerFor(req, files)
 	if err == nil {
-		err = v.cover(s.covers, s.serial)
+		err = sp.protect(s.protections, s.version)
 	}
 	if err != nil {
 		return err
 	}
-	t := &tree{Tree: proctree.Tree{Family: s.family, Number: req.ID}, view: v, terminal: req.Command.Terminal}
+	t := &tree{Tree: proctree.Tree{Family: s.family, Number: req.ID}, spawner: sp, terminal: req.Command.Terminal}
 	marked := t.Mark()
-	child := v.spawn(*req.Command, stdio)
+	child := sp.spawn(*req.Command, stdio)
 	if child.err != nil {
 		r.Errno, _ = child.err.(syscall.Errno) //nolint:errorlint // only a bare errno is exec's
 		return child.err
@@ -192,9 +191,9 @@ func (s *server) start(req request, files []int, r *reply) error {
 	return nil
 }
 
-// viewFor returns the request's standard files and its view, built anew if the
-// one at hand no longer fits. The view may still lack covers.
-func (s *server) viewFor(req request, files []int) (v *view, stdio [3]int, err error) {
+// spawnerFor returns the request's standard files and its spawner, built anew if the
+// one at hand no longer fits. The spawner may still lack protections.
+func (s *server) spawnerFor(req request, files []int) (sp *spawner, stdio [3]int, err error) {
 	for i, sent := range req.Files {
 		if stdio[i] = -1; sent && len(files) == 0 {
 			return nil, stdio, errors.New("the sandbox's supervisor has run out of file descriptors")
@@ -202,46 +201,46 @@ func (s *server) viewFor(req request, files []int) (v *view, stdio [3]int, err e
 			stdio[i], files = files[0], files[1:]
 		}
 	}
-	if v = s.views[req.ViewID]; v != nil && !v.outdated() && (s.inUse(v) || !v.overcovered(s.covers, s.serial)) {
-		return v, stdio, nil
+	if sp = s.spawners[req.ProfileID]; sp != nil && !sp.outdated() && (s.inUse(sp) || !sp.hasUnwanted(s.protections, s.version)) {
+		return sp, stdio, nil
 	}
-	s.retire(req.ViewID)
+	s.retire(req.ProfileID)
 	var reopen []int
 	if req.Command.Terminal {
 		reopen = stdio[:]
 	}
-	if v, err = newView(s.specs[req.ViewID], s.options.Namespaces, reopen); err == nil {
-		s.views[req.ViewID] = v
+	if sp, err = newSpawner(s.profiles[req.ProfileID], s.options.Namespaces, reopen); err == nil {
+		s.spawners[req.ProfileID] = sp
 	}
-	return v, stdio, err
+	return sp, stdio, err
 }
 
-// retire keeps new commands out of a view.
+// retire keeps new commands out of a spawner.
 func (s *server) retire(id int) {
-	if v := s.views[id]; v != nil {
-		delete(s.views, id)
-		s.release(v)
+	if sp := s.spawners[id]; sp != nil {
+		delete(s.spawners, id)
+		s.release(sp)
 	}
 }
 
-func (s *server) inUse(v *view) bool {
+func (s *server) inUse(sp *spawner) bool {
 	for _, t := range s.trees {
-		if t.view == v {
+		if t.spawner == sp {
 			return true
 		}
 	}
 	return false
 }
 
-// release closes v unless a command is in it or may yet be.
-func (s *server) release(v *view) {
-	for _, current := range s.views {
-		if current == v {
+// release closes sp unless a command is in it or may yet be.
+func (s *server) release(sp *spawner) {
+	for _, current := range s.spawners {
+		if current == sp {
 			return
 		}
 	}
-	if !s.inUse(v) {
-		v.close()
+	if !s.inUse(sp) {
+		sp.close()
 	}
 }
 
@@ -278,7 +277,7 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 	}
 	empty := s.adopts && childless()
 	if ended != nil {
-		if ended.view.spec.Single && !empty {
+		if ended.spawner.profile.Single && !empty {
 			ended.kill()
 		}
 		code := status.ExitStatus()
@@ -295,7 +294,7 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 				_ = s.line.send(reply{ID: id, Empty: true})
 			}
 			delete(s.trees, id)
-			s.release(t.view)
+			s.release(t.spawner)
 		}
 	}
 }

@@ -40,16 +40,16 @@ func pidFiles(int) []int { return nil }
 
 func hostPID(r reply, _ bool) int { return r.PID }
 
-type walls struct{}
+type confinement struct{}
 
-func (*walls) close() {}
+func (*confinement) close() {}
 
-func (*walls) outdated() bool { return false }
+func (*confinement) outdated() bool { return false }
 
-func (*view) confine(bool, []int) error { return errors.ErrUnsupported }
+func (*spawner) confine(bool, []int) error { return errors.ErrUnsupported }
 
-func (*view) cover([]rootfs.Cover, int) error { return nil }
+func (*spawner) protect([]rootfs.Protection, int) error { return nil }
 
-func (*view) restore([]rootfs.Cover, int) error { return nil }
+func (*spawner) restore([]rootfs.Protection, int) error { return nil }
 
-func (*view) overcovered([]rootfs.Cover, int) bool { return false }
+func (*spawner) hasUnwanted([]rootfs.Protection, int) bool { return false }

@@ -18,7 +18,7 @@ const receiveFlags = unix.MSG_CMSG_CLOEXEC
 
 // prepare sets the supervisor up and returns the listeners that o asks for.
 func prepare(o Options) (listeners []int, err error) {
-	// A view's thread shares a Landlock domain with its commands and memory with
+	// A spawner's thread shares a Landlock domain with its commands and memory with
 	// the supervisor. This is what keeps them from tracing it.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("protect the supervisor's memory: %w", err)

@@ -12,24 +12,24 @@ import (
 	"belay/internal/sandbox/supervisor"
 )
 
-// A job makes a command and belay look like one job to the user's shell.
+// A terminalJob makes a command and belay look like one job to the user's shell.
 //
 // The command needs a process group of its own: in belay's it could signal belay
 // and the rest of the pipeline. So belay lends it the terminal, and stops when it
-// stops. A nil job stands for having no terminal.
-type job struct {
+// stops. A nil terminalJob stands for having no terminal.
+type terminalJob struct {
 	tty         *os.File
 	interactive bool // its input and output are both the terminal
 	lent        bool // the terminal was last given to the command
 	quit, done  chan struct{}
 }
 
-func newJob(stdio [3]*os.File) *job {
+func newTerminalJob(stdio [3]*os.File) *terminalJob {
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
 		return nil
 	}
-	j := &job{tty: tty, quit: make(chan struct{})}
+	j := &terminalJob{tty: tty, quit: make(chan struct{})}
 	if stdio[0] != nil && stdio[1] != nil && term.IsTerminal(int(stdio[1].Fd())) {
 		// This works only on the controlling terminal.
 		_, err := unix.IoctlGetInt(int(stdio[0].Fd()), unix.TIOCGPGRP)
@@ -40,7 +40,7 @@ func newJob(stdio [3]*os.File) *job {
 
 // startsInFront reports whether the command takes the terminal at once. In a
 // pipeline another program may need it, so there the command has to ask, by using it.
-func (j *job) startsInFront() bool {
+func (j *terminalJob) startsInFront() bool {
 	if j == nil {
 		return false
 	}
@@ -48,17 +48,17 @@ func (j *job) startsInFront() bool {
 	return j.lent
 }
 
-func (j *job) front() int {
+func (j *terminalJob) front() int {
 	group, _ := unix.IoctlGetInt(int(j.tty.Fd()), unix.TIOCGPGRP)
 	return int(int32(group))
 }
 
-func (j *job) give(group int) {
+func (j *terminalJob) give(group int) {
 	// From the background this would stop belay.
 	withoutTTOU(func() { _ = unix.IoctlSetPointerInt(int(j.tty.Fd()), unix.TIOCSPGRP, group) })
 }
 
-func (j *job) takeBack() {
+func (j *terminalJob) takeBack() {
 	if j.lent {
 		j.give(syscall.Getpgrp())
 		j.lent = false
@@ -66,7 +66,7 @@ func (j *job) takeBack() {
 }
 
 // follow keeps belay and p in step until close.
-func (j *job) follow(p *supervisor.Process) {
+func (j *terminalJob) follow(p *supervisor.Process) {
 	if j == nil {
 		return
 	}
@@ -93,7 +93,7 @@ func (j *job) follow(p *supervisor.Process) {
 	}()
 }
 
-func (j *job) stopped(p *supervisor.Process, sig syscall.Signal) {
+func (j *terminalJob) stopped(p *supervisor.Process, sig syscall.Signal) {
 	needsTerminal := sig == unix.SIGTTIN || sig == unix.SIGTTOU
 	if !needsTerminal || j.front() != syscall.Getpgrp() {
 		j.takeBack()
@@ -108,7 +108,7 @@ func (j *job) stopped(p *supervisor.Process, sig syscall.Signal) {
 
 // suspend stops belay's process group, as the terminal would have, and returns
 // once the shell has continued it.
-func (j *job) suspend() {
+func (j *terminalJob) suspend() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
@@ -124,7 +124,7 @@ func (j *job) suspend() {
 	}
 }
 
-func (j *job) close() {
+func (j *terminalJob) close() {
 	if j == nil {
 		return
 	}

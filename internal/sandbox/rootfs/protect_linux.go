@@ -13,26 +13,26 @@ import (
 	"belay/internal/sandbox/confine"
 )
 
-// Cover mounts each cover that is not in place, for every process in the root. It
-// never unmounts: a running command could move a secret under the cover that is
-// about to go. A path that the root does not show is passed over. With frozen, the
+// Protect mounts each protection that is not in place, for every process in the root. It
+// never unmounts: a running command could move a secret under the protection that is
+// about to go. A path that the root does not show is passed over. With allReadOnly, the
 // targets of redirects are read-only too.
-func (r *Root) Cover(covers []Cover, frozen bool) error {
-	if len(covers) == 0 {
+func (r *Root) Protect(protections []Protection, allReadOnly bool) error {
+	if len(protections) == 0 {
 		return nil
 	}
-	covers = slices.SortedStableFunc(slices.Values(covers), func(a, b Cover) int {
+	protections = slices.SortedStableFunc(slices.Values(protections), func(a, b Protection) int {
 		return cmp.Or(cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Kind, b.Kind))
 	})
 	return confine.OnThread(func() error {
 		var open descriptors
 		defer open.close()
 		// Sources can be copied only from the namespace that shows them.
-		sources := make([]int, len(covers))
-		for i, c := range covers {
+		sources := make([]int, len(protections))
+		for i, c := range protections {
 			var err error
 			switch {
-			case c.Kind == Mask, c.Kind == Redirect && frozen:
+			case c.Kind == Mask, c.Kind == Redirect && allReadOnly:
 				sources[i], err = open.keep(clone(unix.AT_FDCWD, c.Source, readOnly))
 			case c.Kind == Redirect:
 				sources[i], err = open.keep(clone(unix.AT_FDCWD, filepath.Dir(c.Source), writable))
@@ -47,11 +47,11 @@ func (r *Root) Cover(covers []Cover, frozen bool) error {
 		if err := unix.Setns(r.namespace, unix.CLONE_NEWNS); err != nil {
 			return fmt.Errorf("enter the mount namespace: %w", err)
 		}
-		for i, c := range covers {
-			if c.Kind == Redirect && frozen {
+		for i, c := range protections {
+			if c.Kind == Redirect && allReadOnly {
 				c.Kind = Mask
 			}
-			if err := r.cover(c, sources[i]); err != nil {
+			if err := r.protect(c, sources[i]); err != nil {
 				return fmt.Errorf("protect %s: %w", c.Path, err)
 			}
 		}
@@ -59,10 +59,10 @@ func (r *Root) Cover(covers []Cover, frozen bool) error {
 	})
 }
 
-func (r *Root) cover(c Cover, source int) error {
+func (r *Root) protect(c Protection, source int) error {
 	var open descriptors
 	defer open.close()
-	at, err := open.keep(reach(unix.AT_FDCWD, c.Path))
+	at, err := open.keep(openNoLinks(unix.AT_FDCWD, c.Path))
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		if outer, _ := r.layout.holder(c.Path); outer.role == granted {
 			return ErrMoved
@@ -81,7 +81,7 @@ func (r *Root) cover(c Cover, source int) error {
 	}
 
 	switch c.Kind {
-	case Pin:
+	case Fixed:
 		if mounted {
 			return nil
 		}
@@ -121,12 +121,12 @@ func (r *Root) link(target string, dir int) (int, error) {
 		inside = RedirectDir + "/" + strconv.Itoa(len(r.redirects))
 		r.redirects[filepath.Dir(target)] = inside
 	}
-	point, err := ensure(r.backstage, inside, true)
+	point, err := ensure(r.editable, inside, true)
 	if err != nil {
 		return -1, err
 	}
 	unix.Close(point)
-	at, err := reach(unix.AT_FDCWD, inside)
+	at, err := openNoLinks(unix.AT_FDCWD, inside)
 	if err != nil {
 		return -1, err
 	}
@@ -137,7 +137,7 @@ func (r *Root) link(target string, dir int) (int, error) {
 		}
 	}
 	name := filepath.Base(target)
-	if err := symlink(inside+"/"+name, r.backstage, inside+"-"+name); err != nil {
+	if err := symlink(inside+"/"+name, r.editable, inside+"-"+name); err != nil {
 		return -1, err
 	}
 	return clone(unix.AT_FDCWD, inside+"-"+name, readOnly)

@@ -11,44 +11,44 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A view is a thread that holds a [View]'s confinement and forks its commands.
-type view struct {
-	spec *View
-	work chan func()
-	walls
+// A spawner is a thread that holds a [Profile]'s confinement and forks its commands.
+type spawner struct {
+	profile *Profile
+	work    chan func()
+	confinement
 }
 
-// newView confines a new thread. reopen holds standard files that its command
+// newSpawner confines a new thread. reopen holds standard files that its command
 // may open again by name.
-func newView(spec *View, namespaces bool, reopen []int) (*view, error) {
-	v := &view{spec: spec, work: make(chan func())}
+func newSpawner(profile *Profile, namespaces bool, reopen []int) (*spawner, error) {
+	sp := &spawner{profile: profile, work: make(chan func())}
 	go func() {
 		// Never unlocked, so the thread ends with the goroutine.
 		runtime.LockOSThread()
-		for f := range v.work {
+		for f := range sp.work {
 			f()
 		}
 	}()
 	var err error
-	if !spec.Unconfined {
-		v.do(func() { err = v.confine(namespaces, reopen) })
+	if !profile.Unconfined {
+		sp.do(func() { err = sp.confine(namespaces, reopen) })
 	}
 	if err != nil {
-		v.close()
+		sp.close()
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
-	return v, nil
+	return sp, nil
 }
 
-func (v *view) do(f func()) {
+func (sp *spawner) do(f func()) {
 	done := make(chan struct{})
-	v.work <- func() { f(); close(done) }
+	sp.work <- func() { f(); close(done) }
 	<-done
 }
 
-func (v *view) close() {
-	close(v.work)
-	v.walls.close()
+func (sp *spawner) close() {
+	close(sp.work)
+	sp.confinement.close()
 }
 
 type child struct {
@@ -57,8 +57,8 @@ type child struct {
 }
 
 // spawn starts c. A standard file of -1 is /dev/null.
-func (v *view) spawn(c Command, stdio [3]int) (started child) {
-	v.do(func() { started.pid, started.err = forkExec(c, stdio) })
+func (sp *spawner) spawn(c Command, stdio [3]int) (started child) {
+	sp.do(func() { started.pid, started.err = forkExec(c, stdio) })
 	return started
 }
 
@@ -70,7 +70,7 @@ func forkExec(c Command, stdio [3]int) (int, error) {
 	for _, fd := range stdio {
 		if fd < 0 {
 			var err error
-			// Opened in the view, where its mode cannot be changed.
+			// Opened in the spawner, where its mode cannot be changed.
 			if fd, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
 				return 0, fmt.Errorf("open /dev/null: %w", err)
 			}

@@ -2,54 +2,54 @@ package supervisor
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/safefile"
 	"belay/internal/sandbox/confine"
 	"belay/internal/sandbox/rootfs"
 )
 
-// walls is what a view knows of its own confinement.
-type walls struct {
+// A confinement is what a spawner was built from, and what has been mounted in it since.
+type confinement struct {
 	stamps  []stamp      // the host files that it was built from
 	root    *rootfs.Root // nil without namespaces
-	covered map[rootfs.Cover]bool
-	// The serials of the covers that were last mounted in full, and last restored.
-	serial, restored int
-	stale            bool // covers that are no longer wanted stayed, for a running command
+	applied map[rootfs.Protection]bool
+	// The versions of the protections that were last mounted in full, and last restored.
+	version, restored int
+	stale             bool // protections that are no longer wanted stayed, for a running command
 }
 
-func (w *walls) close() {
+func (w *confinement) close() {
 	if w.root != nil {
 		w.root.Close()
 	}
 }
 
-// confine takes from the calling thread all that the view does not grant.
-func (v *view) confine(namespaces bool, reopen []int) error {
-	spec := v.spec.Root
+// confine takes from the calling thread all that the spawner does not grant.
+func (sp *spawner) confine(namespaces bool, reopen []int) error {
+	spec := sp.profile.Root
 	// Stamps come first, so that a change during the build outdates it.
 	listed := map[string]bool{}
 	for _, g := range spec.Grants {
 		if listed[g.Path] = g.List; g.List || !listed[filepath.Dir(g.Path)] {
-			v.stamps = append(v.stamps, stampOf(g.Path, g.List))
+			sp.stamps = append(sp.stamps, stampOf(g.Path, g.List))
 		}
 	}
 	for _, path := range spec.Hidden {
-		v.stamps = append(v.stamps, stampOf(path, false))
+		sp.stamps = append(sp.stamps, stampOf(path, false))
 	}
 
 	scope := confine.AbstractSockets
 	if !namespaces {
 		// With them, the PID namespace keeps signals in, and a command may
-		// still end a server that runs in another view.
+		// still end a server that runs in another spawner.
 		scope |= confine.Signals
 	}
-	rules, err := confine.NewRuleset(v.spec.ABI, scope)
+	rules, err := confine.NewRuleset(sp.profile.ABI, scope)
 	if err != nil {
 		return err
 	}
@@ -60,10 +60,10 @@ func (v *view) confine(namespaces bool, reopen []int) error {
 		}
 	}
 	if namespaces {
-		if v.root, err = rootfs.Enter(spec); err != nil {
+		if sp.root, err = rootfs.Enter(spec); err != nil {
 			return err
 		}
-		v.covered = map[rootfs.Cover]bool{}
+		sp.applied = map[rootfs.Protection]bool{}
 		err = allowRoot(rules, spec)
 	} else {
 		err = allowHost(rules, spec)
@@ -77,7 +77,7 @@ func (v *view) confine(namespaces bool, reopen []int) error {
 	if err := rules.Restrict(); err != nil {
 		return err
 	}
-	return filter(v.spec, namespaces).Install()
+	return filter(sp.profile, namespaces).Install()
 }
 
 // allowReopening lets /dev/stdout and the like work on a file or terminal, with
@@ -109,7 +109,7 @@ func accessFor(g rootfs.Grant) confine.Access {
 	access := confine.Read | confine.Execute
 	if g.Write {
 		access |= confine.Write
-		if rootfs.Within(g.Path, "/dev") {
+		if safefile.Within(g.Path, "/dev") {
 			access |= confine.Device
 		}
 	}
@@ -119,28 +119,19 @@ func accessFor(g rootfs.Grant) confine.Access {
 	return access
 }
 
-// allow passes over a path that the user cannot reach either.
-func allow(rules *confine.Ruleset, path string, access confine.Access) error {
-	err := rules.Allow(path, access)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOTDIR) {
-		return nil
-	}
-	return err
-}
-
 // allowRoot repeats in Landlock what the mounts of the root say. That holds paths
 // which leave the root, such as /proc/self/fd/N, and governs sockets.
 func allowRoot(rules *confine.Ruleset, spec rootfs.Spec) error {
 	errs := []error{
-		allow(rules, "/", confine.Read|confine.Execute),
-		allow(rules, "/dev", confine.Device),
-		allow(rules, "/tmp", confine.Write),
-		allow(rules, "/dev/shm", confine.Write),
-		allow(rules, rootfs.RedirectDir, confine.Write),
+		rules.AllowIfPresent("/", confine.Read|confine.Execute),
+		rules.AllowIfPresent("/dev", confine.Device),
+		rules.AllowIfPresent("/tmp", confine.Write),
+		rules.AllowIfPresent("/dev/shm", confine.Write),
+		rules.AllowIfPresent(rootfs.RedirectDir, confine.Write),
 	}
 	for _, g := range spec.Grants {
 		if g.Write || g.Socket {
-			errs = append(errs, allow(rules, g.Path, accessFor(g)))
+			errs = append(errs, rules.AllowIfPresent(g.Path, accessFor(g)))
 		}
 	}
 	return errors.Join(errs...)
@@ -148,12 +139,12 @@ func allowRoot(rules *confine.Ruleset, spec rootfs.Spec) error {
 
 // allowHost grants the host's own paths, for the basic tier.
 func allowHost(rules *confine.Ruleset, spec rootfs.Spec) error {
-	errs := []error{allow(rules, "/proc", confine.Read)}
+	errs := []error{rules.AllowIfPresent("/proc", confine.Read)}
 	for _, path := range append(rootfs.Devices(), "/dev/ptmx", "/dev/pts") {
-		errs = append(errs, allow(rules, path, confine.Device))
+		errs = append(errs, rules.AllowIfPresent(path, confine.Device))
 	}
 	for _, g := range spec.Grants {
-		errs = append(errs, allow(rules, g.Path, accessFor(g)))
+		errs = append(errs, rules.AllowIfPresent(g.Path, accessFor(g)))
 	}
 	return errors.Join(errs...)
 }

@@ -55,7 +55,7 @@ func TestFileSavedUnderALiveCommand(t *testing.T) {
 	f.save(".git/config", f.read(".git/config")+"[alias]\n\tst = status\n")
 
 	// No command starts here, so only the watcher can have brought the mounts back.
-	r, err := f.box.runner(true)
+	r, err := f.box.runner(f.box.backend)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +88,7 @@ func childMounts(parent int) (tables string) {
 }
 
 // A view that is built while a command shuffles directories must not mask a decoy.
-func TestSecretMovedWhileAViewIsBuilt(t *testing.T) {
+func TestSecretMovedWhileARootIsBuilt(t *testing.T) {
 	f := newFixture(t, Full).open()
 	f.start(bash(`mkdir decoy; echo a > decoy/.env; echo a > ready
 		while :; do mv app spare; mv decoy app; mv spare decoy; sleep 0.01; done`))
@@ -113,8 +113,8 @@ func TestSecretMovedWhileAViewIsBuilt(t *testing.T) {
 func TestStalePlanIsRefused(t *testing.T) {
 	f := newFixture(t, Full).open()
 	plan, planErr := f.box.guard.Plan(t.Context())
-	r, runnerErr := f.box.runner(true)
-	v, viewErr := f.box.viewFor(Command{})
+	r, runnerErr := f.box.runner(f.box.backend)
+	v, viewErr := f.box.profileFor(Command{})
 	if err := errors.Join(planErr, runnerErr, viewErr, os.Rename(f.repo+"/app", f.repo+"/moved")); err != nil {
 		t.Fatal(err)
 	}
@@ -208,7 +208,7 @@ func TestPauseWithinALoanEnds(t *testing.T) {
 	c.Lend = []string{"netrc"}
 	f.start(c)
 	f.await("ready")
-	r, err := f.box.runner(true)
+	r, err := f.box.runner(f.box.backend)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -217,15 +217,4 @@ func TestPauseWithinALoanEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.await("finished")
-}
-
-// The hint only saves time: the policy alone decides on the network.
-func TestEarlySupervisorGivesNoNetwork(t *testing.T) {
-	f := newFixture(t, Full)
-	f.policy.Network.Mode, f.options.OpenNetwork = "off", true
-	host, err := os.Readlink("/proc/self/ns/net")
-	if err != nil {
-		t.Fatal(err)
-	}
-	f.open().works(bash(`ns=$(readlink /proc/self/ns/net) && test "$ns" != '` + host + `'`))
 }

@@ -1,0 +1,52 @@
+package sandbox
+
+import (
+	"belay/internal/network"
+	"belay/internal/policy"
+	"belay/internal/sandbox/confine"
+	"belay/internal/sandbox/rootfs"
+	"belay/internal/sandbox/spawn"
+)
+
+// namespaced is the full tier: commands get a root that holds only their grants.
+type namespaced struct {
+	unconfined
+	abi int
+}
+
+func (namespaced) tier() string { return Full }
+
+func (namespaced) abilities() abilities {
+	return abilities{standIns: true, privateTemp: true, proxy: true}
+}
+
+func (b namespaced) gaps() []Shortfall {
+	return gapsBelow(b.abi,
+		gap{confine.ABIScopes, "with the network open, a command can reach the host's abstract Unix sockets"},
+		gap{confine.ABIUnixSockets, "a command can reach a host server whose Unix socket lies inside a grant"})
+}
+
+func (namespaced) namespaces(p *policy.Policy) spawn.Kind {
+	return spawn.Kind{Namespaces: true, OwnNetwork: p.Network().Mode != network.Open}
+}
+
+func (b namespaced) compile(p *profile) error {
+	root := rootfs.Spec{Grants: kernelGrants(p.policy.Grants()), Home: p.policy.Home()}
+	root.Temp, _ = p.policy.Temp()
+	for _, l := range p.policy.Links() {
+		root.Links = append(root.Links, rootfs.Link(l))
+	}
+	if p.unmasked {
+		// Other profiles have these among their protections.
+		root.Hidden = p.policy.Hidden()
+	}
+	p.spec.ABI, p.spec.Root = b.abi, root
+	return nil
+}
+
+func kernelGrants(grants []policy.Grant) (list []rootfs.Grant) {
+	for _, g := range grants {
+		list = append(list, rootfs.Grant{Path: g.Path, Write: g.Write, Socket: g.Socket, List: g.List})
+	}
+	return list
+}

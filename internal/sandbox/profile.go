@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"belay/internal/policy"
+	"belay/internal/sandbox/supervisor"
+)
+
+// rights tells apart the commands that cannot share a profile.
+type rights struct {
+	unconfined, readOnly bool
+	unmasked             bool // the guard's own git, which has to see the secrets
+}
+
+// A profile is a policy as one back end enforces it.
+type profile struct {
+	rights
+	backend backend
+	policy  *policy.Policy
+	spec    supervisor.Profile
+	env     []string
+}
+
+// profileFor returns the profile that commands with c's rights share, or, for a loan
+// or a terminal, one that is c's alone.
+func (s *Sandbox) profileFor(c Command) (*profile, error) {
+	mode := s.Policy().Mode()
+	r := rights{
+		unconfined: mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
+		readOnly:   mode == policy.ReadOnly || c.ReadOnly,
+		unmasked:   c.unmasked,
+	}
+	if c.Terminal || len(c.Lend) > 0 {
+		p, err := s.compile(r, c.Lend)
+		if err == nil {
+			p.spec.Single = true
+		}
+		return p, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.profiles[r] == nil {
+		p, err := s.compile(r, nil)
+		if err != nil {
+			return nil, err
+		}
+		s.profiles[r] = p
+	}
+	return s.profiles[r], nil
+}
+
+func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
+	p := &profile{rights: r, backend: unconfined{}, policy: s.Policy()}
+	if !r.unconfined {
+		p.backend, p.policy = s.backend, p.policy.Confined().WithTemp(s.temp, s.backend.abilities().privateTemp)
+	}
+	if r.readOnly {
+		p.policy = p.policy.ReadOnly()
+	}
+	if p.policy, err = p.policy.Lend(lend); err != nil {
+		return nil, err
+	}
+	p.env, p.spec = p.policy.Environ(), supervisor.Profile{ReadOnly: r.readOnly, Unmasked: r.unmasked}
+	if !r.unconfined {
+		for _, g := range p.policy.Grants() {
+			if g.Create {
+				// If it cannot be made, the tool could not have made it either.
+				_ = os.MkdirAll(g.Path, 0o755)
+			}
+		}
+	}
+	if err := p.backend.compile(p); err != nil {
+		return nil, err
+	}
+	if !p.spec.Unconfined && os.Geteuid() == 0 {
+		// tar takes root for all-powerful, and would fail when it cannot give files away.
+		p.env = append(p.env, "TAR_OPTIONS="+strings.TrimSpace(getenv(p.env, "TAR_OPTIONS")+" --no-same-owner"))
+	}
+	return p, nil
+}
+
+func getenv(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// mergeEnv joins lists of variables. The last value of each name holds.
+func mergeEnv(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	index := make(map[string]int, len(all))
+	env := all[:0]
+	for _, entry := range all {
+		name, _, _ := strings.Cut(entry, "=")
+		if i, ok := index[name]; ok {
+			env[i] = entry
+		} else {
+			index[name], env = len(env), append(env, entry)
+		}
+	}
+	return env
+}
