@@ -40,7 +40,7 @@ func openBlobs(store string, s shelf) (*blobs, error) {
 
 func readPins(s shelf) (map[sum]bool, error) {
 	text, err := os.ReadFile(s.file("pins"))
-	if err != nil && !gone(err) {
+	if err != nil && !safefile.Gone(err) {
 		return nil, err
 	}
 	pins := map[sum]bool{}
@@ -96,7 +96,7 @@ func (b *blobs) copyTo(to *os.File, s state) error {
 		return errDamaged
 	}
 	defer from.Close()
-	got, _, err := copyFile(to, int(from.Fd()), s.Size)
+	got, _, err := copyFile(to, from, s.Size)
 	if err == nil && got != s.Sum {
 		return errDamaged
 	}
@@ -104,12 +104,12 @@ func (b *blobs) copyTo(to *os.File, s state) error {
 }
 
 // copyFile copies up to size bytes, and returns the sum and size of the copy.
-func copyFile(to *os.File, from int, size int64) (s sum, n int64, err error) {
+func copyFile(to, from *os.File, size int64) (s sum, n int64, err error) {
 	h := sha256.New()
-	if reflink(int(to.Fd()), from) {
+	if reflink(int(to.Fd()), int(from.Fd())) {
 		n, err = io.Copy(h, io.NewSectionReader(to, 0, size))
 	} else {
-		n, err = io.CopyBuffer(io.MultiWriter(to, h), io.LimitReader(descriptor(from), size), make([]byte, looseSize))
+		n, err = io.CopyBuffer(io.MultiWriter(to, h), io.LimitReader(from, size), make([]byte, looseSize))
 	}
 	if err == nil {
 		err = to.Truncate(n)

@@ -30,7 +30,7 @@ func (b *branches) follow() {
 		return
 	}
 	var c cursor
-	defer c.close()
+	defer c.Close()
 	if ref := c.head(string(b.layout.GitDir)); strings.HasPrefix(ref, "refs/heads/") && !slices.Contains(b.own, ref) {
 		b.own = append(b.own, ref)
 	}
@@ -76,7 +76,7 @@ func (b *branches) owns(rel string, c change) bool {
 // that lie outside the turn's reach.
 func (b *branches) others() (dirs, refs []string) {
 	var c cursor
-	defer c.close()
+	defer c.Close()
 	common := string(b.layout.CommonDir)
 	names, _ := c.list(common + "/worktrees")
 	for _, base := range names {

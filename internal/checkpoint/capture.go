@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"belay/internal/git"
 	"belay/internal/secret"
 )
@@ -112,8 +110,8 @@ func (s *scan) readAll(jobs []job) [][]byte {
 	var wg sync.WaitGroup
 	for w := range workers {
 		wg.Go(func() {
-			c := cursor{pried: s.cursor.pried}
-			defer c.close()
+			c := s.cursor.access.cursor()
+			defer c.Close()
 			for i := w * len(jobs) / workers; i < (w+1)*len(jobs)/workers; i++ {
 				var err error
 				if contents[i], err = s.read(&c, jobs[i]); err != nil {
@@ -128,24 +126,21 @@ func (s *scan) readAll(jobs []job) [][]byte {
 
 func (s *scan) read(c *cursor, j job) ([]byte, error) {
 	n := j.node
-	var st unix.Stat_t
-	fd, err := c.open(j.path, &st)
+	f, err := c.open(j.path)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	if st.Ino != n.Ino { // replaced since it was judged not to be a secret
-		if s.gaps[st.Ino].Gap == secretFile {
-			return nil, os.ErrPermission
-		}
+	defer f.Close()
+	if ino := inode(f); ino != n.Ino && s.gaps[ino].Gap == secretFile {
+		return nil, os.ErrPermission // a secret has taken its place since it was checked
 	}
-	size := min(st.Size, max(n.Size, MaxFileSize))
+	size := min(f.Info.Size(), max(n.Size, MaxFileSize))
 	kind, index := s.Policy.SecretKind(j.path), s.layout.isIndex(j.path)
 	head := min(size, looseSize)
 	if index {
 		head = size
 	}
-	data, err := readUpTo(fd, head)
+	data, err := f.Head(head)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +166,7 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 	}
 	h := sha256.New()
 	h.Write(data)
-	rest, err := io.CopyBuffer(h, io.LimitReader(descriptor(fd), size-int64(len(data))), data[:looseSize])
+	rest, err := io.CopyBuffer(h, io.LimitReader(f, size-int64(len(data))), data[:looseSize])
 	n.Size, n.Sum = int64(len(data))+rest, sum(h.Sum(nil))
 	return nil, err
 }
@@ -229,14 +224,13 @@ func (s *scan) keepLarge(j job) error {
 	}); err != nil || shared {
 		return err
 	}
-	var st unix.Stat_t
-	from, err := s.cursor.open(j.path, &st)
+	from, err := s.cursor.open(j.path)
 	if err != nil {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
-	defer unix.Close(from)
-	if st.Ino != n.Ino {
+	defer from.Close()
+	if inode(from) != n.Ino {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
@@ -250,7 +244,7 @@ func (s *scan) keepLarge(j job) error {
 	if err := s.spend(n.Size+blockSize, func() error { return to.Truncate(n.Size) }); err != nil {
 		return err
 	}
-	copied, size, err := copyFile(to, from, n.Size)
+	copied, size, err := copyFile(to, from.File, n.Size)
 	if err = cmp.Or(err, to.Sync()); err != nil {
 		return err
 	}

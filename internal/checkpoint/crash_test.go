@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"belay/internal/safefile"
 	"belay/internal/testenv"
 )
 
@@ -24,9 +25,9 @@ func cutUndo(f *fixture, calls int) (finished bool) {
 		must(f.t, err)
 		defer log.file.Close()
 		a := v.newApplier(p.steps)
-		defer a.cursor.close()
+		defer a.cursor.Close()
 		limit := func(act action) action {
-			return func(i int, s step, dir int, base string) error {
+			return func(i int, s step, dir safefile.Dir, base string) error {
 				if calls--; calls < 0 {
 					return nil
 				}

@@ -2,83 +2,39 @@ package checkpoint
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
-	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"belay/internal/safefile"
 )
 
-// A cursor reaches absolute paths one directory handle at a time and follows no
-// link on the way, so nothing that a command plants can lead it elsewhere. It
-// keeps the last chain of handles open, which makes sorted access cheap. It is
-// for one goroutine.
+// A cursor reads the workspace and follows no link, so nothing that a command
+// plants can lead it elsewhere. It is for one goroutine.
 type cursor struct {
-	pried *pried // nil: a closed directory is an error
-	paths []string
-	fds   []int
+	safefile.Cursor
+	access *tempAccess // nil: what its owner may not read is an error
 }
 
-// dir returns a handle that is valid until the cursor's next use.
-func (c *cursor) dir(path string) (int, error) {
-	for n := len(c.fds); n > 0 && !safefile.Within(path, c.paths[n-1]); n-- {
-		unix.Close(c.fds[n-1])
-		c.paths, c.fds = c.paths[:n-1], c.fds[:n-1]
-	}
-	for {
-		at, next, base := unix.AT_FDCWD, "/", "/"
-		if n := len(c.fds); n > 0 {
-			if c.paths[n-1] == path {
-				return c.fds[n-1], nil
-			}
-			base, _, _ = strings.Cut(strings.TrimPrefix(path[len(c.paths[n-1]):], "/"), "/")
-			at, next = c.fds[n-1], join(c.paths[n-1], base)
-		}
-		if base == ".." || base == "" {
-			return -1, unix.EINVAL
-		}
-		c.pried.open(at, base, next)
-		fd, err := openat(at, base, searchOnly|unix.O_DIRECTORY, 0)
-		if err != nil {
-			return -1, err
-		}
-		c.paths, c.fds = append(c.paths, next), append(c.fds, fd)
-	}
-}
-
-// at runs op on the handle of path's directory and path's last element.
-func (c *cursor) at(path string, op func(dir int, base string) error) error {
-	parent, base := split(path)
-	dir, err := c.dir(parent)
-	if err != nil {
-		return err
-	}
-	return op(dir, base)
-}
-
-func (c *cursor) stat(path string, st *unix.Stat_t) (state, error) {
-	if err := c.at(path, func(dir int, base string) error { return lstatat(dir, base, st) }); err != nil {
-		return state{}, err
-	}
-	s := stateOf(st)
-	switch s.Kind {
-	case directory:
-		s.Mode = c.pried.mode(path, s.Mode)
-	case symlink:
-		buf := make([]byte, unix.PathMax)
-		err := c.at(path, func(dir int, base string) error {
-			n, err := unix.Readlinkat(dir, base, buf)
-			s.Text = name(buf[:max(n, 0)])
+func (c *cursor) stat(path string, st *unix.Stat_t) (s state, err error) {
+	err = c.InParent(path, func(dir safefile.Dir, base string) error {
+		if *st, err = dir.Lstat(base); err != nil {
 			return err
-		})
-		if err != nil {
-			s.Gap = unreadable
 		}
-	}
-	return s, nil
+		switch s = stateOf(st); s.Kind {
+		case directory:
+			s.Mode = c.access.originalMode(path, s.Mode)
+		case symlink:
+			target, err := dir.Readlink(base)
+			if s.Text = name(target); err != nil {
+				s.Gap = unreadable
+			}
+		}
+		return nil
+	})
+	return s, err
 }
 
 // peek returns the state of path without its content, or absent.
@@ -87,13 +43,22 @@ func (c *cursor) peek(path string) state {
 	return s
 }
 
+// stateAt is peek for a name in an open directory, without a link's target.
+func stateAt(dir safefile.Dir, base string) state {
+	st, err := dir.Lstat(base)
+	if err != nil {
+		return state{}
+	}
+	return stateOf(&st)
+}
+
 // list returns the sorted names in a directory.
 func (c *cursor) list(path string) ([]string, error) {
-	dir, err := c.dir(path)
+	dir, err := c.Dir(path)
 	if err != nil {
 		return nil, err
 	}
-	fd, err := openat(dir, ".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	fd, err := dir.Open(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -104,46 +69,28 @@ func (c *cursor) list(path string) ([]string, error) {
 	return names, err
 }
 
-// open opens a regular file for reading, and never blocks on anything else.
-func (c *cursor) open(path string, st *unix.Stat_t) (fd int, err error) {
-	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
-	err = c.at(path, func(dir int, base string) error {
-		fd, err = openat(dir, base, flags, 0)
-		if errors.Is(err, unix.EACCES) && c.pried != nil && lstatat(dir, base, st) == nil {
-			if s := stateOf(st); s.Kind == regular && chmodat(dir, base, s.Mode|0o400) == nil {
-				fd, err = openat(dir, base, flags, 0)
-				_ = chmodat(dir, base, s.Mode) // the same call has just worked
+// open opens what was seen to be a regular file.
+func (c *cursor) open(path string) (f *safefile.File, err error) {
+	err = c.InParent(path, func(dir safefile.Dir, base string) error {
+		if f, err = dir.OpenListed(base, path); errors.Is(err, unix.EACCES) && c.access != nil {
+			if s := stateAt(dir, base); s.Kind == regular && dir.Chmod(base, s.Mode|0o400) == nil {
+				f, err = dir.OpenListed(base, path)
+				_ = dir.Chmod(base, s.Mode) // the same call has just worked
 			}
 		}
 		return err
 	})
-	if err != nil {
-		return -1, err
-	}
-	if unix.Fstat(fd, st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		unix.Close(fd)
-		return -1, fs.ErrInvalid
-	}
-	return fd, nil
+	return f, err
 }
+
+func inode(f *safefile.File) uint64 { return f.Info.Sys().(*syscall.Stat_t).Ino }
 
 // read returns the content of a regular file of at most limit bytes.
 func (c *cursor) read(path string, limit int64) ([]byte, error) {
-	var st unix.Stat_t
-	fd, err := c.open(path, &st)
+	f, err := c.open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	if st.Size > limit {
-		return nil, unix.EFBIG
-	}
-	return readUpTo(fd, st.Size)
-}
-
-func (c *cursor) close() {
-	for _, fd := range c.fds {
-		unix.Close(fd)
-	}
-	c.paths, c.fds = nil, nil
+	defer f.Close()
+	return f.ReadAll(limit)
 }

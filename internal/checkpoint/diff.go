@@ -51,7 +51,7 @@ func (s *Store) Diff() (string, error) {
 func (v *view) redactor() *secret.Redactor {
 	r := cmp.Or(v.Redactor, secret.NewRedactor())
 	var c cursor
-	defer c.close()
+	defer c.Close()
 	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile || n.Scrubbed }, func(path string, n *node) {
 		data, _ := c.read(path, secret.MaxFile)
 		r.AddFile(path, v.Policy.SecretKind(path), data)

@@ -27,7 +27,7 @@ func (t *Turn) End() (event.Changes, error) {
 	if t.view == nil {
 		return t.result, nil
 	}
-	defer t.marker.Close()
+	defer t.marker.Unlock()
 	defer t.log.file.Close()
 	defer t.view.close()
 	if !t.used && len(t.caveats)+len(t.log.caveats) == 0 {

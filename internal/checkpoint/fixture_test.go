@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"belay/internal/event"
 	"belay/internal/policy"
 	"belay/internal/testenv"
@@ -114,12 +112,11 @@ func kill(turn *Turn) {
 	<-turn.started
 	if turn.stopPulse != nil {
 		turn.stopPulse()
-		_ = os.Chtimes(turn.marker.Name(), time.Time{}, time.Now()) // the last beat, however late the load makes it
+		_ = os.Chtimes(turn.marker.Path(), time.Time{}, time.Now()) // the last beat, however late the load makes it
 	}
 	turn.view.close()
-	_ = unix.Flock(int(turn.marker.Fd()), unix.LOCK_UN) // another test's fork may share the descriptor
 	turn.log.file.Close()
-	turn.marker.Close()
+	turn.marker.Unlock()
 }
 
 func (f *fixture) text(text string, err error) string {

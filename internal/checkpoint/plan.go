@@ -139,7 +139,7 @@ func (p *planner) look() error {
 	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
 		var st unix.Stat_t
 		now, err := p.cursor.stat(path, &st)
-		if gone(err) {
+		if safefile.Gone(err) {
 			continue
 		}
 		n := &node{state: p.wants[path].expect}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/internal/safefile"
 	"belay/internal/text"
 )
 
@@ -61,7 +62,7 @@ func (s *Store) recoverTurns() error {
 func (s *Store) recoverTurn(number int) error {
 	h, err := readHistory(s.shelf, number)
 	switch {
-	case gone(err), err == nil && !h.ready && !h.ended:
+	case safefile.Gone(err), err == nil && !h.ready && !h.ended:
 		s.shelf.drop(number)
 		return nil
 	case err != nil:
@@ -125,11 +126,11 @@ func (s *Store) resume() error {
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer lock.Unlock()
 	text, _ := os.ReadFile(path)
 	number, _ := strconv.Atoi(string(text))
 	h, err := readHistory(s.shelf, number)
-	if gone(err) || err == nil && h.moving == "" {
+	if safefile.Gone(err) || err == nil && h.moving == "" {
 		os.Remove(path)
 		return nil
 	} else if err != nil {

@@ -71,7 +71,7 @@ func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
 			continue
 		}
 		h, err := readHistory(s.shelf, n)
-		if err != nil && !gone(err) {
+		if err != nil && !safefile.Gone(err) {
 			return nil, err
 		}
 		if h.undone {

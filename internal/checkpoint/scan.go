@@ -42,13 +42,13 @@ func (v *view) newScan(ctx context.Context) *scan {
 	v.pass++
 	return &scan{
 		view: v, ctx: ctx, started: time.Now().UnixNano(), share: v.changedShare(),
-		cursor: cursor{pried: &pried{bounds: v.layout.Scopes, modes: map[string]uint32{}}},
+		cursor: (&tempAccess{scopes: v.layout.Scopes, modes: map[string]uint32{}}).cursor(),
 	}
 }
 
 func (s *scan) close() {
-	s.cursor.close()
-	s.cursor.pried.shut()
+	s.cursor.Close()
+	s.cursor.access.restore()
 }
 
 // scan looks at the hinted paths (true: and all below), or with walk at every
@@ -105,7 +105,7 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 	var st unix.Stat_t
 	now, err := s.cursor.stat(path, &st)
 	switch {
-	case gone(err):
+	case safefile.Gone(err):
 		s.forget(path, n)
 		parent.put(base, nil)
 		return
@@ -130,11 +130,11 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 	var names []string
 	// Equal inodes prove little, but a new directory also has an event of its own.
 	if deep = now.listed() && (deep || !was.listed() || was.Ino != now.Ino); deep {
-		if _, err = s.cursor.dir(path); err == nil {
+		if _, err = s.cursor.Dir(path); err == nil {
 			s.watch(path)
 			names, err = s.cursor.list(path)
 		}
-		if err != nil && !gone(err) {
+		if err != nil && !safefile.Gone(err) {
 			now.Gap = unreadable
 		}
 	}

@@ -2,16 +2,12 @@ package checkpoint
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"belay/internal/safefile"
 )
@@ -31,12 +27,12 @@ func shelfFor(store, root string) shelf {
 	return shelf(filepath.Join(store, "workspaces", fmt.Sprintf("%x", id[:12])))
 }
 
-func (s shelf) file(base string) string    { return filepath.Join(string(s), base) }
-func (s shelf) log(turn int) string        { return s.file(strconv.Itoa(turn) + ".jsonl") }
-func (s shelf) marker(turn int) string     { return s.file(strconv.Itoa(turn) + ".open") }
-func (s shelf) base(turn int) string       { return s.file(strconv.Itoa(turn) + ".tree") }
-func (s shelf) lock() (*os.File, error)    { return lockFile(s.file("lock"), 0) }
-func (s shelf) tryLock() (*os.File, error) { return lockFile(s.file("lock"), unix.LOCK_NB) }
+func (s shelf) file(base string) string { return filepath.Join(string(s), base) }
+func (s shelf) log(turn int) string     { return s.file(strconv.Itoa(turn) + ".jsonl") }
+func (s shelf) marker(turn int) string  { return s.file(strconv.Itoa(turn) + ".open") }
+func (s shelf) base(turn int) string    { return s.file(strconv.Itoa(turn) + ".tree") }
+
+func (s shelf) lock() (*safefile.Lock, error) { return safefile.LockFile(s.file("lock")) }
 
 // list returns the numbers of the stored turns and of those that have a marker,
 // oldest first.
@@ -57,14 +53,7 @@ func (s shelf) list() (turns, open []int) {
 }
 
 // running reports whether a live process holds the turn's marker.
-func (s shelf) running(turn int) bool {
-	file, err := os.Open(s.marker(turn))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
-}
+func (s shelf) running(turn int) bool { return safefile.Locked(s.marker(turn)) }
 
 // busy reports whether any turn but own is running.
 func (s shelf) busy(own int) bool {
@@ -102,30 +91,4 @@ func (s shelf) remove() {
 	}
 	os.Remove(s.file("lock"))
 	os.Remove(string(s))
-}
-
-// lockFile creates path and locks it until it is closed.
-func lockFile(path string, flags int) (*os.File, error) {
-	for {
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-				continue
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|flags)
-		// The last holder may have removed the file, and then its lock is void.
-		opened, _ := file.Stat()
-		named, _ := os.Stat(path)
-		if err == nil && os.SameFile(opened, named) {
-			return file, nil
-		}
-		file.Close()
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,26 +10,35 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
+
+	"belay/internal/safefile"
 )
 
 const blockSize = 4096
 
 var errNoRoom = errors.New("no room under limits.checkpoint_bytes")
 
+// lockStore takes the lock that all checkouts share.
+func lockStore(store string) (*safefile.Lock, error) {
+	return safefile.LockFile(filepath.Join(store, "usage"))
+}
+
 // spend calls write, which adds n bytes to the store, under the store's lock and
 // after making room. The lock file keeps a running total that errs on the high
 // side, so the store is measured only when it may be full.
 func (v *view) spend(n int64, write func() error) error {
-	lock, err := lockFile(filepath.Join(v.dir, "usage"), 0)
+	lock, err := lockStore(v.dir)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	text := make([]byte, 20)
-	size, _ := lock.ReadAt(text, 0)
-	used, err := strconv.ParseInt(strings.TrimSpace(string(text[:size])), 10, 64)
+	defer lock.Unlock()
+	usage, err := os.OpenFile(lock.Path(), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer usage.Close()
+	var used int64
+	_, err = fmt.Fscan(bufio.NewReader(usage), &used)
 	if err != nil || used+n > v.MaxBytes {
 		if used, err = v.makeRoom(n); err != nil {
 			return err
@@ -38,7 +48,7 @@ func (v *view) spend(n int64, write func() error) error {
 	if fits {
 		used += n
 	}
-	if _, err := lock.WriteAt(fmt.Appendf(nil, "%-19d\n", used), 0); err != nil {
+	if _, err := usage.WriteAt(fmt.Appendf(nil, "%-19d\n", used), 0); err != nil {
 		return err
 	}
 	if !fits {
@@ -136,10 +146,10 @@ func (v *view) makeRoom(n int64) (used int64, err error) {
 // idleShelves locks the shelves that no other belay is using. It waits for none,
 // since their holders may be waiting for the store's lock.
 func (v *view) idleShelves() (shelves []shelf, unlock func()) {
-	var locks []*os.File
+	var locks []*safefile.Lock
 	for _, s := range allShelves(v.dir) {
 		if s != v.shelf || !v.locked {
-			lock, err := s.tryLock()
+			lock, err := safefile.TryLock(s.file("lock"), 0)
 			if err != nil {
 				continue
 			}
@@ -154,7 +164,7 @@ func (v *view) idleShelves() (shelves []shelf, unlock func()) {
 	}
 	return shelves, func() {
 		for _, lock := range locks {
-			lock.Close()
+			lock.Unlock()
 		}
 	}
 }

@@ -106,15 +106,15 @@ func Forget(dataDir, root string) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer lock.Unlock()
 	if s.busy(0) {
 		return nil
 	}
-	usage, err := lockFile(filepath.Join(store, "usage"), 0)
+	usage, err := lockStore(store)
 	if err != nil {
 		return err
 	}
-	defer usage.Close()
+	defer usage.Unlock()
 	s.remove()
 	return sweepObjects(store)
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"belay/internal/event"
+	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 var errEnded = errors.New("the turn has ended")
@@ -34,7 +34,7 @@ type Turn struct {
 	err       error
 	view      *view
 	log       *turnLog
-	marker    *os.File
+	marker    *safefile.Lock
 	branches  branches
 	running   [][]string // the paths of each running tool
 	busy      []period
@@ -48,9 +48,7 @@ type period struct{ from, to int64 }
 // Begin starts a turn. Its snapshot is taken in the background; what goes wrong
 // there is reported by Before. The caller must End the turn.
 func (s *Store) Begin(meta Meta) *Turn {
-	if len(meta.Prompt) > 1000 {
-		meta.Prompt = strings.ToValidUTF8(meta.Prompt[:1000], "")
-	}
+	meta.Prompt = text.Head(meta.Prompt, 1000)
 	t := &Turn{store: s, meta: meta}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.start()
@@ -89,7 +87,7 @@ func (t *Turn) open() (err error) {
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer lock.Unlock()
 	if err := s.recoverTurns(); err != nil {
 		return err
 	}
@@ -100,7 +98,7 @@ func (t *Turn) open() (err error) {
 			s.shelf.drop(n)
 		}
 	}
-	if t.marker, err = lockFile(s.shelf.marker(number), 0); err != nil {
+	if t.marker, err = safefile.LockFile(s.shelf.marker(number)); err != nil {
 		return err
 	}
 	if t.log, err = openLog(s.shelf, &history{number: number}); err == nil {
@@ -114,7 +112,7 @@ func (t *Turn) open() (err error) {
 	}
 	if err != nil {
 		s.shelf.drop(number)
-		t.marker.Close()
+		t.marker.Unlock()
 		return err
 	}
 	t.view.turn, t.branches.view = number, t.view
@@ -183,7 +181,7 @@ func (t *Turn) Before(ctx context.Context, paths []string) error {
 	}
 	if t.used = true; len(t.running) == 1 {
 		t.busy = append(t.busy, period{from: time.Now().UnixNano()})
-		t.stopPulse = pulse(t.marker.Name())
+		t.stopPulse = pulse(t.marker.Path())
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/safefile"
 	"belay/internal/text"
 )
 
@@ -93,7 +94,7 @@ func (s *Store) inspect(f func(*view) error) error {
 	if err != nil {
 		return explain(err)
 	}
-	defer lock.Close()
+	defer lock.Unlock()
 	if err := s.recoverTurns(); err != nil {
 		return explain(err)
 	}
@@ -128,7 +129,7 @@ func (s shelf) turns() iter.Seq2[*history, error] {
 				continue
 			}
 			h, err := readHistory(s, n)
-			if !gone(err) && (!yield(h, err) || err != nil) {
+			if !safefile.Gone(err) && (!yield(h, err) || err != nil) {
 				return
 			}
 		}

@@ -272,7 +272,7 @@ func TestWorkAfterAKillIsNotTheTurns(t *testing.T) {
 	must(t, turn.Before(t.Context(), nil))
 	f.sh("rm a")
 	kill(turn)
-	must(t, os.Chtimes(turn.marker.Name(), time.Time{}, time.Now().Add(-time.Minute)))
+	must(t, os.Chtimes(turn.marker.Path(), time.Time{}, time.Now().Add(-time.Minute)))
 	f.sh("echo mine >b")
 	f.says(f.undo(), "--all`: b.")
 	f.sh("grep old a; grep mine b")

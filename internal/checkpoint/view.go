@@ -147,7 +147,7 @@ func (v *view) watch(dir string) {
 	if v.watcher == nil {
 		return
 	}
-	if err := v.watcher.Add(dir); err != nil && !gone(err) {
+	if err := v.watcher.Add(dir); err != nil && !safefile.Gone(err) {
 		v.stopWatching()
 	}
 }
