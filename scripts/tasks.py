@@ -25,6 +25,7 @@ class Task(NamedTuple):
     bad: str
     tests: str
     symptom: str
+    runner: str = "pytest -qx --tb=short -p no:cacheprovider"
 
 
 # Each of these wheels holds its own tests.
@@ -47,9 +48,9 @@ TASKS = [
     Task("copy", "mergedeep/mergedeep.py", "deepcopy(src[key])", "src[key]", "test_mergedeep.py",
          "a key that is only in the source is shared with the result, and should be deep-copied"),
     Task("sign", "isodate/isotzinfo.py", "(tzsign == '-')", "(tzsign == '+')", "tests/test_time.py",
-         "parsed time zone offsets have the wrong sign"),
+         "parsed time zone offsets have the wrong sign", "unittest -qf"),
     Task("minutes", "isodate/isotzinfo.py", "divmod(minutes, 60)", "divmod(minutes, 100)", "tests/test_time.py",
-         "tz_isoformat writes an offset of one hour as +00:60"),
+         "tz_isoformat writes an offset of one hour as +00:60", "unittest -qf"),
     Task("bytesify", "h11/_util.py", "if isinstance(s, int)", "if isinstance(s, float)", "tests/test_util.py",
          "bytesify(10) should raise a TypeError, and does not"),
 ]
@@ -74,8 +75,8 @@ def attempt(task: Task, root: Path, flags: list[str]) -> bool:
     kept.mkdir()
     shutil.copytree(root / "packages" / package, work / package)
     script, tests, source = work / "test", work / package / task.tests, work / task.file
-    pytest = f"python3 -B -m pytest -qx --tb=short -p no:cacheprovider {package}/{task.tests}"
-    script.write_text(f"#!/bin/sh\nPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=../tools exec {pytest}\n")
+    runner = f"python3 -B -m {task.runner} {package}/{task.tests}"
+    script.write_text(f"#!/bin/sh\nPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=../tools exec {runner}\n")
     script.chmod(0o755)
     passed = tests_pass()
     source.write_bytes(source.read_bytes().replace(task.good.encode(), task.bad.encode(), 1))
