@@ -94,12 +94,12 @@ func TestBasicTierPutsBack(t *testing.T) {
 func TestAuditKeepsWhatGitSavesMeanwhile(t *testing.T) {
 	s := newSession(t, nil).open(false)
 	path := s.dir + "/.git/config"
-	clean := look(path, node{}).content
+	clean := readState(path, fileState{}).content
 	s.person(`git config core.pager evil`)
-	read := look(path, node{})
+	read := readState(path, fileState{})
 	s.person(`git config user.name me; git config core.editor evil`)
 
-	_, dropped, err := s.rewriteConfig(path, read, clean, []string{"core.pager"})
+	_, dropped, err := s.auditor.rewriteConfig(path, read, clean, []string{"core.pager"})
 	if want := []string{"core.editor", "core.pager"}; err != nil || !slices.Equal(dropped, want) {
 		t.Errorf("dropped %v, %v; want %v", dropped, err, want)
 	}
@@ -116,7 +116,7 @@ func TestAuditActsWhileTheCommandRuns(t *testing.T) {
 	}
 	s.Begin()
 	s.person(`echo {} > .mcp.json`)
-	testenv.Eventually(t, "the file's removal", func() bool { return !look(s.dir+"/.mcp.json", node{}).exists() })
+	testenv.Eventually(t, "the file's removal", func() bool { return !readState(s.dir+"/.mcp.json", fileState{}).exists() })
 }
 
 func TestPrivateConfig(t *testing.T) {

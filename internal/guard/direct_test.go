@@ -21,24 +21,24 @@ func nested(t *testing.T) *session {
 func TestTheAuditFollowsNoLink(t *testing.T) {
 	s := nested(t)
 	s.person(`ln -s ../out l; ln -s .kube k; ln -sf ../../.kube/config n/.git/config; cp .kube/config n/.git/config.worktree`)
-	old := look(s.dir+"/a.txt", node{})
+	old := readState(s.dir+"/a.txt", fileState{})
 
-	if n := look(s.dir+"/l/config", node{}); n.content != "" {
+	if n := readState(s.dir+"/l/config", fileState{}); n.content != "" {
 		t.Errorf("read %q through a link", n.content)
 	}
-	if n := look(s.top+"/out/config", node{}); !strings.Contains(n.content, canary) {
+	if n := readState(s.top+"/out/config", fileState{}); !strings.Contains(n.content, canary) {
 		t.Errorf("read %q with no link", n.content)
 	}
 	for name, carried := range map[string]bool{"config": false, "config.worktree": true} {
 		old.content = ""
-		if text, _, err := s.rewriteConfig(s.dir+"/n/.git/"+name, old, "", nil); err != nil || strings.Contains(text, canary) != carried {
+		if text, _, err := s.auditor.rewriteConfig(s.dir+"/n/.git/"+name, old, "", nil); err != nil || strings.Contains(text, canary) != carried {
 			t.Errorf("displacing %s gives %q, %v", name, text, err)
 		}
 	}
-	if _, err := s.put(s.dir+"/k/config", old, old); err == nil {
+	if _, err := s.auditor.putBack(s.dir+"/k/config", old, old); err == nil {
 		t.Error("wrote through a link")
 	}
-	if _, err := s.put(s.dir+"/n/config", old, old); err != nil {
+	if _, err := s.auditor.putBack(s.dir+"/n/config", old, old); err != nil {
 		t.Errorf("with no link: %v", err)
 	}
 	s.person(`grep -q canary .kube/config`)

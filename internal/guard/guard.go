@@ -1,16 +1,12 @@
-// Package guard keeps track of the secrets and control files inside a policy's grants. It tells the sandbox what
-// to mount over them, and undoes what a command did to those that no mount can protect.
-//
-// One walk in the background finds them; after that the watcher keeps the cost in step with what changed.
 package guard
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
+	"os"
+	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"belay/internal/policy"
@@ -37,62 +33,45 @@ func GitEnv() []string {
 
 // A Guard is safe for concurrent use.
 type Guard struct {
-	p       *policy.Policy
-	o       Options
-	ready   chan struct{} // closed after the first walk
-	changed chan struct{}
-	stop    context.CancelFunc
-	done    chan struct{}
-	known   atomic.Pointer[map[fileID]*inode] // a copy of inodes, for readers that must not wait
+	*scope
+	ready chan struct{} // closed after the first walk
+	done  chan struct{}
+	ctx   context.Context // ends at Close
+	stop  context.CancelFunc
 
 	mu        sync.Mutex
-	ctx       context.Context // ends at Close
 	watcher   *safefile.Watcher
-	roots     []string
-	skipped   []string
-	unwatched []string
-	moved     bool // a secret or a mounted file may be elsewhere now
-	live      int
-	notes     []string
-	notified  map[string]bool
-
-	treeChanges, gitChanges uint64
-	disregarded             map[string]bool
-
-	secrets  map[string]*secretName
-	inodes   map[fileID]*inode
-	opaque   map[string]bool // directories that could not be searched
-	memory   memory
-	controls []*control
-	repos    map[fileID]*repo
-	gitFiles map[string]node
-	copies   map[string]*privateConfig
-	commits  map[string]commit
-
-	plan     Plan
-	stale    bool                // plan must be made anew
-	mounted  map[string]*covered // what was at each path when a plan last covered it
-	excludes string
+	unwatched []string // granted files whose directories are not watched
+	moved     bool     // a secret or a mounted file may be elsewhere now
+	secrets   *secret.Tracker
+	auditor   *auditor
+	planner   *planner
+	counter   counter
 }
 
 // Open starts the first walk and returns at once. p must have its temporary directory.
 func Open(p *policy.Policy, o Options) *Guard {
-	g := &Guard{
-		p: p, o: o, stale: true,
-		ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1),
-		notified: map[string]bool{}, secrets: map[string]*secretName{}, inodes: map[fileID]*inode{}, opaque: map[string]bool{},
-		repos: map[fileID]*repo{}, gitFiles: map[string]node{}, copies: map[string]*privateConfig{},
-		commits: map[string]commit{}, mounted: map[string]*covered{},
-	}
+	g := &Guard{scope: &scope{o: o, notified: map[string]bool{}}, ready: make(chan struct{}), done: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.secrets = secret.NewTracker(secret.TrackerOptions{
+		Kind:     func(path string) secret.Kind { return g.p.SecretKind(path) },
+		Control:  func(path string) bool { return g.p.IsControl(path) },
+		Searched: g.searched, Changed: g.secretChanged, Redactor: o.Redactor, Store: secret.StorePath(p.DataDir(), p.Root()),
+	})
+	g.auditor = newAuditor(g.scope)
+	g.planner = newPlanner(g.scope, g.secrets, g.auditor)
 	g.mu.Lock() // handed to run, so that nothing sees the state before the first walk
-	go g.run()
+	go g.run(p)
 	return g
 }
 
-func (g *Guard) run() {
+func (g *Guard) run(p *policy.Policy) {
 	defer close(g.done)
-	g.start()
+	g.watcher = safefile.NewWatcher(func(cause error) {
+		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", cause))
+	})
+	g.search(p, func(string) bool { return false })
+	g.Learn(p)
 	g.mu.Unlock()
 	close(g.ready)
 	for g.watcher.Wait(g.ctx) == nil {
@@ -106,28 +85,68 @@ func (g *Guard) run() {
 	}
 }
 
-func (g *Guard) wait(ctx context.Context) error {
+// lock waits for the first walk, takes the lock, and takes in every change made before the call.
+func (g *Guard) lock(ctx context.Context) error {
 	select {
 	case <-g.ready:
-		if g.ctx.Err() != nil {
-			return fs.ErrClosed
-		}
-		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if g.ctx.Err() != nil {
+		return fs.ErrClosed
+	}
+	g.mu.Lock()
+	g.refresh(false)
+	g.examineUnwatched()
+	return nil
 }
 
 // Sync waits for the first walk and takes in every change made before the call.
 func (g *Guard) Sync(ctx context.Context) error {
-	if err := g.wait(ctx); err != nil {
+	err := g.lock(ctx)
+	if err == nil {
+		g.mu.Unlock()
+	}
+	return err
+}
+
+// Plan returns the mounts for a command that is about to start. If it fails, the command must not run.
+func (g *Guard) Plan(ctx context.Context) (Plan, error) {
+	if err := g.lock(ctx); err != nil {
+		return Plan{}, err
+	}
+	defer g.mu.Unlock()
+	return g.planner.current(ctx)
+}
+
+// SetPolicy takes a policy that has gained grants, and searches them. Nothing may use p before it has returned.
+func (g *Guard) SetPolicy(ctx context.Context, p *policy.Policy) error {
+	if err := g.lock(ctx); err != nil {
 		return err
 	}
-	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.refresh(false)
-	g.examineUnwatched()
-	return nil
+	old := *g.scope
+	g.search(p, func(path string) bool { return old.p.Writable(path) && old.searched(path) })
+	return g.ctx.Err()
+}
+
+// Learn gives the redactor the values in the credential files that p's integrations let in.
+func (g *Guard) Learn(p *policy.Policy) {
+	for _, grant := range p.Grants() {
+		if !p.Lent(grant.Path) {
+			continue
+		}
+		paths := []string{grant.Path}
+		entries, _ := os.ReadDir(grant.Path + "/.") // most are single files
+		for _, e := range entries {
+			paths = append(paths, filepath.Join(grant.Path, e.Name()))
+		}
+		for _, path := range paths {
+			if p.IsSecret(path) {
+				g.o.Redactor.ReadFile(path, path, p.SecretKind(path))
+			}
+		}
+	}
 }
 
 // Begin says that a command that can write is about to start, and End that no process of it is left. Calls
@@ -135,10 +154,10 @@ func (g *Guard) Sync(ctx context.Context) error {
 func (g *Guard) Begin() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.live == 0 {
+	if g.auditor.live == 0 {
 		g.refresh(true)
 	}
-	g.live++
+	g.auditor.live++
 }
 
 // End closes the span that Begin opened, with a last audit whose notes the next Audit returns.
@@ -146,7 +165,7 @@ func (g *Guard) End() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refresh(true)
-	g.live = max(0, g.live-1)
+	g.auditor.live = max(0, g.auditor.live-1)
 }
 
 // Audit carries harmless git settings back, undoes what live commands did to control files, and returns what
@@ -154,47 +173,35 @@ func (g *Guard) End() {
 func (g *Guard) Audit() []string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.live > 0 {
+	if g.auditor.live > 0 {
 		g.refresh(true)
 	}
-	notes := g.notes
-	g.notes = nil
+	notes := g.auditor.notes
+	g.auditor.notes = nil
 	return notes
 }
 
 // Changed fires when a masked or protected path was replaced on the host, which detaches its mount in running
 // commands. The next Plan has a new Version.
-func (g *Guard) Changed() <-chan struct{} { return g.changed }
+func (g *Guard) Changed() <-chan struct{} { return g.planner.changed }
 
 // Secrets returns the sorted paths of the secret files found as of the last Sync or Plan.
-func (g *Guard) Secrets() []string {
+func (g *Guard) Secrets() (paths []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.Sorted(maps.Keys(g.secrets))
+	for _, f := range g.secrets.Files() {
+		paths = append(paths, f.Path)
+	}
+	return paths
 }
 
 // IsSecretFile reports whether info is a secret under any name. It waits for the first walk.
 func (g *Guard) IsSecretFile(info fs.FileInfo) bool {
 	<-g.ready
-	known := g.known.Load()
-	return known != nil && (*known)[idOf(info)] != nil
+	return g.secrets.IsSecretFile(info)
 }
 
-// Changes returns counters that have grown if anything changed in the searched trees, or in a git directory.
-// Without a watcher they grow on every call.
-func (g *Guard) Changes() (tree, git uint64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.watcher.Active() {
-		g.treeChanges++
-		g.gitChanges++
-	} else {
-		g.refresh(false)
-	}
-	return g.treeChanges, g.gitChanges
-}
-
-// Close runs a last audit if a command is still counted as live, tells the user what is untold, and stops.
+// Close runs a last audit if a command is still counted as live, passes the remaining notes to Notify, and stops.
 func (g *Guard) Close() error {
 	select {
 	case <-g.ready:
@@ -209,33 +216,8 @@ func (g *Guard) Close() error {
 	<-g.done
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, in := range g.inodes {
-		in.close()
-	}
-	for _, c := range g.mounted {
-		c.held.Close()
-	}
+	g.secrets.Close()
+	g.planner.close()
 	g.watcher.Close()
 	return nil
-}
-
-// enforcing reports whether a change may be a confined command's.
-func (g *Guard) enforcing() bool { return g.live > 0 && g.p.Mode() == policy.WorkspaceWrite }
-
-func (g *Guard) note(text string) {
-	const maxNotes = 20
-	text = "sandbox: " + text
-	if len(g.notes) == maxNotes {
-		text = "sandbox: more control files were put back or taken out"
-	}
-	if len(g.notes) <= maxNotes && !slices.Contains(g.notes, text) {
-		g.notes = append(g.notes, text)
-	}
-}
-
-func (g *Guard) notifyOnce(text string) {
-	if g.o.Notify != nil && !g.notified[text] {
-		g.notified[text] = true
-		g.o.Notify(text)
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -181,17 +180,6 @@ func TestAMovedSecretIsKnownInTheNextSession(t *testing.T) {
 	s.open(true).wantMasked("k/config", "node_modules/certs/a.pem")
 }
 
-func TestMemoryFixture(t *testing.T) {
-	s := newSession(t, nil).open(true)
-	fixture, err := os.ReadFile("testdata/secrets-v1.json")
-	s.must(err)
-	testenv.Write(t, filepath.Dir(s.memory.path), map[string]string{filepath.Base(s.memory.path): string(fixture)})
-	var m memory
-	if m.load(s.p); !slices.Equal(m.files, []remembered{{"/project/.kube/config", "config", 42, 1700000000000000000, false}}) {
-		t.Errorf("loaded %v", m.files)
-	}
-}
-
 func TestUnsearchableDirectoriesAreHidden(t *testing.T) {
 	s := newSession(t, nil)
 	s.person(`mkdir shut; echo K=1 > shut/.env; chmod 0 shut; n=$(printf %0200d 0); for i in $(seq 25); do mkdir $n; cd $n; done; echo K=1 > .env`)
@@ -265,4 +253,23 @@ func TestASecretTooLargeToLearnIsMaskedAndReported(t *testing.T) {
 	if len(s.told) != 1 || !strings.Contains(s.told[0], ".env.large is a secret file of over 1 MiB") {
 		t.Errorf("the user was told %q", s.told)
 	}
+}
+
+func TestAGainedGrantIsSearchedWhileACommandIsLive(t *testing.T) {
+	s := newSession(t, nil)
+	s.person(`git init -q n; git init -q ../lib; cd ../lib; echo KEY=made-up-value-1 > .env; echo {} > .mcp.json; echo true > .git/hooks/pre-commit`)
+	lib := s.top + "/lib"
+	s.open(true).Begin()
+	gained, err := s.p.With(lib, true)
+	s.must(err)
+	s.must(s.SetPolicy(t.Context(), gained))
+	plan := s.planned()
+	if !slices.ContainsFunc(plan.Masks, func(m Mask) bool { return m.Path == lib+"/.env" }) || !slices.Contains(plan.ReadOnly, lib+"/.mcp.json") ||
+		s.red.String("made-up-value-1") != secret.Mark {
+		t.Errorf("the plan is %+v", plan)
+	}
+	// The person's hook stays, and those that the command adds do not.
+	s.person(`echo true | tee n/.git/hooks/pre-push > ../lib/.git/hooks/pre-push`)
+	s.End()
+	s.person(`test -e ../lib/.git/hooks/pre-commit; test -e ../lib/.mcp.json; test ! -e ../lib/.git/hooks/pre-push; test ! -e n/.git/hooks/pre-push`)
 }

@@ -27,21 +27,21 @@ const inertKeys = ` user.name user.email user.useconfigonly author.name author.e
 	lfs.repositoryformatversion `
 
 // harmless reports whether the host may safely obey an entry that a command wrote in gitDir.
-func (g *Guard) harmless(gitDir string, e git.Setting) bool {
+func (a *auditor) harmless(gitDir string, e git.Setting) bool {
 	// git looks a push's target up among the remotes first, so one named like a URL or a path would redirect it.
 	if e.Section == "remote" && (strings.Contains(e.Sub, ":") || strings.IndexAny(e.Sub, "./~") == 0) {
 		return false
 	}
 	switch key := e.Section + "." + e.Key; key {
 	case "remote.url", "remote.pushurl", "remote.pushdefault", "submodule.url", "branch.remote", "branch.pushremote":
-		return g.plainURL(gitDir, e.Value)
+		return a.plainURL(gitDir, e.Value)
 	case "submodule.update":
 		return slices.Contains([]string{"checkout", "rebase", "merge", "none"}, e.Value)
 	case "core.fsmonitor":
 		return e.Value == "false"
 	case "core.worktree": // a submodule's. Anywhere else, a checkout on the host would write there.
 		dir := locate(gitDir, e.Value)
-		return safefile.WithinAny(dir, g.p.Searched()) && g.p.Writable(dir) && !strings.Contains(dir+"/", "/.git/")
+		return safefile.WithinAny(dir, a.p.Searched()) && a.p.Writable(dir) && !strings.Contains(dir+"/", "/.git/")
 	default:
 		return e.Section == "advice" || e.Section == "color" || slices.Contains(strings.Fields(inertKeys), key)
 	}
@@ -58,7 +58,7 @@ func locate(base, path string) string {
 }
 
 // plainURL refuses remote helpers, options in disguise, and a repository in a cache, whose hooks nobody audits.
-func (g *Guard) plainURL(gitDir, url string) bool {
+func (a *auditor) plainURL(gitDir, url string) bool {
 	scheme, rest, hasScheme := strings.Cut(url, "://")
 	helper, _, hasHelper := strings.Cut(url, "::")
 	switch {
@@ -70,11 +70,11 @@ func (g *Guard) plainURL(gitDir, url string) bool {
 		url = rest
 	}
 	if rest, ok := strings.CutPrefix(url, "~/"); ok {
-		url = filepath.Join(g.p.Home(), rest)
+		url = filepath.Join(a.p.Home(), rest)
 	}
 	dir := locate(filepath.Dir(gitDir), url)
-	temp, _ := g.p.Temp()
-	return !g.p.Writable(dir) || safefile.WithinAny(dir, append([]string{temp}, g.roots...))
+	temp, _ := a.p.Temp()
+	return !a.p.Writable(dir) || safefile.WithinAny(dir, append([]string{temp}, a.roots...))
 }
 
 func byName(entries []git.Setting) map[string][]git.Setting {
@@ -86,7 +86,7 @@ func byName(entries []git.Setting) map[string][]git.Setting {
 }
 
 // merge applies to current the harmless changes that lead from before to after, and names the other ones.
-func (g *Guard) merge(gitDir, current, before, after string) (text string, dropped []string, err error) {
+func (a *auditor) merge(gitDir, current, before, after string) (text string, dropped []string, err error) {
 	edited, err := git.ParseConfig(after)
 	if err != nil {
 		return "", nil, err
@@ -97,7 +97,7 @@ func (g *Guard) merge(gitDir, current, before, after string) (text string, dropp
 	maps.Copy(all, is)
 	carried := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if slices.EqualFunc(was[name], is[name], func(a, b git.Setting) bool { return a.Value == b.Value }) {
+		if slices.EqualFunc(was[name], is[name], func(x, y git.Setting) bool { return x.Value == y.Value }) {
 			continue
 		}
 		// Removing a key can be harmful too: it may be the one that turns the user's checks on.
@@ -105,7 +105,7 @@ func (g *Guard) merge(gitDir, current, before, after string) (text string, dropp
 		if len(judged) == 0 {
 			judged = was[name]
 		}
-		if slices.ContainsFunc(judged, func(e git.Setting) bool { return !g.harmless(gitDir, e) }) {
+		if slices.ContainsFunc(judged, func(e git.Setting) bool { return !a.harmless(gitDir, e) }) {
 			clean, _ := secret.StripURLs(name)
 			dropped = append(dropped, printable(clean))
 		} else {

@@ -36,121 +36,147 @@ type Mask struct {
 	Inode        uint64 // of the file that was at Path; if another is there now, the plan is out of date
 }
 
-// Plan returns the mounts for a command that is about to start. If it fails, the command must not run.
-func (g *Guard) Plan(ctx context.Context) (Plan, error) {
-	if err := g.wait(ctx); err != nil {
-		return Plan{}, err
+// A planner makes the Plan, and makes it anew only when something that it depends on has changed.
+type planner struct {
+	*scope
+	secrets *secret.Tracker
+	auditor *auditor
+	changed chan struct{} // see Guard.Changed
+
+	plan, next   Plan // next is the one being made
+	stale        bool
+	mountPoints  map[string]*mountPoint
+	unsearchable map[string]bool // directories that commands must see as empty
+	head         map[string]headFile
+	excludes     string // the content of the file excludesName
+}
+
+func newPlanner(s *scope, secrets *secret.Tracker, a *auditor) *planner {
+	return &planner{
+		scope: s, secrets: secrets, auditor: a, changed: make(chan struct{}, 1),
+		mountPoints: map[string]*mountPoint{}, unsearchable: map[string]bool{}, head: map[string]headFile{},
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.refresh(false)
-	g.examineUnwatched()
-	if len(g.secrets) > maxSecrets {
+}
+
+func (pl *planner) close() {
+	for _, c := range pl.mountPoints {
+		c.held.Close()
+	}
+}
+
+func (pl *planner) current(ctx context.Context) (Plan, error) {
+	if pl.secrets.Len() > secret.MaxTracked {
 		return Plan{}, fmt.Errorf("the grants hold more than %d secret files, too many to hide: "+
-			"narrow the grants, or list test fixtures in `allow` under [secrets]", maxSecrets)
+			"narrow the grants, or list test fixtures in `allow` under [secrets]", secret.MaxTracked)
 	}
-	g.checkHidden()
-	if g.stale {
-		if err := g.replan(ctx); err != nil {
+	pl.checkHidden()
+	if pl.stale || pl.auditor.mountsStale {
+		if err := pl.replan(ctx); err != nil {
 			return Plan{}, fmt.Errorf("hide the secret files: %w", err)
 		}
-		g.stale = false
+		pl.stale, pl.auditor.mountsStale = false, false
 	}
-	return g.plan, g.writeExcludes()
+	return pl.plan, pl.writeExcludes()
+}
+
+func (pl *planner) setUnsearchable(dir string, is bool) {
+	if pl.unsearchable[dir] == is {
+		return
+	}
+	pl.stale = true
+	delete(pl.unsearchable, dir)
+	if is {
+		pl.unsearchable[dir] = true
+	}
 }
 
 // checkHidden notices a hidden path that came or went. They lie in directories that are not watched.
-func (g *Guard) checkHidden() {
-	for _, path := range g.p.Hidden() {
+func (pl *planner) checkHidden() {
+	for _, path := range pl.p.Hidden() {
 		info, err := os.Lstat(path)
-		if c, was := g.mounted[path]; was != (err == nil) || was && c.id != idOf(info) {
-			g.stale = true
+		if c, was := pl.mountPoints[path]; was != (err == nil) || was && c.id != safefile.IDOf(info) {
+			pl.stale = true
 		}
 	}
 }
 
-// A covered is the file that a plan mounts something over.
-type covered struct {
-	id       fileID
+// A mountPoint is a file that a plan mounts something over.
+type mountPoint struct {
+	id       safefile.FileID
 	held     *os.File // keeps a new file at the path from getting the same number
-	replaced bool     // the path was made anew, perhaps for the same inode, which ends its mount too
+	replaced bool     // the path was created again; that ends its mount even if the inode is the same
 	wanted   bool     // by the newest plan
 }
 
-func (g *Guard) hold(path string, id fileID) {
-	c := g.mounted[path]
+func (pl *planner) hold(path string, id safefile.FileID) {
+	c := pl.mountPoints[path]
 	if c == nil {
-		c = &covered{}
-		g.mounted[path] = c
+		c = &mountPoint{}
+		pl.mountPoints[path] = c
 	}
 	if c.wanted = true; c.id != id {
 		c.held.Close()
 		c.id = id
-		c.held, _ = os.OpenFile(path, holdFlags|unix.O_NOFOLLOW, 0) // without it, the watcher still tells
+		c.held = safefile.Hold(path) // if that fails, the watcher still reports a replacement
 	}
 }
 
 // checkMounts fires Changed when another file has taken a mounted one's place.
-func (g *Guard) checkMounts() {
-	for path, c := range g.mounted {
+func (pl *planner) checkMounts() {
+	for path, c := range pl.mountPoints {
 		info, err := os.Lstat(path)
-		if err != nil || idOf(info) == c.id && !c.replaced {
+		if err != nil || safefile.IDOf(info) == c.id && !c.replaced {
 			continue
 		}
-		g.hold(path, idOf(info))
-		c.replaced, g.stale = false, true
-		g.plan.Version++
+		pl.hold(path, safefile.IDOf(info))
+		c.replaced, pl.stale = false, true
+		pl.plan.Version++
 		select {
-		case g.changed <- struct{}{}:
+		case pl.changed <- struct{}{}:
 		default:
 		}
 	}
 }
 
-type planner struct {
-	*Guard
-	next Plan
-}
-
-func (g *Guard) replan(ctx context.Context) error {
-	for _, c := range g.mounted {
+func (pl *planner) replan(ctx context.Context) error {
+	for _, c := range pl.mountPoints {
 		c.wanted = false
 	}
-	b := planner{Guard: g}
-	if err := b.protect(); err != nil {
+	pl.next = Plan{}
+	if err := pl.protect(); err != nil {
 		return err
 	}
-	if err := b.hide(); err != nil {
+	if err := pl.hide(); err != nil {
 		return err
 	}
-	untracked, err := b.maskSecrets(ctx)
+	untracked, err := pl.maskSecrets(ctx)
 	if err != nil {
 		return err
 	}
-	if g.o.Mounted {
-		if err := g.remember(); err != nil {
+	if pl.o.Mounted {
+		if err := pl.secrets.Save(func(path string) bool { return pl.p.Writable(path) && filepath.Dir(path) != pl.p.Root() }); err != nil {
 			return err
 		}
 	}
-	slices.Sort(b.next.Pins)
-	b.next.Pins = slices.Compact(b.next.Pins)
-	b.next.Env = g.exclude(untracked)
-	if b.next.Version = g.plan.Version; b.next.Version == 0 || !reflect.DeepEqual(b.next, g.plan) {
-		b.next.Version++
+	slices.Sort(pl.next.Pins)
+	pl.next.Pins = slices.Compact(pl.next.Pins)
+	pl.next.Env = pl.exclude(untracked)
+	if pl.next.Version = pl.plan.Version; pl.next.Version == 0 || !reflect.DeepEqual(pl.next, pl.plan) {
+		pl.next.Version++
 	}
-	g.plan = b.next
-	for path, c := range g.mounted {
-		// While a command lives, a path that is away for a moment must be known when it returns.
-		if !c.wanted && g.live == 0 {
+	pl.plan = pl.next
+	for path, c := range pl.mountPoints {
+		// While a command is live, a file that is gone for a moment needs its mount again when it returns.
+		if !c.wanted && pl.auditor.live == 0 {
 			c.held.Close()
-			delete(g.mounted, path)
+			delete(pl.mountPoints, path)
 		}
 	}
 	return nil
 }
 
-// cover records the file that a mount is for. It returns nil if there is none, or only a link.
-func (b *planner) cover(path string) os.FileInfo {
+// addMountPoint records the file at path as a mount point. It returns nil if there is none, or only a link.
+func (pl *planner) addMountPoint(path string) os.FileInfo {
 	info, err := os.Lstat(path)
 	if err != nil || info.Mode()&os.ModeSymlink != 0 {
 		return nil
@@ -158,79 +184,80 @@ func (b *planner) cover(path string) os.FileInfo {
 	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err != nil || dir != filepath.Dir(path) {
 		return nil
 	}
-	b.hold(path, idOf(info))
+	pl.hold(path, safefile.IDOf(info))
 	return info
 }
 
-// pin holds each directory from dir up to its grant in place.
-func (b *planner) pin(dir string) {
-	for ; dir != "/" && b.p.Writable(filepath.Dir(dir)); dir = filepath.Dir(dir) {
-		b.next.Pins = append(b.next.Pins, dir)
+// anchor keeps commands from renaming dir, and each directory above it up to its grant.
+func (pl *planner) anchor(dir string) {
+	for ; dir != "/" && pl.p.Writable(filepath.Dir(dir)); dir = filepath.Dir(dir) {
+		pl.next.Pins = append(pl.next.Pins, dir)
 	}
 }
 
-func (b *planner) protect() error {
-	if dir := b.p.Git().Dir; dir != "" && b.cover(dir) != nil {
-		b.pin(dir)
+// protect makes the checkout's control files read-only, and gives its git configuration a private copy.
+func (pl *planner) protect() error {
+	if dir := pl.p.Git().Dir; dir != "" && pl.addMountPoint(dir) != nil {
+		pl.anchor(dir)
 	}
-	for _, c := range b.controls {
-		// What appeared under a live command is the audit's to judge, and must not look as if it had been protected.
+	for _, c := range pl.auditor.controls {
+		// A file that appeared while a command was live is left to the audit. Mounted, it would count as a person's.
 		if c.mounted = false; !c.present {
 			continue
 		}
-		info := b.cover(c.path)
-		if info == nil || safefile.WithinAny(c.path, b.skipped) {
+		info := pl.addMountPoint(c.path)
+		if info == nil || safefile.WithinAny(c.path, pl.skipped) {
 			continue
 		}
-		// A pin makes renames across it fail, which is too much for the directories around a submodule.
-		if c.mounted = b.o.Mounted; filepath.Base(c.path) != ".git" {
-			b.pin(filepath.Dir(c.path))
+		// No file can be renamed out of a bound directory, which would hinder too much around a submodule.
+		if c.mounted = pl.o.Mounted; filepath.Base(c.path) != ".git" {
+			pl.anchor(filepath.Dir(c.path))
 		}
-		if !c.config || !info.Mode().IsRegular() || !b.o.Mounted {
-			b.next.ReadOnly = append(b.next.ReadOnly, c.path)
+		if !c.config || !info.Mode().IsRegular() || !pl.o.Mounted {
+			pl.next.ReadOnly = append(pl.next.ReadOnly, c.path)
 			continue
 		}
-		source, err := b.privateCopy(c.path)
+		source, err := pl.auditor.privateCopy(c.path)
 		if err != nil {
 			return err
 		}
-		b.next.GitConfigs = append(b.next.GitConfigs, Mask{c.path, source, idOf(info).ino})
+		pl.next.GitConfigs = append(pl.next.GitConfigs, Mask{c.path, source, safefile.IDOf(info).Ino})
 	}
 	return nil
 }
 
 // hide masks belay's own directories, the fixed secrets, and directories that could not be searched.
-func (b *planner) hide() error {
-	hidden := b.p.Hidden()
-	if data := b.p.DataDir(); slices.Contains(hidden, data) {
+func (pl *planner) hide() error {
+	hidden := pl.p.Hidden()
+	if data := pl.p.DataDir(); slices.Contains(hidden, data) {
 		if err := os.MkdirAll(data, 0o700); err != nil { // or it would appear later, unmasked
 			return err
 		}
 	}
-	for _, path := range append(hidden, slices.Sorted(maps.Keys(b.opaque))...) {
-		info := b.cover(path)
-		if info == nil || !b.opaque[path] && !owned(info) && !info.IsDir() && unix.Access(path, unix.R_OK) != nil {
+	for _, path := range append(hidden, slices.Sorted(maps.Keys(pl.unsearchable))...) {
+		info := pl.addMountPoint(path)
+		if info == nil || !pl.unsearchable[path] && !safefile.Owned(info) && !info.IsDir() && unix.Access(path, unix.R_OK) != nil {
 			continue
 		}
-		source := filepath.Join(b.o.StateDir, "empty")
+		source := filepath.Join(pl.o.StateDir, "empty")
 		err := os.MkdirAll(source, 0o700)
 		if !info.IsDir() {
-			source, err = b.standIn(secret.Placeholder(path), 0o644)
+			source, err = pl.standIn(secret.Placeholder(path), 0o644)
 		}
 		if err != nil {
 			return err
 		}
-		if b.opaque[path] {
-			b.notifyOnce(fmt.Sprintf("%q cannot be searched for secrets, so commands see it as empty: make it readable, or its path shorter", path))
+		if pl.unsearchable[path] {
+			pl.notifyOnce(fmt.Sprintf("%q cannot be searched for secrets, so commands see it as empty: make it readable, or its path shorter", path))
 		} else {
-			b.pin(filepath.Dir(path))
+			pl.anchor(filepath.Dir(path))
 		}
-		b.next.Masks = append(b.next.Masks, Mask{path, source, idOf(info).ino})
+		pl.next.Masks = append(pl.next.Masks, Mask{path, source, safefile.IDOf(info).Ino})
 	}
 	return nil
 }
 
-func (b *planner) masked(path string) bool {
-	return slices.ContainsFunc(b.next.Masks, func(m Mask) bool { return safefile.Within(path, m.Path) }) ||
-		slices.ContainsFunc(b.next.GitConfigs, func(m Mask) bool { return m.Path == path })
+func (pl *planner) masked(path string) bool {
+	return slices.ContainsFunc(pl.next.Masks, func(m Mask) bool { return safefile.Within(path, m.Path) }) ||
+		slices.ContainsFunc(pl.next.GitConfigs, func(m Mask) bool { return m.Path == path })
 }

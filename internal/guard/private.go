@@ -15,42 +15,42 @@ import (
 type privateConfig struct {
 	path       string
 	given      string // what belay last wrote to the copy
-	real, copy node
+	real, copy fileState
 }
 
-func (g *Guard) privateCopy(path string) (string, error) {
-	c := g.copies[path]
+func (a *auditor) privateCopy(path string) (string, error) {
+	c := a.copies[path]
 	if c == nil {
-		c = &privateConfig{path: filepath.Join(g.o.StateDir, "git-"+strconv.Itoa(len(g.copies)), "config")}
+		c = &privateConfig{path: filepath.Join(a.o.StateDir, "git-"+strconv.Itoa(len(a.copies)), "config")}
 		if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
 			return "", err
 		}
-		g.copies[path] = c
+		a.copies[path] = c
 	}
-	return c.path, g.syncConfig(path, c, false)
+	return c.path, a.syncConfig(path, c, false)
 }
 
 // syncConfigs passes a person's changes on to the copies and, when thorough, commands' changes back.
-func (g *Guard) syncConfigs(thorough bool) {
-	for path, c := range g.copies {
-		if err := g.syncConfig(path, c, thorough); err != nil {
-			g.note(fmt.Sprintf("changes to %s were not kept: %v", g.short(path), err))
+func (a *auditor) syncConfigs(thorough bool) {
+	for path, c := range a.copies {
+		if err := a.syncConfig(path, c, thorough); err != nil {
+			a.note(fmt.Sprintf("changes to %s were not kept: %v", a.short(path), err))
 		}
 	}
 }
 
-func (g *Guard) syncConfig(path string, c *privateConfig, thorough bool) error {
-	real := look(path, c.real)
+func (a *auditor) syncConfig(path string, c *privateConfig, thorough bool) error {
+	real := readState(path, c.real)
 	if !real.regular() || !thorough && c.real.exists() && real.same(c.real) {
 		return nil
 	}
-	c.real, c.copy = real, look(c.path, c.copy)
+	c.real, c.copy = real, readState(c.path, c.copy)
 	if !real.whole {
 		return fmt.Errorf("%s is unreadable, or larger than %d MiB", path, maxControl>>20)
 	}
 	var failed error
 	if c.copy.regular() && c.copy.whole && c.copy.content != c.given {
-		failed = g.carryBack(path, c)
+		failed = a.carryBack(path, c)
 	}
 	clean, _ := secret.Scrub(c.real.content)
 	if c.given = clean; c.copy.regular() && c.copy.whole && c.copy.content == clean {
@@ -60,18 +60,18 @@ func (g *Guard) syncConfig(path string, c *privateConfig, thorough bool) error {
 	return errors.Join(failed, replaceOwn(c.path, clean))
 }
 
-func (g *Guard) carryBack(path string, c *privateConfig) error {
-	text, dropped, err := g.merge(filepath.Dir(path), c.real.content, c.given, c.copy.content)
+func (a *auditor) carryBack(path string, c *privateConfig) error {
+	text, dropped, err := a.merge(filepath.Dir(path), c.real.content, c.given, c.copy.content)
 	if err != nil {
 		return err
 	}
 	if len(dropped) > 0 {
-		g.noteDropped(path, dropped, "")
+		a.noteDropped(path, dropped, "")
 	}
 	if text == c.real.content {
 		return nil
 	}
-	if _, err := g.writableGrant(path); err != nil {
+	if _, err := a.writableGrant(path); err != nil {
 		return err
 	}
 	// In place: a rename would detach the mount in every running command.
@@ -90,6 +90,6 @@ func (g *Guard) carryBack(path string, c *privateConfig) error {
 		_, _ = f.WriteAt([]byte(text), 0)
 	}
 	err = errors.Join(err, f.Truncate(int64(len(text))))
-	c.real = look(path, node{})
+	c.real = readState(path, fileState{})
 	return err
 }

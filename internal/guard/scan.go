@@ -3,7 +3,6 @@ package guard
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,35 +11,37 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/policy"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // maxPath is the longest directory name that is searched. It leaves room below PATH_MAX for a file name and
 // for the sandbox's own prefix.
 const maxPath = unix.PathMax - 512
 
-func (g *Guard) start() {
-	g.roots = g.p.Searched()
-	if common := g.p.Git().CommonDir; common != "" && !safefile.WithinAny(common, g.roots) {
-		g.roots = append(g.roots, common)
-	}
-	temp, _ := g.p.Temp()
-	g.skipped = slices.DeleteFunc(append(g.p.Hidden(), "/proc", "/sys", "/dev", g.o.StateDir, temp), func(dir string) bool {
-		return safefile.Within(g.p.Dir(), dir)
-	})
-	g.watcher = safefile.NewWatcher(func(cause error) {
-		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", cause))
-	})
-	g.memory.load(g.p)
-	g.findControls()
-	g.Learn(g.p)
-	g.unwatched = slices.DeleteFunc(append(g.p.Scrubbed(), g.roots...), func(path string) bool {
+// search walks all of p's grants. The control files that it finds count as a person's, but for those at paths that
+// were audited already.
+func (g *Guard) search(p *policy.Policy, audited func(path string) bool) {
+	g.setPolicy(p)
+	g.unwatched = slices.DeleteFunc(append(p.Scrubbed(), g.roots...), func(path string) bool {
 		info, err := os.Lstat(path)
 		return err == nil && info.IsDir()
 	})
 	g.examineUnwatched()
-	g.rescan()
-	g.settle(true)
+	g.walkAll(false)
+	g.auditor.acceptNew(audited)
+	g.counter.countUnknown()
+	g.planner.stale = true
+	g.check(true)
+}
+
+func (g *Guard) secretChanged(f secret.File) {
+	g.planner.stale, g.moved = true, true
+	if f.Stamp.Size > secret.MaxFile {
+		g.notifyOnce(fmt.Sprintf("%s is a secret file of over %d MiB: values past that point are not redacted, so keep them in a smaller file",
+			g.short(f.Path), secret.MaxFile>>20))
+	}
 }
 
 // refresh takes in what changed, and audits. A thorough one, at either end of a command, also looks at what the
@@ -62,102 +63,73 @@ func (g *Guard) refresh(thorough bool) {
 			break
 		}
 	}
-	g.settle(thorough)
+	g.check(thorough)
 }
 
 // rescan assumes that anything may have changed.
 func (g *Guard) rescan() {
-	g.treeChanges++
-	g.gitChanges++
-	g.headMoved()
+	g.counter.countUnknown()
+	g.planner.forgetHead()
 	g.moved = true
-	for _, c := range g.mounted {
-		c.replaced = c.replaced || g.watcher.Active() // events were lost
+	for _, m := range g.planner.mountPoints {
+		m.replaced = m.replaced || g.watcher.Active() // events were lost
 	}
-	for _, c := range g.controls {
-		c.dirty = true
-	}
+	g.auditor.markControls("/")
 	g.walkAll(false)
 }
 
-func (g *Guard) settle(thorough bool) {
+// check acts on what the walk and the events have marked.
+func (g *Guard) check(thorough bool) {
 	if g.moved {
-		g.follow()
+		for dir := range g.planner.unsearchable {
+			g.planner.setUnsearchable(dir, couldOpen(dir))
+		}
+		g.secrets.Follow(g.watcher.Active(), func() { g.walkAll(true) })
 	}
-	touched := slices.ContainsFunc(g.controls, func(c *control) bool { return c.dirty })
-	g.auditControls(thorough)
-	g.auditRepos(thorough)
-	if touched || thorough && g.live > 0 {
-		g.syncConfigs(thorough)
-	}
-	if touched || g.moved {
-		g.checkMounts()
+	if marked := g.auditor.audit(thorough); marked || g.moved {
+		g.planner.checkMounts()
 	}
 	g.moved = false
-	g.publish()
 }
 
-func (g *Guard) publish() {
-	if known := g.known.Load(); known == nil || !maps.Equal(*known, g.inodes) {
-		known := maps.Clone(g.inodes)
-		g.known.Store(&known)
-	}
-}
-
-// examineUnwatched looks at the granted files whose directories are not watched.
 func (g *Guard) examineUnwatched() {
 	for _, path := range g.unwatched {
-		g.examine(path)
+		g.secrets.Examine(path)
 	}
-	g.publish()
 }
 
-// apply reports whether it had to search a directory.
+// apply passes events on to the parts, and reports whether it had to walk a directory.
 func (g *Guard) apply(events []safefile.Event) bool {
 	walked := map[string]bool{}
 	for _, e := range events {
-		g.touchControls(e.Path)
+		g.auditor.markControls(e.Path)
 		if safefile.WithinAny(e.Path, g.skipped) {
 			continue
 		}
-		g.count(e)
-		g.touchRepos(e.Path)
-		mounted := g.mounted[e.Path]
+		inGit := strings.Contains(e.Path+"/", "/.git/") || safefile.Within(e.Path, g.p.Git().CommonDir)
+		g.counter.count(e, inGit)
+		if inGit && movesHead(e.Path) {
+			g.planner.forgetHead()
+		}
+		g.auditor.markRepos(e.Path)
+		mounted := g.planner.mountPoints[e.Path]
 		if mounted != nil && e.Created {
 			mounted.replaced = true
 		}
-		g.moved = g.moved || mounted != nil || e.Dir || g.secrets[e.Path] != nil
-		switch name := filepath.Base(e.Path); {
+		g.moved = g.moved || mounted != nil || e.Dir || g.secrets.Has(e.Path)
+		switch {
 		case e.Removed:
 		case e.Dir:
-			if (e.Created || g.opaque[e.Path]) && !walked[e.Path] {
+			if (e.Created || g.planner.unsearchable[e.Path]) && !walked[e.Path] {
 				g.walk(e.Path, false, walked)
 			}
-		case name == ".git":
-			g.sawGitFile(e.Path)
-		case g.candidate(e.Path, name) || e.Created && len(g.inodes) > 0:
-			g.examine(e.Path)
+		case filepath.Base(e.Path) == ".git":
+			g.auditor.addGitFile(e.Path)
+		case g.secrets.Suspects(e.Path, e.Created):
+			g.secrets.Examine(e.Path)
 		}
 	}
 	return len(walked) > 0
-}
-
-func (g *Guard) count(e safefile.Event) {
-	path := e.Path
-	if !strings.Contains(path+"/", "/.git/") && !safefile.Within(path, g.p.Git().CommonDir) {
-		if !g.disregards(e) {
-			g.treeChanges++
-		}
-		return
-	}
-	if strings.HasSuffix(path, ".lock") {
-		return
-	}
-	g.gitChanges++
-	if name := filepath.Base(path); name == "HEAD" || name == ".git" || name == "packed-refs" || name == "tables.list" ||
-		strings.Contains(path, "/refs/heads/") {
-		g.headMoved()
-	}
 }
 
 // walkAll searches every root. With links it looks at each file's inode, to find further names of a secret.
@@ -177,10 +149,10 @@ func (g *Guard) walk(dir string, links bool, seen map[string]bool) {
 		seen[dir] = true
 	}
 	entries, err := g.list(dir)
-	g.setOpaque(dir, err != nil && couldOpen(dir))
+	g.planner.setUnsearchable(dir, err != nil && couldOpen(dir))
 	for _, e := range entries {
 		if e.Name() == "HEAD" {
-			g.sawRepo(dir)
+			g.auditor.addRepo(dir)
 		}
 	}
 	for _, e := range entries {
@@ -188,9 +160,9 @@ func (g *Guard) walk(dir string, links bool, seen map[string]bool) {
 		case e.IsDir():
 			g.walk(path, links, seen)
 		case e.Name() == ".git":
-			g.sawGitFile(path)
-		case links || g.candidate(path, e.Name()):
-			g.examine(path)
+			g.auditor.addGitFile(path)
+		case links || g.secrets.Suspects(path, false):
+			g.secrets.Examine(path)
 		}
 	}
 }
@@ -214,15 +186,5 @@ func (g *Guard) list(dir string) ([]fs.DirEntry, error) {
 // it, or by changing its mode.
 func couldOpen(dir string) bool {
 	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && (owned(info) || unix.Access(dir, unix.X_OK) == nil)
-}
-
-func (g *Guard) setOpaque(dir string, opaque bool) {
-	if g.opaque[dir] == opaque {
-		return
-	}
-	g.stale = true
-	if delete(g.opaque, dir); opaque {
-		g.opaque[dir] = true
-	}
+	return err == nil && info.IsDir() && (safefile.Owned(info) || unix.Access(dir, unix.X_OK) == nil)
 }

@@ -36,7 +36,7 @@ func deny(path string, kind Kind, format string, args ...any) error {
 }
 
 // CheckRead returns a *Denial unless the model may read the file at path, which is absolute, free of links and
-// as a command sees it. It does not touch the file system, so it knows secrets by name only.
+// as a command sees it. It reads no file, so it knows secrets by name only.
 func (p *Policy) CheckRead(path string) error { return p.check(filepath.Clean(path), false, false) }
 
 // CheckDir is CheckRead for a directory, which may be named like a secret file: a virtual environment in .env,

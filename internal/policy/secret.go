@@ -8,6 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 	"belay/internal/secret"
 )
@@ -43,7 +44,7 @@ func (b *builder) globs(setting string, patterns []string) ([]string, error) {
 func (p *Policy) SecretKind(path string) secret.Kind {
 	path = absolute(p.opts.Dir, path)
 	kind := p.secretNames().Kind(path)
-	if name := filepath.Base(path); kind == secret.Ordinary && (name == "config" || name == "config.worktree") && p.IsControl(path) {
+	if kind == secret.Ordinary && git.IsConfigName(filepath.Base(path)) && (p.IsControl(path) || git.IsConfig(path)) {
 		return secret.Settings
 	}
 	return kind
