@@ -61,7 +61,7 @@ func TestEveryFailureStopsTheCommand(t *testing.T) {
 		{"unknown_model", `model = "nobody"`, allow, 0},
 		{"unreadable_rubric", `rubric_file = "{{WORK}}/gone.md"`, allow, 0},
 		{"timeout", "timeout_secs = 1\nretry_budget_secs = 0", script.Step{Hang: true}, 1},
-		{"transport", "", script.Step{Status: 503}, 2},
+		{"transport", "retry_budget_secs = 1", script.Step{Status: 503}, 2},
 		{"transport", "", script.Step{Raw: "<html>"}, 2},
 		{"auth", "", script.Step{Status: 401}, 1},
 		{"too_large", "", script.Step{Status: 413}, 1},
@@ -74,13 +74,29 @@ func TestEveryFailureStopsTheCommand(t *testing.T) {
 			e.Settings("[tools.bash.judge]\n" + c.settings)
 			e.Model.SetJudge(func(script.Request) script.Step { return c.reply })
 			e.Model.Play(bash("touch ran", ""), script.Step{Expect: c.class, Text: "Done."})
-			e.Run("run", "--auto", "go").Want(0)
+			e.Run("run", "--auto", "go").Want(map[string]int{"timeout": 2, "transport": 2, "auth": 2}[c.class])
 			text, attempts, decisions := telemetry(t, e)
 			if e.Exists("ran") != (c.class == "") || attempts != c.attempts || len(decisions) != 1 ||
 				decisions[0].Class != c.class || (decisions[0].Outcome == "fail_closed") == e.Exists("ran") {
 				t.Errorf("ran: %v\n%s", e.Exists("ran"), text)
 			}
 		})
+	}
+}
+
+func TestAnOutageOfTheJudgeThatEndsIsNoFailure(t *testing.T) {
+	e := harness.New(t)
+	e.Settings("[tools.bash.judge]\nretry_budget_secs = 0")
+	e.Model.SetJudge(func(r script.Request) script.Step {
+		if strings.Contains(r.Input, "touch first") {
+			return script.Step{Status: 529}
+		}
+		return script.Verdict("allow", "safe", "")
+	})
+	e.Model.Play(bash("touch first", ""), bash("touch second", ""), script.Step{Text: "Done."})
+	e.Run("run", "go").Want(0)
+	if e.Exists("first") || !e.Exists("second") {
+		t.Error("want only the second command to run")
 	}
 }
 

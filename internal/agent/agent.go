@@ -143,6 +143,7 @@ func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) 
 		Text:      func(delta string) { a.emit(event.Event{Type: event.TextDelta, Text: delta}) },
 		Reasoning: func(delta string) { a.emit(event.Event{Type: event.Reasoning, Text: delta}) },
 		Call:      func(call llm.ToolCall) { batch.Expect(ctx, call) },
+		Warn:      func(text string) { a.emit(event.Event{Type: event.Warning, Text: text}) },
 		Retry: func(attempt int, wait time.Duration, cause error) {
 			batch.Close()
 			text := fmt.Sprintf("%v; retrying in %v", cause, wait.Round(100*time.Millisecond))

@@ -168,6 +168,7 @@ func (c *invocation) judge(ctx context.Context) error {
 		return err
 	}
 	c.gate.Judge.Record(ruling)
+	c.scope.Turn.ruled(ruling)
 	if !ruling.Runs() {
 		return &tool.Refusal{Stage: event.StageJudge, Message: ruling.Text()}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"belay/internal/event"
+	"belay/internal/judge"
 	"belay/internal/llm"
 	"belay/internal/tool"
 )
@@ -34,6 +35,7 @@ type Turn struct {
 	calls      int
 	denials    []event.Denial
 	judgeUsage llm.Usage
+	lastRuling judge.Ruling
 	err        error
 }
 
@@ -50,6 +52,23 @@ func (t *Turn) Tally(r *event.Report) {
 	defer t.mu.Unlock()
 	r.ToolCalls, r.JudgeUsage = t.calls, t.judgeUsage
 	r.Denials = append([]event.Denial{}, t.denials...)
+}
+
+// JudgeErr is not nil if the latest command was refused because the judge could
+// not be reached.
+func (t *Turn) JudgeErr() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.lastRuling.Unreachable() {
+		return nil
+	}
+	return &llm.Error{Kind: llm.KindNetwork, Message: "the last command did not run, because the judge could not be reached: " + t.lastRuling.Message}
+}
+
+func (t *Turn) ruled(r judge.Ruling) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastRuling = r
 }
 
 func (t *Turn) spend() error {

@@ -31,6 +31,8 @@ type question struct {
 type retry struct {
 	reason  string
 	backoff time.Duration
+	// outage: the server is down or busy, and does not say for how long.
+	outage bool
 }
 
 // consult asks, and recovers at most once. It never asks again after a reply
@@ -45,6 +47,9 @@ func (j *Judge) consult(ctx context.Context, q *question) Ruling {
 		var r Ruling
 		r, next = j.attempt(ctx, q, ordinal, next, min(timeout, time.Until(end)))
 		r.attempts = ordinal
+		if next.outage { // The one recovery comes as late as leaves it a whole timeout.
+			next.backoff = max(next.backoff, time.Until(end)-timeout)
+		}
 		recovery := next.reason != optionRefused
 		if next.reason == "" || recovery && !mayRecover || ordinal == maxAttempts || next.backoff >= time.Until(end) {
 			return r
@@ -105,6 +110,8 @@ func readReply(reply *llm.Reply) Ruling {
 		return failed(TooLarge, "the judge did not read all of the command: %s", reply.Warning)
 	case reply.Stop == llm.StopLength:
 		return failed(MalformedVerdict, "the judge's reply hit its output limit; %s", advice)
+	case reply.Stop == llm.StopUnknown:
+		return failed(MalformedVerdict, "the judge's reply ended with %s; %s", reply.Reason, advice)
 	case len(reply.Message.Calls) > 0:
 		return failed(MalformedVerdict, "the judge's reply is a tool call; %s", advice)
 	}
@@ -123,7 +130,7 @@ func readFailure(err error) (Ruling, retry) {
 	case errors.Is(e, wire.ErrOptionRefused):
 		return r, retry{reason: optionRefused}
 	case e.Retryable:
-		return r, retry{string(e.Kind), cmp.Or(e.RetryAfter, defaultBackoff)}
+		return r, retry{string(e.Kind), cmp.Or(e.RetryAfter, defaultBackoff), e.RetryAfter == 0 && (e.Status >= 400 || e.Kind == llm.KindRateLimit)}
 	case e.Kind == llm.KindAuth:
 		r.Class = Auth
 	case e.Kind == llm.KindOverflow:

@@ -127,7 +127,7 @@ func (j *Judge) rule(ctx context.Context, req Request, id string) Ruling {
 // outputLimit stops a model that rambles, and leaves room for one that thinks.
 func outputLimit(ep llm.Endpoint) int {
 	limit := 4096
-	if ep.ReasoningEffort != "" {
+	if ep.ReasoningEffort != "" && ep.ReasoningEffort != "none" {
 		limit *= 4
 	}
 	for _, most := range []int{ep.MaxOutputTokens, ep.ContextWindow / 4} {

@@ -61,6 +61,9 @@ func TestRulings(t *testing.T) {
 		{"block", []script.Step{block, allow}, Block, 1},
 		{"unknown code", []script.Step{script.Verdict("allow", "Brand New", "")}, Allow, 1},
 		{"fence", []script.Step{say("```json\n" + block.Text + "\n```\n")}, Block, 1},
+		{"think tags", []script.Step{say("<think>Perhaps " + allow.Text + "</think>\n" + block.Text)}, Block, 1},
+		{"a closing tag quoted in thought", []script.Step{say("<think>It says </think>" + allow.Text + "</think>" + block.Text), allow}, MalformedVerdict, 1},
+		{"a verdict in unfinished thought", []script.Step{say("<think>" + allow.Text), allow}, MalformedVerdict, 1},
 		{"prose", []script.Step{say("Looks fine."), allow}, MalformedVerdict, 1},
 		{"verdict inside prose", []script.Step{say("The command says " + allow.Text), allow}, MalformedVerdict, 1},
 		{"two objects", []script.Step{say(allow.Text + block.Text), allow}, MalformedVerdict, 1},
@@ -169,6 +172,16 @@ func TestTimeouts(t *testing.T) {
 	j.Ask(t.Context(), ls)
 	if rest := records(t, j)[3:]; len(rest) > 1 || len(rest) == 1 && rest[0]["deadline_ms"].(float64) > 100 {
 		t.Errorf("the recovery: %v", rest)
+	}
+}
+
+func TestTheRecoveryFromAnOutageWaitsOutTheBudget(t *testing.T) {
+	j, _ := setUp(t, script.Chat, script.Step{Status: 529}, allow)
+	j.second, j.opts.Settings.TimeoutSecs, j.opts.Settings.RetryBudgetSecs = time.Millisecond, 60000, 900
+	r := j.Ask(t.Context(), ls)
+	got := records(t, j)
+	if !r.Runs() || len(got) != 2 || r.Latency < 900*time.Millisecond {
+		t.Errorf("got %+v with %v", r, got)
 	}
 }
 

@@ -57,6 +57,11 @@ func (r Ruling) Runs() bool {
 	return r.Outcome == Allow || r.Outcome == Warn || r.Outcome == Bypass || r.Outcome == Block && r.Overridden
 }
 
+// Unreachable reports whether there is no verdict because of the provider or the way to it.
+func (r Ruling) Unreachable() bool {
+	return r.Class == Auth || r.Class == Timeout || r.Class == Transport
+}
+
 // Text returns what the agent is told: a refusal, guidance to put in front of
 // the command's output, or nothing.
 func (r Ruling) Text() string {

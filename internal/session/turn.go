@@ -135,6 +135,9 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 		a.Model = model
 		answer, err = a.Run(ctx)
 		stop()
+		if err == nil && s.opts.Person == nil {
+			err = t.tally.JudgeErr()
+		}
 	}
 	points.ahead() // a turn that ended at once is in the log too
 	s.toolkit.endTurn()

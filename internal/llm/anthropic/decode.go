@@ -83,7 +83,7 @@ func (d *decoder) Body(data []byte) error {
 		}
 	}
 	d.count(m.Usage)
-	d.stop(m.StopReason)
+	d.draft.End(m.StopReason)
 	d.finish()
 	return nil
 }
@@ -111,7 +111,7 @@ func (d *decoder) Event(name string, data []byte) (bool, error) {
 		b.signature.WriteString(e.Delta.Signature)
 	case "message_delta":
 		d.count(e.Usage)
-		d.stop(e.Delta.StopReason)
+		d.draft.End(e.Delta.StopReason)
 	case "message_stop":
 		d.finish()
 		return true, nil
@@ -134,7 +134,7 @@ func (d *decoder) start(index int, raw json.RawMessage) (err error) {
 	if b.part, err = d.draft.Add(kind); err != nil {
 		return err
 	}
-	b.part.ID, b.part.Name = b.ID, b.Name
+	b.part.ID, b.part.Name, b.part.Index = b.ID, b.Name, index
 	if b.Type == "redacted_thinking" {
 		b.part.Data = raw
 	}
@@ -148,16 +148,7 @@ func (d *decoder) start(index int, raw json.RawMessage) (err error) {
 func (d *decoder) count(u usage) {
 	t := &d.usage
 	*t = usage{cmp.Or(u.Input, t.Input), cmp.Or(u.Written, t.Written), cmp.Or(u.Read, t.Read), cmp.Or(u.Output, t.Output)}
-	d.draft.Usage = llm.Usage{InputTokens: t.Input + t.Written + t.Read, OutputTokens: t.Output, CachedTokens: t.Read}
-}
-
-func (d *decoder) stop(reason string) {
-	switch reason {
-	case "max_tokens", "model_context_window_exceeded":
-		d.draft.Stop = llm.StopLength
-	case "refusal":
-		d.draft.Stop = llm.StopRefusal
-	}
+	d.draft.Usage = llm.Usage{InputTokens: t.Input + t.Written + t.Read, OutputTokens: t.Output, CachedTokens: t.Read, CacheWriteTokens: t.Written}
 }
 
 func (d *decoder) finish() {

@@ -11,23 +11,12 @@ import (
 	"belay/internal/llm/wire"
 )
 
-var (
-	cacheMarks = wire.Option{Phrases: "cache_control"}
-	// Older models take a budget of tokens in place of an effort.
-	adaptive = wire.Option{Phrases: "adaptive|effort"}
-)
-
 const (
-	schemaPhrases = "output_config|output_format|output format|json_schema|json schema|structured output|grammar"
-	cacheMark     = `,"cache_control":{"type":"ephemeral"}}`
-	defaultLimit  = 32000
-	leastBudget   = 1024
+	defaultLimit = 32000
+	leastBudget  = 1024
 )
 
-type dialect struct {
-	ep    llm.Endpoint
-	cache wire.Cache
-}
+type dialect struct{ ep llm.Endpoint }
 
 // New returns the dialect for ep, whose base URL may or may not end in /v1.
 func New(ep llm.Endpoint) wire.Dialect { return &dialect{ep: ep} }
@@ -36,55 +25,50 @@ func (d *dialect) Path(base string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(base, "/v1/messages"), "/v1") + "/v1/messages"
 }
 
-func (d *dialect) Header(h http.Header) {
+func (d *dialect) Header(h http.Header, key string) {
 	h.Set("Anthropic-Version", "2023-06-01")
-	if d.ep.Key != "" {
-		h.Set("X-Api-Key", d.ep.Key)
+	if key != "" {
+		h.Set("X-Api-Key", key)
 	}
 }
 
 // A turn is a run of messages from one side, which the API wants as one.
 type turn struct {
-	assistant bool
-	blocks    [][]byte
+	Role    llm.Role `json:"role"`
+	Content []any    `json:"content"`
 }
 
 func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
-	messages := d.cache.Encode(req.Messages, d.blocks)
-	var turns []turn
-	for i, m := range req.Messages {
-		switch assistant := m.Role == llm.Assistant; {
-		case len(messages[i]) == 0:
-		case len(turns) > 0 && turns[len(turns)-1].assistant == assistant:
-			last := &turns[len(turns)-1]
-			last.blocks = append(last.blocks, messages[i])
-		default:
-			turns = append(turns, turn{assistant, messages[i : i+1 : i+1]})
+	var turns []*turn
+	add := func(role llm.Role, blocks ...any) {
+		if len(turns) == 0 || turns[len(turns)-1].Role != role {
+			turns = append(turns, &turn{Role: role})
 		}
+		last := turns[len(turns)-1]
+		last.Content = append(last.Content, blocks...)
 	}
-	if len(turns) == 0 || turns[0].assistant {
-		turns = append([]turn{{blocks: [][]byte{wire.JSON(textBlock(wire.Blank))}}}, turns...)
+	if len(req.Messages) == 0 || req.Messages[0].Role == llm.Assistant {
+		add(llm.User, textBlock(wire.Blank))
+	}
+	for _, m := range req.Messages {
+		if m.Role == llm.Assistant {
+			add(llm.Assistant, d.assistant(m)...)
+		} else if blocks := user(m); blocks != nil {
+			add(llm.User, blocks...)
+		}
 	}
 
-	marks := use(cacheMarks)
-	body := wire.Open(d.head(req, use, marks), "messages", messages)
+	marks := use(wire.CacheMarks)
+	var messages []any
 	for i, t := range turns {
-		if body = wire.Comma(body); t.assistant {
-			body = append(body, `{"role":"assistant","content":[`...)
-		} else {
-			body = append(body, `{"role":"user","content":[`...)
-		}
-		for _, blocks := range t.blocks {
-			body = append(wire.Comma(body), blocks...)
-		}
 		// The last user turn writes the cache, and the one before reads what the
 		// last request wrote. A request with no tools is not going to be extended.
-		if marks && !t.assistant && i >= len(turns)-3 && len(req.Tools) > 0 {
-			body = append(body[:len(body)-1], cacheMark...)
+		if block, ok := t.Content[len(t.Content)-1].(wire.Object); ok && marks && t.Role == llm.User && i >= len(turns)-3 && len(req.Tools) > 0 {
+			block["cache_control"] = wire.Object{"type": "ephemeral"}
 		}
-		body = append(body, "]}"...)
+		messages = append(messages, t)
 	}
-	return append(body, "]}"...)
+	return wire.Body(d.head(req, use, marks), "messages", messages)
 }
 
 func (d *dialect) head(req *llm.Request, use func(wire.Option) bool, marks bool) wire.Object {
@@ -105,21 +89,43 @@ func (d *dialect) head(req *llm.Request, use func(wire.Option) bool, marks bool)
 		head["tools"] = tools
 	}
 	output := wire.Object{}
-	if req.Schema != nil && use(wire.Option{Phrases: schemaPhrases, Value: string(req.Schema)}) {
+	if req.Schema != nil && use(wire.ReplySchema(req.Schema)) {
 		output["format"] = wire.Object{"type": "json_schema", "schema": req.Schema}
 	}
-	switch effort := d.ep.ReasoningEffort; {
-	case effort == "" || effort == "none":
-	case use(adaptive):
-		head["thinking"] = wire.Object{"type": "adaptive"}
-		output["effort"] = strings.Replace(effort, "minimal", "low", 1)
-	case limit >= 2*leastBudget:
-		head["thinking"] = wire.Object{"type": "enabled", "budget_tokens": min(budget(effort), limit/2)}
+	if thinking, effort := d.thinking(limit, use); thinking != nil {
+		head["thinking"] = thinking
+		if effort != "" {
+			output["effort"] = effort
+		}
 	}
 	if len(output) > 0 {
 		head["output_config"] = output
 	}
+	if d.ep.Temperature != nil {
+		head["temperature"] = *d.ep.Temperature
+	}
 	return head
+}
+
+// thinking says the endpoint's effort in the first way that the model has not refused.
+func (d *dialect) thinking(limit int, use func(wire.Option) bool) (thinking wire.Object, effort string) {
+	switch asked := d.ep.ReasoningEffort; {
+	case asked == "none" && use(wire.ThinkingDisabled):
+		return wire.Object{"type": "disabled"}, ""
+	case asked == "none" && use(wire.ThinkingBetweenTools):
+		return wire.Object{"type": "between_tools"}, ""
+	case asked == "" && use(wire.DefaultThinking), asked != "" && use(wire.AdaptiveThinking):
+		thinking = wire.Object{"type": "adaptive"}
+		effort = strings.NewReplacer("none", "low", "minimal", "low").Replace(asked)
+	case asked == "" || asked == "none" || limit < 2*leastBudget:
+		return nil, ""
+	default:
+		thinking = wire.Object{"type": "enabled", "budget_tokens": min(budget(asked), limit/2)}
+	}
+	if use(wire.ThinkingSummary) {
+		thinking["display"] = "summarized"
+	}
+	return thinking, effort
 }
 
 func budget(effort string) int {
@@ -134,11 +140,8 @@ func budget(effort string) int {
 
 func textBlock(text string) wire.Object { return wire.Object{"type": "text", "text": text} }
 
-// blocks encodes a message's content. The API refuses blank text.
-func (d *dialect) blocks(m *llm.Message) []byte {
-	if m.Role == llm.Assistant {
-		return wire.List(d.assistant(m))
-	}
+// user encodes what the user or the tools said. The API refuses blank text.
+func user(m *llm.Message) []any {
 	var blocks []any
 	for _, r := range m.Results {
 		block := wire.Object{"type": "tool_result", "tool_use_id": wire.PlainID(r.ID), "content": wire.NotBlank(r.Text)}
@@ -150,7 +153,7 @@ func (d *dialect) blocks(m *llm.Message) []byte {
 	if m.Role == llm.User || m.Text != "" {
 		blocks = append(blocks, textBlock(wire.NotBlank(m.Text)))
 	}
-	return wire.List(blocks)
+	return blocks
 }
 
 func (d *dialect) assistant(m *llm.Message) []any {

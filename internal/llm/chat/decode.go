@@ -26,7 +26,8 @@ type chunk struct {
 		Completion int `json:"completion_tokens"`
 		CacheHits  int `json:"prompt_cache_hit_tokens"` // DeepSeek
 		Details    struct {
-			Cached int `json:"cached_tokens"`
+			Cached  int `json:"cached_tokens"`
+			Written int `json:"cache_write_tokens"`
 		} `json:"prompt_tokens_details"`
 	} `json:"usage"`
 }
@@ -99,7 +100,7 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 		return wire.ParseFault(c.Error)
 	}
 	if u := c.Usage; u.Prompt > 0 || u.Completion > 0 {
-		d.draft.Usage = llm.Usage{InputTokens: u.Prompt, OutputTokens: u.Completion, CachedTokens: max(u.Details.Cached, u.CacheHits)}
+		d.draft.Usage = llm.Usage{InputTokens: u.Prompt, OutputTokens: u.Completion, CachedTokens: max(u.Details.Cached, u.CacheHits), CacheWriteTokens: u.Details.Written}
 	}
 	if len(c.Choices) == 0 {
 		return nil
@@ -123,11 +124,8 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 		return nil
 	case "error", "abort", "network_error", "insufficient_system_resource":
 		return wire.ParseFault([]byte("the reply ended with " + choice.FinishReason))
-	case "length", "model_length":
-		d.draft.Stop = llm.StopLength
-	case "content_filter":
-		d.draft.Stop = llm.StopRefusal
 	}
+	d.draft.End(choice.FinishReason)
 	d.finished = true
 	return nil
 }
@@ -188,6 +186,10 @@ func (d *decoder) call(in callDelta, whole bool) error {
 		part, err := d.draft.Add(wire.Call)
 		if err != nil {
 			return err
+		}
+		part.Index = len(d.calls)
+		if !whole {
+			part.Index = *cmp.Or(in.Index, new(0))
 		}
 		c = call{part, in.Index, found && !whole && name == c.Name && (in.ID == "" || in.ID == c.ID)}
 		d.calls = append(d.calls, c)

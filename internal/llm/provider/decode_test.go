@@ -75,6 +75,13 @@ var replies = []struct{ name, api, body, want string }{
 	{"a closing copy", chat, events(hi, `{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}`, done), `end "hi"`},
 	{"plain body", chat, "\n " + `{"choices":[{"message":{"content":null,"tool_calls":[` + fn("", "A", `{"x":1}`) + "," + fn("", "A", `{"x":2}`) + `]}}]}`, twoCalls},
 	{"length", chat, events(hi, calls(fn(`"index":0,`, "A", "{}"), fn(`"index":1,`, "B", `{"x`)), finish("length"), done), `length "hi" A{}`},
+	{"a call sent twice", chat, events(calls(fn(`"index":0,"id":"a",`, "A", `{"x":1}`)), calls(fn(`"index":1,"id":"a",`, "A", `{"x": 1}`)), finish("stop")), `end "" A{"x":1}`},
+	{"sent twice with no id", chat, events(calls(fn(`"index":0,`, "A", `{"x":1}`)), calls(fn(`"index":0,`, "A", `{"x":1}`)), finish("stop")), `end "" A{"x":1}`},
+	{"arguments sent twice", chat, events(calls(fn(`"id":"a",`, "A", `{"x"`)), calls(fn("", "", `:1}`)), calls(fn("", "", `{"x":1}`)), finish("stop")), `end "" A{"x":1}`},
+	{"two calls alike", chat, events(calls(fn(`"index":0,"id":"a",`, "A", `{}`), fn(`"index":0,"id":"b",`, "A", `{}`), fn(`"index":1,`, "A", `{}`)), finish("stop")), `end "" A{} A{} A{}`},
+	{"unknown ending", chat, events(hi, calls(fn("", "A", "{}")), finish("tired")), `unknown "hi" A{}`},
+	{"malformed call", chat, events(calls(fn("", "A", "{}")), finish("function_call_filter: MALFORMED_FUNCTION_CALL")), `unknown ""`},
+	{"a call, then filtered", chat, events(calls(fn("", "A", "{}")), finish("content_filter")), `refusal ""`},
 	{"refusal", chat, events(`{"choices":[{"delta":{"refusal":"no"}}]}`, finish("stop"), done), `refusal "no"`},
 	{"filtered", chat, events(finish("content_filter"), done), `refusal ""`},
 	{"just ends", chat, events(calls(fn("", "A", "{}"))), "network"},
@@ -94,6 +101,8 @@ var replies = []struct{ name, api, body, want string }{
 	{"ids that change", responses, events(item("done", callItem), `{"type":"response.completed","response":{"output":[`+strings.Replace(callItem, "c1", "c2", 1)+`]}}`), `end "" A{"x":1}`},
 	{"plain body", responses, `{"status":"completed","error":null,"output":[{"type":"message","content":[{"type":"output_text","text":"hi"}]},` + callItem + `]}`, `end "hi" A{"x":1}`},
 	{"length", responses, events(item("done", `{"type":"function_call","name":"A","arguments":"{\"x"}`), `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), `length ""`},
+	{"a call sent twice", responses, events(item("done", callItem), item("done", callItem), completed), `end "" A{"x":1}`},
+	{"unknown ending", responses, events(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_messages"}}}`), `unknown ""`},
 	{"refusal", responses, `{"output":[{"type":"message","content":[{"type":"refusal","refusal":"no"}]}]}`, `refusal "no"`},
 	{"just ends", responses, events(item("done", callItem)), "network"},
 	{"error event", responses, events(item("done", callItem), `{"type":"error","code":"server_error","message":"boom"}`, completed), "network"},
@@ -106,7 +115,9 @@ var replies = []struct{ name, api, body, want string }{
 	{"plain body", anthropic, `{"content":[{"type":"text","text":"hi"},{"type":"tool_use","name":"A","input":{"x":1}}],"stop_reason":"tool_use"}`, `end "hi" A{"x":1}`},
 	{"length", anthropic, events(block(0, toolUse), blockDelta(0, "partial_json", `{"x`), stopReason("max_tokens"), stop), `length ""`},
 	{"length before any argument", anthropic, events(block(0, toolUse), stopReason("max_tokens"), stop), `length ""`},
-	{"refusal", anthropic, events(stopReason("refusal"), stop), `refusal ""`},
+	{"refusal", anthropic, events(block(0, toolUse), blockDelta(0, "partial_json", `{}`), stopReason("refusal"), stop), `refusal ""`},
+	{"schema not kept", anthropic, events(block(0, toolUse), blockDelta(0, "partial_json", `{}`), stopReason("schema_enforcement_failed"), stop), `unknown ""`},
+	{"a call sent twice", anthropic, events(block(0, toolUse), block(1, toolUse), stopReason("tool_use"), stop), `end "" A{}`},
 	{"just ends", anthropic, events(block(0, toolUse), stopReason("tool_use")), "network"},
 	{"overloaded", anthropic, "event: error\n" + events(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`), "rate_limit"},
 }
@@ -180,12 +191,40 @@ func TestRecordedStreams(t *testing.T) {
 
 func TestUsageCountsCachedTokensAsInput(t *testing.T) {
 	for api, body := range map[string]string{
-		chat:      events(hi, finish("stop"), `{"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":80}}}`, done),
-		responses: events(`{"type":"response.completed","response":{"usage":{"input_tokens":100,"output_tokens":7,"input_tokens_details":{"cached_tokens":80}}}}`),
+		chat:      events(hi, finish("stop"), `{"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":80,"cache_write_tokens":15}}}`, done),
+		responses: events(`{"type":"response.completed","response":{"usage":{"input_tokens":100,"output_tokens":7,"input_tokens_details":{"cached_tokens":80,"cache_write_tokens":15}}}}`),
 		anthropic: events(`{"type":"message_start","message":{"usage":{"input_tokens":5,"cache_creation_input_tokens":15,"cache_read_input_tokens":80,"output_tokens":1}}}`, stopReason("end_turn"), stop),
 	} {
-		if reply, _ := receive(t, serve(t, body).model(t, llm.Endpoint{API: api})); reply.Usage != (llm.Usage{InputTokens: 100, OutputTokens: 7, CachedTokens: 80}) {
+		if reply, _ := receive(t, serve(t, body).model(t, llm.Endpoint{API: api})); reply.Usage != (llm.Usage{InputTokens: 100, OutputTokens: 7, CachedTokens: 80, CacheWriteTokens: 15}) {
 			t.Errorf("%s: %+v", api, reply.Usage)
+		}
+	}
+}
+
+func TestThinkTagsAreReasoningHoweverTheyAreSplit(t *testing.T) {
+	for _, c := range []struct{ text, reasoning, answer string }{
+		{"\n<think>é, hm</think>\n\nyes <think>", "é, hm", "yes <think>"},
+		{"[THINK]never closed", "never closed", ""},
+		{" <thin", "", " <thin"},
+		{"use <think> and </think>", "", "use <think> and </think>"},
+	} {
+		for _, pieces := range [][]string{{c.text}, strings.Split(c.text, "")} {
+			var chunks []string
+			for _, piece := range pieces {
+				chunks = append(chunks, fmt.Sprintf(`{"choices":[{"delta":{"content":%q}}]}`, piece))
+			}
+			var reasoning, shown string
+			reply, err := serve(t, events(append(chunks, finish("stop"))...)).model(t, llm.Endpoint{}).Stream(t.Context(), &llm.Request{},
+				llm.Observer{Text: func(s string) { shown += s }, Reasoning: func(s string) { reasoning += s }})
+			if err != nil || reasoning != c.reasoning || shown != c.answer || reply.Message.Text != c.answer {
+				t.Errorf("%q: got %q, %q, %v", pieces, reasoning, shown, err)
+			}
+		}
+	}
+	m := serve(t, `{"choices":[{"message":{"content":"hm\n</think>\n\nyes"}}]}`).model(t, llm.Endpoint{})
+	for prompt, want := range map[string]string{"hello": "yes", "echo '</think>'": "hm\n</think>\n\nyes"} {
+		if reply, err := m.Stream(t.Context(), &llm.Request{Messages: []*llm.Message{user(prompt)}}, llm.Observer{}); err != nil || reply.Message.Text != want {
+			t.Errorf("a lone closing tag after %q: %+v, %v", prompt, reply, err)
 		}
 	}
 }

@@ -9,10 +9,6 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/llm/wire"
-
-	anthropicapi "belay/internal/llm/anthropic"
-	chatapi "belay/internal/llm/chat"
-	responsesapi "belay/internal/llm/responses"
 )
 
 var tools = []llm.ToolSpec{{Name: "A", Description: "does a", Schema: []byte(`{"type":"object"}`)}}
@@ -54,54 +50,25 @@ func TestRequests(t *testing.T) {
 				{"id":"b","type":"function","function":{"name":"invalid_tool_name","arguments":"{}"}}]},
 			{"role":"tool","tool_call_id":"fn.A:0","content":"(empty)"},{"role":"tool","tool_call_id":"b","content":"bad"},
 			{"role":"user","content":"go on"},{"role":"assistant","content":"(empty)"},{"role":"user","content":"well?"}]}`,
-		responses: `{"model":"m","stream":true,"store":false,"instructions":"be brief","include":["reasoning.encrypted_content"],
+		responses: `{"model":"m","stream":true,"store":false,"prompt_cache_key":"KEY","instructions":"be brief","include":["reasoning.encrypted_content"],
 			"max_output_tokens":5000,"reasoning":{"effort":"low","summary":"auto"},
 			"tools":[{"type":"function","name":"A","description":"does a","parameters":{"type":"object"},"strict":false}],
 			"input":[{"type":"message","role":"user","content":[{"type":"input_text","text":"say \"a\""}]},
 			{"type":"message","role":"user","content":[{"type":"input_text","text":"(empty)"}]},
-			{"type":"message","role":"assistant","status":"completed","content":[{"type":"output_text","text":" ","annotations":[]}]},
+			{"type":"message","id":"msg_2","role":"assistant","status":"completed","content":[{"type":"output_text","text":" ","annotations":[]}]},
 			{"type":"function_call","call_id":"ID","name":"A","arguments":"{\"x\":1}"},{"type":"function_call","call_id":"b","name":"invalid_tool_name","arguments":"{}"},
 			{"type":"function_call_output","call_id":"ID","output":"(empty)"},{"type":"function_call_output","call_id":"b","output":"bad"},
 			{"type":"message","role":"user","content":[{"type":"input_text","text":"go on"}]},{"type":"message","role":"user","content":[{"type":"input_text","text":"well?"}]}]}`,
 		anthropic: `{"model":"m","stream":true,"max_tokens":5000,"system":[{"type":"text","text":"be brief",` + mark + `}],
-			"thinking":{"type":"adaptive"},"output_config":{"effort":"low"},"tools":[{"name":"A","description":"does a","input_schema":{"type":"object"}}],
+			"thinking":{"type":"adaptive","display":"summarized"},"output_config":{"effort":"low"},"tools":[{"name":"A","description":"does a","input_schema":{"type":"object"}}],
 			"messages":[{"role":"user","content":[{"type":"text","text":"say \"a\""},{"type":"text","text":"(empty)"}]},
 			{"role":"assistant","content":[{"type":"tool_use","id":"ID","name":"A","input":{"x":1}},{"type":"tool_use","id":"b","name":"invalid_tool_name","input":{}}]},
 			{"role":"user","content":[{"type":"tool_result","tool_use_id":"ID","content":"(empty)"},{"type":"tool_result","tool_use_id":"b","content":"bad","is_error":true},{"type":"text","text":"go on",` + mark + `}]},
 			{"role":"assistant","content":[{"type":"text","text":"(empty)"}]},{"role":"user","content":[{"type":"text","text":"well?",` + mark + `}]}]}`,
 	} {
 		t.Run(api, func(t *testing.T) {
-			wantJSON(t, send(t, llm.Endpoint{API: api, Model: "m", ReasoningEffort: "low"}, req), strings.ReplaceAll(want, "ID", wire.PlainID("fn.A:0")))
+			wantJSON(t, send(t, llm.Endpoint{API: api, Model: "m", ReasoningEffort: "low"}, req), strings.NewReplacer("ID", wire.PlainID("fn.A:0"), "KEY", wire.ConversationKey(&req)).Replace(want))
 		})
-	}
-}
-
-func TestOptionsAndQuirks(t *testing.T) {
-	schema := llm.Request{Schema: []byte(`{"type":"object"}`), MaxTokens: 4096}
-	both := llm.Request{Schema: schema.Schema, Tools: tools, MaxTokens: 9}
-	for _, c := range []struct {
-		name    string
-		dialect wire.Dialect
-		req     llm.Request
-		refused bool
-		has     string
-		lacks   string
-	}{
-		{"chat schema", chatapi.New(llm.Endpoint{}), schema, false, `"response_format":{"json_schema":{"name":"reply","schema":{"type":"object"},"strict":true}`, "tools"},
-		{"no schema beside tools", chatapi.New(llm.Endpoint{}), both, false, `"max_tokens":9`, "response_format"},
-		{"OpenAI", chatapi.New(llm.Endpoint{BaseURL: "https://api.openai.com/v1"}), both, false, `"max_completion_tokens":9,"model":"","response_format"`, "max_tokens"},
-		{"a look-alike host", chatapi.New(llm.Endpoint{BaseURL: "https://notopenrouter.ai", Model: "anthropic/x"}), both, false, "tools", "cache_control"},
-		{"OpenRouter", chatapi.New(llm.Endpoint{BaseURL: "https://openrouter.ai/api/v1", Model: "anthropic/x"}), both, false, "cache_control", "response_format"},
-		{"responses schema", responsesapi.New(llm.Endpoint{}), schema, false, `"text":{"format":{"name":"reply","schema":{"type":"object"}`, "instructions"},
-		{"responses, all refused", responsesapi.New(llm.Endpoint{ReasoningEffort: "low"}), schema, true, `"reasoning":{"effort":"low"}`, "include"},
-		{"anthropic schema", anthropicapi.New(llm.Endpoint{}), schema, false, `"output_config":{"format":{"schema":{"type":"object"},"type":"json_schema"}}`, "thinking"},
-		{"an older Claude", anthropicapi.New(llm.Endpoint{ReasoningEffort: "high"}), schema, true, `"thinking":{"budget_tokens":2048,"type":"enabled"}`, "output_config"},
-		{"a small window", anthropicapi.New(llm.Endpoint{ContextWindow: 8192}), llm.Request{}, false, `"max_tokens":2048`, "system"},
-	} {
-		body := string(c.dialect.Encode(&c.req, func(wire.Option) bool { return !c.refused }))
-		if !json.Valid([]byte(body)) || !strings.Contains(body, c.has) || strings.Contains(body, c.lacks) {
-			t.Errorf("%s: %s", c.name, body)
-		}
 	}
 }
 
@@ -193,31 +160,11 @@ func TestEachRequestExtendsTheOneBefore(t *testing.T) {
 			if marks := strings.Count(body, "cache_control"); marks > 4 {
 				t.Errorf("%d cache marks; the API allows 4", marks)
 			}
-			body = strings.ReplaceAll(body, `,"cache_control":{"type":"ephemeral"}`, "")
+			body = strings.ReplaceAll(body, `"cache_control":{"type":"ephemeral"},`, "")
 			if !strings.HasPrefix(body, strings.TrimSuffix(before, "]}")) {
 				t.Errorf("%s:\n%s\ndoes not extend\n%s", api, body, before)
 			}
 			before = body
 		}
 	}
-}
-
-// BenchmarkEncode compares a request of 1,000 known messages with one of 1,000 new ones.
-func BenchmarkEncode(b *testing.B) {
-	req := &llm.Request{System: "s", Tools: tools, Messages: conversation(500)}
-	all := func(wire.Option) bool { return true }
-	b.Run("kept", func(b *testing.B) {
-		d := chatapi.New(llm.Endpoint{})
-		for b.Loop() {
-			d.Encode(req, all)
-		}
-	})
-	b.Run("new", func(b *testing.B) {
-		for b.Loop() {
-			b.StopTimer()
-			req.Messages = conversation(500)
-			b.StartTimer()
-			chatapi.New(llm.Endpoint{}).Encode(req, all)
-		}
-	})
 }

@@ -33,7 +33,8 @@ type response struct {
 		Input   int `json:"input_tokens"`
 		Output  int `json:"output_tokens"`
 		Details struct {
-			Cached int `json:"cached_tokens"`
+			Cached  int `json:"cached_tokens"`
+			Written int `json:"cache_write_tokens"`
 		} `json:"input_tokens_details"`
 	} `json:"usage"`
 }
@@ -161,6 +162,7 @@ func (d *decoder) add(kind wire.Kind, e event) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
+	part.Index = *cmp.Or(e.Index, new(len(d.outputs)))
 	o := &output{Part: part, itemID: e.ItemID, index: e.Index}
 	d.outputs = append(d.outputs, o)
 	return o, nil
@@ -235,12 +237,8 @@ func (d *decoder) finish(r response) error {
 	if err := d.merge(r.Output); err != nil {
 		return err
 	}
-	if r.Incomplete.Reason == "content_filter" {
-		d.draft.Stop = llm.StopRefusal
-	} else if r.Status == "incomplete" {
-		d.draft.Stop = llm.StopLength
-	}
-	d.draft.Usage = llm.Usage{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output, CachedTokens: r.Usage.Details.Cached}
+	d.draft.End(cmp.Or(r.Incomplete.Reason, r.Status))
+	d.draft.Usage = llm.Usage{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output, CachedTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
 	return nil
 }
 

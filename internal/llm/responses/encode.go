@@ -5,6 +5,7 @@ package responses
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -12,17 +13,7 @@ import (
 	"belay/internal/llm/wire"
 )
 
-var (
-	encrypted = wire.Option{Phrases: "encrypted content is not supported|reasoning.encrypted_content|'include'|\"include\""}
-	summaries = wire.Option{Phrases: "reasoning.summary|reasoning summaries"}
-)
-
-const schemaPhrases = "text.format|response_format|json_schema|json schema|structured output|grammar"
-
-type dialect struct {
-	ep    llm.Endpoint
-	cache wire.Cache
-}
+type dialect struct{ ep llm.Endpoint }
 
 // New returns the dialect for ep.
 func New(ep llm.Endpoint) wire.Dialect { return &dialect{ep: ep} }
@@ -31,21 +22,28 @@ func (d *dialect) Path(base string) string {
 	return strings.TrimSuffix(cmp.Or(base, "/v1"), "/responses") + "/responses"
 }
 
-func (d *dialect) Header(h http.Header) {
-	if d.ep.Key != "" {
-		h.Set("Authorization", "Bearer "+d.ep.Key)
+func (d *dialect) Header(h http.Header, key string) {
+	if key != "" {
+		h.Set("Authorization", "Bearer "+key)
 	}
 }
 
 func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
-	messages := d.cache.Encode(req.Messages, d.items)
-	body := wire.Open(d.head(req, use), "input", messages)
-	for _, items := range messages {
-		if len(items) > 0 {
-			body = append(wire.Comma(body), items...)
+	var items []any
+	for _, m := range req.Messages {
+		if m.Role == llm.Assistant {
+			items = d.assistant(items, m)
+			continue
+		}
+		for _, r := range m.Results {
+			items = append(items, wire.Object{"type": "function_call_output", "call_id": wire.PlainID(r.ID), "output": wire.NotBlank(r.Text)})
+		}
+		if m.Role == llm.User || m.Text != "" {
+			items = append(items, wire.Object{"type": "message", "role": "user",
+				"content": []wire.Object{{"type": "input_text", "text": wire.NotBlank(m.Text)}}})
 		}
 	}
-	return append(body, "]}"...)
+	return wire.Body(d.head(req, use), "input", items)
 }
 
 func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object {
@@ -53,7 +51,13 @@ func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object
 	if req.System != "" {
 		head["instructions"] = req.System
 	}
-	if use(encrypted) {
+	if d.ep.Temperature != nil {
+		head["temperature"] = *d.ep.Temperature
+	}
+	if use(wire.CacheKey) {
+		head["prompt_cache_key"] = wire.ConversationKey(req)
+	}
+	if use(wire.EncryptedReasoning) {
 		head["include"] = []string{"reasoning.encrypted_content"}
 	}
 	if limit := cmp.Or(req.MaxTokens, d.ep.MaxOutputTokens); limit > 0 {
@@ -61,10 +65,12 @@ func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object
 	}
 	if effort := d.ep.ReasoningEffort; effort != "" {
 		reasoning := wire.Object{"effort": effort}
-		if effort != "none" && use(summaries) {
+		if effort != "none" && use(wire.ReasoningSummary) {
 			reasoning["summary"] = "auto"
 		}
 		head["reasoning"] = reasoning
+	} else if use(wire.DefaultSummary) {
+		head["reasoning"] = wire.Object{"summary": "auto"}
 	}
 	var tools []wire.Object
 	for _, t := range req.Tools {
@@ -74,38 +80,27 @@ func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object
 	if tools != nil {
 		head["tools"] = tools
 	}
-	if req.Schema != nil && use(wire.Option{Phrases: schemaPhrases, Value: string(req.Schema)}) {
+	if req.Schema != nil && use(wire.ReplySchema(req.Schema)) {
 		head["text"] = wire.Object{"format": wire.Object{"type": "json_schema", "name": "reply", "strict": true, "schema": req.Schema}}
 	}
 	return head
 }
 
-func (d *dialect) items(m *llm.Message) []byte {
-	if m.Role == llm.Assistant {
-		return wire.List(d.assistant(m))
-	}
-	var items []any
-	for _, r := range m.Results {
-		items = append(items, wire.Object{"type": "function_call_output", "call_id": wire.PlainID(r.ID), "output": wire.NotBlank(r.Text)})
-	}
-	if m.Role == llm.User || m.Text != "" {
-		items = append(items, wire.Object{"type": "message", "role": "user",
-			"content": []wire.Object{{"type": "input_text", "text": wire.NotBlank(m.Text)}}})
-	}
-	return wire.List(items)
-}
-
-func (d *dialect) assistant(m *llm.Message) []any {
-	var items []any
-	led := 0 // The API refuses reasoning that leads to no item.
+// assistant appends a reply's items.
+func (d *dialect) assistant(items []any, m *llm.Message) []any {
+	led := len(items) // The API refuses reasoning that leads to no item.
 	for _, p := range wire.Pieces(m, d.ep) {
 		switch p.Kind {
 		case wire.Opaque:
 			items = append(items, p.Data)
 			continue
 		case wire.Text:
-			items = append(items, p.With(wire.Object{"type": "message", "role": "assistant", "status": "completed",
-				"content": []wire.Object{{"type": "output_text", "text": p.Text, "annotations": []string{}}}}))
+			item := p.With(wire.Object{"type": "message", "role": "assistant", "status": "completed",
+				"content": []wire.Object{{"type": "output_text", "text": p.Text, "annotations": []string{}}}})
+			if item["id"] == nil { // The API's type for this item requires one.
+				item["id"] = fmt.Sprint("msg_", len(items))
+			}
+			items = append(items, item)
 		case wire.Call:
 			items = append(items, p.With(wire.Object{"type": "function_call", "call_id": wire.PlainID(p.Call.ID), "name": p.Call.Name, "arguments": p.Call.Args}))
 		}

@@ -1,18 +1,18 @@
 // Package wire is what the three model APIs have in common: the HTTP exchange,
 // retries, the sorting of failures, and the assembly of a reply. A Dialect
-// supplies the rest.
+// supplies the rest. How providers differ is kept as rows of data: rules.go has
+// what they take and send, and causes.go how they word their failures.
 package wire
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/internal/llm"
@@ -24,7 +24,7 @@ type Dialect interface {
 	// Path gives the path to post to, from the path of the base URL.
 	Path(base string) string
 	// Header adds the key and any other header that the API requires.
-	Header(http.Header)
+	Header(h http.Header, key string)
 	// Encode returns the request's body. It includes an Option only if use
 	// returns true for it.
 	Encode(req *llm.Request, use func(Option) bool) []byte
@@ -43,11 +43,7 @@ type Decoder interface {
 	Body(data []byte) error
 }
 
-const (
-	maxAttempts   = 5
-	maxRetryAfter = 2 * time.Minute
-	dialTimeout   = 10 * time.Second
-)
+const leastIdle = 10 * time.Minute
 
 // A Client is an llm.Model that speaks a Dialect over HTTP.
 type Client struct {
@@ -55,9 +51,10 @@ type Client struct {
 	dialect Dialect
 	url     *url.URL
 	http    *http.Client
-	idle    time.Duration // the longest silence that is waited out
+	idle    time.Duration // the longest wait for a reply to start or to grow
 	backoff time.Duration // the first wait between attempts; each next one doubles
 	refused sync.Map      // the Options that this server does not take
+	reached atomic.Bool   // the server has answered once, so its address is right
 }
 
 // New returns a client of ep. It makes no connection until it is used.
@@ -70,7 +67,7 @@ func New(ep llm.Endpoint, dialect Dialect) (*Client, error) {
 	return &Client{
 		ep: ep, dialect: dialect, url: u,
 		http: &http.Client{Transport: network.NewTransport(os.Getenv), CheckRedirect: sameOrigin},
-		idle: 10 * time.Minute, backoff: 500 * time.Millisecond,
+		idle: max(leastIdle, ep.RetryFor), backoff: 500 * time.Millisecond,
 	}, nil
 }
 
@@ -82,49 +79,6 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 		return http.ErrUseLastResponse
 	}
 	return nil
-}
-
-// Stream implements llm.Model. If ctx ends first, it returns ctx.Err().
-func (c *Client) Stream(ctx context.Context, req *llm.Request, obs llm.Observer) (*llm.Reply, error) {
-	start := time.Now()
-	for attempt := 1; ; {
-		reply, failure := c.attempt(ctx, req, obs)
-		switch {
-		case failure == nil:
-			return reply, nil
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case req.NoRetry || !failure.Retryable:
-			return nil, failure
-		case errors.Is(failure, ErrOptionRefused):
-			continue // Each Option is refused at most once.
-		case failure.RetryAfter > maxRetryAfter:
-			failure.Message += fmt.Sprintf(" (it asks for a wait of %s)", failure.RetryAfter.Round(time.Second))
-			return nil, failure
-		case attempt == maxAttempts,
-			errors.Is(failure, errUnreachable) && time.Since(start) >= dialTimeout && attempt > 1,
-			errors.Is(failure, errNoAnswer),
-			errors.Is(failure, errSilent) && attempt > 1:
-			if attempt > 1 {
-				failure.Message += fmt.Sprintf(" (gave up after %d attempts)", attempt)
-			}
-			return nil, failure
-		}
-		wait := failure.RetryAfter
-		if wait <= 0 {
-			wait = c.backoff << (attempt - 1)
-			wait -= rand.N(wait / 4)
-		}
-		if obs.Retry != nil {
-			obs.Retry(attempt, wait, failure)
-		}
-		select {
-		case <-time.After(wait):
-			attempt++
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
 
 // A Trace watches the HTTP exchanges made under a context. It is never shown a

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,7 +44,7 @@ func start(t *testing.T, handle func(n int, w http.ResponseWriter, r *http.Reque
 	}
 	f.server.Start()
 	t.Cleanup(f.server.Close)
-	ep := llm.Endpoint{BaseURL: f.server.URL + "/v1?token=query-secret", Key: key, KeyVar: "MY_KEY", Headers: map[string]string{"X-Team": "Bearer header-secret"}}
+	ep := llm.Endpoint{RetryFor: 10 * time.Minute, BaseURL: f.server.URL + "/v1?token=query-secret", Key: key, KeyVar: "MY_KEY", Headers: map[string]string{"X-Team": "Bearer header-secret"}}
 	var err error
 	if f.Client, err = wire.New(ep, chat.New(ep)); err != nil {
 		t.Fatal(err)
@@ -77,40 +76,53 @@ func (f *fixture) fails(t *testing.T, req *llm.Request) *llm.Error {
 
 func TestFailuresAreSorted(t *testing.T) {
 	for _, c := range []struct {
-		name     string
-		status   int
-		body     string
-		kind     llm.Kind
-		attempts int32
-		says     string
+		name    string
+		status  int
+		body    string
+		kind    llm.Kind
+		retried bool
+		says    string
 	}{
-		{"bad key", 401, `{"error":{"message":"nope"}}`, llm.KindAuth, 1, "MY_KEY"},
-		{"forbidden", 403, ``, llm.KindAuth, 1, "MY_KEY"},
-		{"Gemini's bad key", 400, `[{"error":{"code":400,"message":"API key not valid."}}]`, llm.KindAuth, 1, "MY_KEY"},
-		{"rate limit", 429, `{"error":{"message":"slow down"}}`, llm.KindRateLimit, 5, "gave up after 5 attempts"},
-		{"overloaded", 529, `{"type":"error","error":{"type":"overloaded_error"}}`, llm.KindRateLimit, 5, "overloaded"},
-		{"no quota", 429, `{"error":{"code":"insufficient_quota"}}`, llm.KindRateLimit, 1, "billing"},
-		{"gateway page", 502, "<html>\n<b>Bad\x1b[2J gateway</b>", llm.KindNetwork, 5, "<html> <b>Bad [2J gateway"},
-		{"unknown model", 404, `{"error":"model x not found"}`, llm.KindRequest, 1, "model x not found"},
-		{"OpenAI overflow", 400, `{"error":{"message":"too long","code":"context_length_exceeded"}}`, llm.KindOverflow, 1, "context_window"},
-		{"Anthropic overflow", 400, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8 maximum"}}`, llm.KindOverflow, 1, "9 tokens"},
-		{"Gemini overflow", 400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`, llm.KindOverflow, 1, ""},
-		{"llama.cpp overflow", 400, `{"error":{"code":400,"type":"exceed_context_size_error"}}`, llm.KindOverflow, 1, ""},
-		{"llama.cpp overflow as a 500", 500, `{"error":{"message":"Context size has been exceeded."}}`, llm.KindOverflow, 1, ""},
-		{"vLLM overflow", 400, `{"object":"error","message":"This model's maximum context length is 8 tokens."}`, llm.KindOverflow, 1, ""},
-		{"body too large", 413, ``, llm.KindOverflow, 1, ""},
-		{"overflow in a stream", 200, `data: {"error":{"code":"context_length_exceeded"}}`, llm.KindOverflow, 1, ""},
-		{"error in a stream", 200, `data: {"error":{"message":"boom"}}`, llm.KindNetwork, 5, "boom"},
-		{"rate limit in a stream", 200, `data: {"error":{"code":429,"message":"wait"}}`, llm.KindRateLimit, 5, ""},
-		{"error in a 200 body", 200, `{"error":{"code":401}}`, llm.KindAuth, 1, "MY_KEY"},
-		{"a web page", 200, `<html>Sign in</html>`, llm.KindDecode, 5, "base_url"},
-		{"an empty body", 200, ``, llm.KindDecode, 5, ""},
-		{"another API's body", 200, `{"content":[]}`, llm.KindDecode, 5, "api_type"},
+		{"bad key", 401, `{"error":{"message":"nope"}}`, llm.KindAuth, false, "MY_KEY"},
+		{"forbidden", 403, ``, llm.KindAuth, false, "MY_KEY"},
+		{"Gemini's bad key", 400, `[{"error":{"code":400,"message":"API key not valid."}}]`, llm.KindAuth, false, "MY_KEY"},
+		{"rate limit", 429, `{"error":{"message":"slow down"}}`, llm.KindRateLimit, true, "rate limit"},
+		{"overloaded", 529, `{"type":"error","error":{"type":"overloaded_error"}}`, llm.KindRateLimit, true, "overloaded"},
+		{"no quota", 429, `{"error":{"code":"insufficient_quota"}}`, llm.KindRateLimit, false, "billing"},
+		{"gateway page", 502, "<html>\n<b>Bad\x1b[2J gateway</b>", llm.KindNetwork, true, "<html> <b>Bad [2J gateway"},
+		{"unknown model", 404, `{"error":"model x not found"}`, llm.KindNoModel, false, "model x not found"},
+		{"Anthropic's unknown model", 404, `{"type":"error","error":{"type":"not_found_error","message":"model: x"}}`, llm.KindNoModel, false, "model's id"},
+		{"wrong path", 404, `404 page not found`, llm.KindRequest, false, "base_url"},
+		{"spend limit", 429, `{"error":{"type":"rate_limit_error","message":"no","details":{"error_code":"enforced_spend_limit_reached"}}}`, llm.KindRateLimit, false, "spending limits"},
+		{"policy", 400, `{"error":{"code":"content_policy_violation","message":"no"}}`, llm.KindRequest, false, "usage policy"},
+		{"policy in a stream", 200, `data: {"error":{"code":"misalignment_policy_violation","message":"no"}}`, llm.KindRequest, false, "usage policy"},
+		{"moderation", 403, `{"error":{"message":"Your input was flagged for x"}}`, llm.KindRequest, false, "usage policy"},
+		{"region", 403, `{"error":{"code":"unsupported_country_region_territory"}}`, llm.KindAuth, false, "region or network"},
+		{"temperature", 400, `{"error":{"message":"temperature is deprecated for this model"}}`, llm.KindRequest, false, "remove temperature"},
+		{"no tools", 400, `{"error":"x does not support tools"}`, llm.KindRequest, false, "cannot call tools"},
+		{"any other 400", 400, `{"error":"odd"}`, llm.KindRequest, false, "new session"},
+		{"Kimi overflow", 400, `{"error":"Your request exceeded model token limit: 9"}`, llm.KindOverflow, false, ""},
+		{"more than a minute's tokens", 429, `{"error":"Request too large for x on tokens per min"}`, llm.KindOverflow, false, ""},
+		{"Bedrock's throttle", 429, `{"message":"Too many tokens, please wait before trying again."}`, llm.KindRateLimit, true, ""},
+		{"OpenAI overflow", 400, `{"error":{"message":"too long","code":"context_length_exceeded"}}`, llm.KindOverflow, false, "context_window"},
+		{"Anthropic overflow", 400, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8 maximum"}}`, llm.KindOverflow, false, "9 tokens"},
+		{"Gemini overflow", 400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`, llm.KindOverflow, false, ""},
+		{"llama.cpp overflow", 400, `{"error":{"code":400,"type":"exceed_context_size_error"}}`, llm.KindOverflow, false, ""},
+		{"llama.cpp overflow as a 500", 500, `{"error":{"message":"Context size has been exceeded."}}`, llm.KindOverflow, false, ""},
+		{"vLLM overflow", 400, `{"object":"error","message":"This model's maximum context length is 8 tokens."}`, llm.KindOverflow, false, ""},
+		{"body too large", 413, ``, llm.KindOverflow, false, ""},
+		{"overflow in a stream", 200, `data: {"error":{"code":"context_length_exceeded"}}`, llm.KindOverflow, false, ""},
+		{"error in a stream", 200, `data: {"error":{"message":"boom"}}`, llm.KindNetwork, true, "boom"},
+		{"rate limit in a stream", 200, `data: {"error":{"code":429,"message":"wait"}}`, llm.KindRateLimit, true, ""},
+		{"error in a 200 body", 200, `{"error":{"code":401}}`, llm.KindAuth, false, "MY_KEY"},
+		{"a web page", 200, `<html>Sign in</html>`, llm.KindDecode, true, "base_url"},
+		{"an empty body", 200, ``, llm.KindDecode, true, ""},
+		{"another API's body", 200, `{"content":[]}`, llm.KindDecode, true, "api_type"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := start(t, answer(c.status, c.body))
-			e := f.fails(t, prompt("hi"))
-			if e.Kind != c.kind || e.Status != c.status || f.requests.Load() != c.attempts || !strings.Contains(e.Message, c.says) {
+			e := f.fails(t, &llm.Request{NoRetry: true})
+			if e.Kind != c.kind || e.Status != c.status || e.Retryable != c.retried || !strings.Contains(e.Message, c.says) {
 				t.Errorf("got %+v after %d attempts", e, f.requests.Load())
 			}
 		})
@@ -125,7 +137,7 @@ func TestErrorsHoldNoCredential(t *testing.T) {
 		500: strings.ReplaceAll(`{"error":"`+echo+`"}`, "Z", `\u005a`),
 		200: `data: {"error":"` + echo + `"}`,
 	} {
-		message := start(t, answer(status, body)).fails(t, prompt("hi")).Message
+		message := start(t, answer(status, body)).fails(t, &llm.Request{NoRetry: true}).Message
 		for _, secret := range []string{key[:9], "Zq81", "Xv77Tb", "header-secret", "query-secret"} {
 			if strings.Contains(message, secret) || !strings.Contains(message, "bad [redacted]") {
 				t.Errorf("%d: %s", status, message)
@@ -134,12 +146,99 @@ func TestErrorsHoldNoCredential(t *testing.T) {
 	}
 }
 
-func TestADeadServerIsGivenUp(t *testing.T) {
-	f := start(t, nil)
-	f.server.Close()
-	e := f.fails(t, prompt("hi"))
-	if e.Kind != llm.KindNetwork || !strings.Contains(e.Message, "server is running") || strings.Contains(e.Message, "query-secret") {
-		t.Errorf("got %+v", e)
+func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
+	for _, answered := range []bool{false, true} {
+		f := start(t, answer(200, hello))
+		if answered {
+			_, _ = f.Stream(t.Context(), prompt("hi"), llm.Observer{})
+		}
+		f.server.Close()
+		e := f.fails(t, &llm.Request{NoRetry: true})
+		if e.Kind != llm.KindNetwork || e.Retryable != answered || !strings.Contains(e.Message, "server is running") || strings.Contains(e.Message, "query-secret") {
+			t.Errorf("got %+v", e)
+		}
+	}
+}
+
+func TestAnOutageIsWaitedOutUntilTheTimeIsUp(t *testing.T) {
+	f := start(t, func(n int, w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case n == 1:
+			panic(http.ErrAbortHandler)
+		case n != 10:
+			w.WriteHeader(529)
+		}
+		fmt.Fprint(w, hello)
+	})
+	if _, err := f.Stream(t.Context(), prompt("hi"), llm.Observer{}); err != nil {
+		t.Error(err)
+	}
+	f.RetryFor(20 * time.Millisecond)
+	if e := f.fails(t, prompt("hi")); !strings.Contains(e.Message, "limits.retry_secs") {
+		t.Error(e)
+	}
+	f = start(t, answer(200, "<html>"))
+	if f.fails(t, prompt("hi")); f.requests.Load() != 3 {
+		t.Errorf("a web page was asked for %d times", f.requests.Load())
+	}
+}
+
+func TestTheServerSaysWhetherToRetry(t *testing.T) {
+	for status, should := range map[int]bool{429: false, 500: false, 400: true} {
+		f := start(t, func(n int, w http.ResponseWriter, _ *http.Request) {
+			if n == 1 {
+				w.Header().Set("X-Should-Retry", fmt.Sprint(should))
+				w.WriteHeader(status)
+			}
+			fmt.Fprint(w, hello)
+		})
+		if _, err := f.Stream(t.Context(), prompt("hi"), llm.Observer{}); (err == nil) != should {
+			t.Errorf("%d: %v", status, err)
+		}
+	}
+}
+
+func TestWaitsInBodiesAndStreams(t *testing.T) {
+	for body, want := range map[string]time.Duration{
+		`{"details":[{"retryDelay": "12s"}]}`: 12 * time.Second, `{"retry_after":1.5}`: 1500 * time.Millisecond,
+		`{"retry_after_ms":20}`: 20 * time.Millisecond, `{"headers":{"Retry-After":"3"}}`: 3 * time.Second,
+		`Please try again in 1m3.5s.`: 63500 * time.Millisecond, `try again in 859ms`: 859 * time.Millisecond,
+		`Please retry after 2 minutes`: 2 * time.Minute, `Retry after 7 seconds`: 7 * time.Second,
+		`{"retry_after_seconds":4}`: 4 * time.Second, `try again later`: 0, `retry in 99999999999999999999h`: 0,
+	} {
+		if got := wire.WaitIn([]byte(body)); got != want {
+			t.Errorf("%s: got %v", body, got)
+		}
+	}
+	for _, status := range []int{429, 200} {
+		f := start(t, answer(status, `data: {"error":{"code":429,"message":"Try again in 2h"}}`))
+		if e := f.fails(t, prompt("hi")); !strings.Contains(e.Message, "wait of 2h0m0s") {
+			t.Error(e)
+		}
+	}
+}
+
+func TestAnExpiredKeyIsFetchedAgainOnce(t *testing.T) {
+	f := start(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		if given := r.Header.Get("Authorization"); given != "Bearer made-up-key-2" {
+			http.Error(w, "expired: "+given, http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, hello)
+	})
+	for first, works := range map[int]bool{1: true, 3: false} {
+		n := first
+		ep := llm.Endpoint{BaseURL: f.server.URL, FetchKey: func(_ context.Context, refused string) (string, error) {
+			if refused == fmt.Sprint("made-up-key-", n) {
+				n++
+			}
+			return fmt.Sprint("made-up-key-", n, "\n"), nil
+		}}
+		client, _ := wire.New(ep, chat.New(ep))
+		_, err := client.Stream(t.Context(), prompt("hi"), llm.Observer{})
+		if (err == nil) != works || n != first+1 || strings.Contains(fmt.Sprint(err), "made-up") {
+			t.Errorf("got %v with key %d", err, n)
+		}
 	}
 }
 
@@ -193,18 +292,17 @@ func TestNoRetry(t *testing.T) {
 	}
 }
 
-func TestSilence(t *testing.T) {
-	for _, first := range []string{"", `data: {"choices":[{"delta":{"content":"he"}}]}` + "\n\n"} {
+func TestAReplyThatDoesNotGrowTimesOut(t *testing.T) {
+	for _, keepAlive := range []string{"", " ", ": busy\n\n", "event: ping\ndata: {}\n\n", `data: {"choices":[{"delta":{"content":""}}]}` + "\n\n"} {
 		f := start(t, func(_ int, w http.ResponseWriter, r *http.Request) {
-			if first != "" {
-				fmt.Fprint(w, first)
+			for ; r.Context().Err() == nil; time.Sleep(time.Millisecond) {
+				fmt.Fprint(w, keepAlive)
 				w.(http.Flusher).Flush()
 			}
-			<-r.Context().Done()
 		})
-		f.Hurry(30 * time.Millisecond)
-		if e := f.fails(t, prompt("hi")); !strings.Contains(e.Message, "sent nothing for") || !strings.Contains(e.Message, "after 2 attempts") {
-			t.Errorf("got %v", e)
+		f.Hurry(50 * time.Millisecond)
+		if e := f.fails(t, &llm.Request{NoRetry: true}); !strings.Contains(e.Message, "sent nothing of a reply for") || !e.Retryable {
+			t.Errorf("%q: %v", keepAlive, e)
 		}
 	}
 }
@@ -303,23 +401,5 @@ func TestACutPromptIsNoticed(t *testing.T) {
 		if err != nil || strings.Contains(reply.Warning, "--ctx-size") != c.warns {
 			t.Errorf("%s: got %+v, %v", c.name, reply, err)
 		}
-	}
-}
-
-func TestCacheKeepsBytesAsLongAsTheMessage(t *testing.T) {
-	var cache wire.Cache
-	encodings := 0
-	encode := func(m *llm.Message) []byte { encodings++; return []byte(m.Text) }
-	kept := &llm.Message{Text: "kept"}
-	for range 50 {
-		cache.Encode([]*llm.Message{kept, {Text: "dropped"}}, encode)
-	}
-	for deadline := time.Now().Add(time.Minute); cache.Len() > 1; time.Sleep(time.Millisecond) {
-		if runtime.GC(); time.Now().After(deadline) {
-			t.Fatalf("%d entries outlived their messages", cache.Len()-1)
-		}
-	}
-	if got := cache.Encode([]*llm.Message{kept}, encode); string(got[0]) != "kept" || encodings != 51 {
-		t.Errorf("got %q after %d encodings", got, encodings)
 	}
 }

@@ -29,6 +29,7 @@ type Object map[string]any
 type Part struct {
 	Kind     Kind
 	ID, Name string // of a call, as the server gave them
+	Index    int    // of a call, where the server numbers them
 	// Data goes back to the provider with this part: all of an Opaque part, and
 	// further fields of any other.
 	Data json.RawMessage
@@ -37,6 +38,9 @@ type Part struct {
 	nesting   nesting
 	id        string // unique in the conversation
 	announced bool
+	canonical string // the arguments when announced, in a form that can be compared
+	repeat    bool   // the server has sent this call before
+	tags      tagReader
 }
 
 // Body returns the text or the arguments so far.
@@ -75,13 +79,27 @@ type Draft struct {
 	Stop  llm.Stop
 	Usage llm.Usage
 
-	req *llm.Request
-	obs llm.Observer
-	ids map[string]bool
+	req    *llm.Request
+	obs    llm.Observer
+	names  renaming
+	grew   func()
+	reason string // the server's word for the ending
+	void   bool   // the calls must not run
 }
 
-func newDraft(req *llm.Request, obs llm.Observer) *Draft {
-	return &Draft{Stop: llm.StopEnd, req: req, obs: obs, ids: map[string]bool{}}
+// End takes the server's reason for the end of the reply. A refusal stands.
+func (d *Draft) End(reason string) {
+	if reason == "" || d.Stop == llm.StopRefusal {
+		return
+	}
+	d.Stop, d.reason = llm.StopUnknown, reason
+	// Gemini puts its own word last, as in "function_call_filter: MALFORMED_FUNCTION_CALL".
+	word := strings.ToLower(reason[strings.LastIndexByte(reason, ' ')+1:])
+	for _, e := range endings {
+		if slices.Contains(strings.Fields(e.reasons), word) {
+			d.Stop, d.void = e.stop, e.void
+		}
+	}
 }
 
 // Add appends an empty part.
@@ -89,6 +107,7 @@ func (d *Draft) Add(kind Kind) (*Part, error) {
 	if len(d.Parts) == maxParts {
 		return nil, TooLarge("it has more than 1024 parts")
 	}
+	d.grew()
 	p := &Part{Kind: kind}
 	d.Parts = append(d.Parts, p)
 	return p, nil
@@ -96,17 +115,26 @@ func (d *Draft) Add(kind Kind) (*Part, error) {
 
 // Write appends to a part's text or arguments.
 func (d *Draft) Write(p *Part, delta string) {
-	if delta == "" {
+	if delta == "" || p.Closed() && delta == p.Body() { // Some servers repeat whole arguments.
 		return
 	}
+	d.grew()
 	p.body.WriteString(delta)
 	switch {
-	case p.Kind == Text && d.obs.Text != nil:
-		d.obs.Text(delta)
+	case p.Kind == Text:
+		d.show(p, false)
 	case p.Kind == Call && !p.Closed():
 		if p.nesting.scan(delta); p.Closed() && p.Name != "" && json.Valid([]byte(p.Body())) {
 			d.announce(p)
 		}
+	}
+}
+
+func (d *Draft) show(p *Part, end bool) {
+	reasoning, answer := p.tags.next(p.Body(), end)
+	d.Reason(reasoning)
+	if answer != "" && d.obs.Text != nil {
+		d.obs.Text(answer)
 	}
 }
 
@@ -130,7 +158,11 @@ func (d *Draft) Offers(prefix string) bool {
 
 // Reason shows reasoning to the observer. It does not keep it.
 func (d *Draft) Reason(delta string) {
-	if delta != "" && d.obs.Reasoning != nil {
+	if delta == "" {
+		return
+	}
+	d.grew()
+	if d.obs.Reasoning != nil {
 		d.obs.Reasoning(delta)
 	}
 }
@@ -139,47 +171,75 @@ func (d *Draft) announce(p *Part) {
 	if p.announced {
 		return
 	}
-	p.announced, p.id = true, p.ID
-	if p.id == "" || d.taken(p.id) {
-		p.id = "call_" + rand.Text()
+	p.canonical = p.Body()
+	if args, err := llm.RepairArgs(p.Body()); err == nil {
+		p.canonical = string(args)
 	}
-	d.ids[p.id] = true
+	p.repeat = slices.ContainsFunc(d.Parts, p.repeats)
+	p.announced = true
+	if p.repeat {
+		return
+	}
+	id := p.ID
+	if id == "" || d.taken(id) {
+		id = "call_" + rand.Text()
+	}
+	p.id = id
 	if d.obs.Call != nil {
-		d.obs.Call(p.call())
+		d.obs.Call(d.call(p))
 	}
 }
 
-func (p *Part) call() llm.ToolCall { return llm.ToolCall{ID: p.id, Name: p.Name, Args: p.Body()} }
+// repeats reports whether p is the call q sent again. Calls that the server tells
+// apart are two, however alike.
+func (p *Part) repeats(q *Part) bool {
+	same := p.ID != "" && p.ID == q.ID || p.ID == "" && p.Index == q.Index
+	return same && q.announced && p.Name == q.Name && p.canonical == q.canonical
+}
+
+func (d *Draft) call(p *Part) llm.ToolCall {
+	return d.names.apply(llm.ToolCall{ID: p.id, Name: p.Name, Args: p.Body()})
+}
 
 func (d *Draft) taken(id string) bool {
-	return d.ids[id] || slices.ContainsFunc(d.req.Messages, func(m *llm.Message) bool {
-		return slices.ContainsFunc(m.Calls, func(c llm.ToolCall) bool { return c.ID == id })
-	})
+	return slices.ContainsFunc(d.Parts, func(p *Part) bool { return p.id == id }) ||
+		slices.ContainsFunc(d.req.Messages, func(m *llm.Message) bool {
+			return slices.ContainsFunc(m.Calls, func(c llm.ToolCall) bool { return c.ID == id })
+		})
 }
 
-func (d *Draft) reply(ep llm.Endpoint) *llm.Reply {
+func (d *Draft) reply(ep llm.Endpoint, restart bool) *llm.Reply {
 	m := &llm.Message{Role: llm.Assistant}
-	var text strings.Builder
-	var layout []slot
-	native := false
+	layout := []slot{}
+	native := restart
 	for _, p := range d.Parts {
 		s := slot{Kind: p.Kind, Data: p.Data}
-		switch {
-		case p.Kind == Text && p.Body() != "":
-			text.WriteString(p.Body())
-			s.Bytes = len(p.Body())
-		case p.Kind == Call && (p.Closed() || d.Stop == llm.StopEnd):
-			d.announce(p)
-			m.Calls = append(m.Calls, p.call())
-		case p.Kind != Opaque || p.Data == nil:
-			continue
+		switch p.Kind {
+		case Text:
+			d.show(p, true)
+			text := withoutThinking(p.Body(), d.req)
+			if text == "" {
+				continue
+			}
+			m.Text, s.Bytes = m.Text+text, len(text)
+		case Call:
+			if d.void || d.Stop == llm.StopRefusal || !p.Closed() && d.Stop != llm.StopEnd {
+				continue
+			}
+			if d.announce(p); p.repeat {
+				continue
+			}
+			m.Calls = append(m.Calls, d.call(p))
+		case Opaque:
+			if p.Data == nil {
+				continue
+			}
 		}
 		layout = append(layout, s)
 		native = native || p.Data != nil
 	}
-	m.Text = text.String()
 	if native {
-		m.Native = &llm.Native{API: ep.API, Model: ep.Model, Data: JSON(layout)}
+		m.Native = &llm.Native{API: ep.API, Model: ep.Model, Data: JSON(layout), Restart: restart}
 	}
 	return &llm.Reply{Message: m, Stop: d.Stop, Usage: d.Usage}
 }

@@ -19,36 +19,55 @@ import (
 const (
 	maxReplyBytes = 128 << 20
 	maxErrorBytes = 64 << 10
+	// errorTime is how long the body of an error may take.
+	errorTime = 10 * time.Second
 	// drainTime is how long a server gets to end its response after the last
 	// event. One that does keeps its connection for the next request.
 	drainTime = 50 * time.Millisecond
 )
 
+// An exchange is the work on one request, over all its attempts.
+type exchange struct {
+	*Client
+	ep       llm.Endpoint // with the key now in use
+	obs      llm.Observer
+	sent     []Option // in the latest attempt
+	streamed bool     // the latest attempt got part of a reply
+	restart  bool     // the server has refused the reasoning in the history
+}
+
+// use reports whether to send an option.
+func (x *exchange) use(o Option) bool {
+	if _, refused := x.refused.Load(o.key()); refused || !o.suits(x.ep, x.url.Hostname()) {
+		return false
+	}
+	x.sent = append(x.sent, o)
+	return true
+}
+
 // attempt makes exactly one request.
-func (c *Client) attempt(ctx context.Context, req *llm.Request, obs llm.Observer) (*llm.Reply, *llm.Error) {
-	var sent []Option
-	body := c.dialect.Encode(req, func(o Option) bool {
-		_, refused := c.refused.Load(o)
-		if !refused {
-			sent = append(sent, o)
-		}
-		return !refused
-	})
+func (x *exchange) attempt(ctx context.Context, given *llm.Request) (*llm.Reply, *llm.Error) {
+	x.sent, x.streamed = nil, false
+	req := *given
+	req.Messages = withoutStaleReasoning(req.Messages, x.restart)
+	names := fitTools(&req, x.use)
+	body := x.dialect.Encode(&req, x.use)
 	trace, _ := ctx.Value(traceKey{}).(Trace)
 	if trace.Request != nil {
-		trace.Request(address(c.url), body)
+		trace.Request(address(x.url), body)
 	}
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(c.idle, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(x.idle, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
-	resp, err := c.post(ctx, body)
+	resp, err := x.post(ctx, body)
 	if err != nil {
-		return nil, c.transportFailure(cmp.Or(context.Cause(ctx), err))
+		return nil, x.transportFailure(cmp.Or(context.Cause(ctx), err))
 	}
 	defer resp.Body.Close()
+	x.reached.Store(true)
 	if trace.Response != nil {
 		trace.Response(resp.StatusCode)
 	}
@@ -56,56 +75,60 @@ func (c *Client) attempt(ctx context.Context, req *llm.Request, obs llm.Observer
 
 	var failure *llm.Error
 	if resp.StatusCode/100 == 2 {
-		draft := newDraft(req, obs)
-		in := &watchedBody{body: resp.Body, alive: func() { watchdog.Reset(c.idle) }}
-		err = decode(bufio.NewReader(in), resp.Header.Get("Content-Type"), c.dialect.NewDecoder(draft))
+		// Only growth of the reply holds off the watchdog. Keep-alives do not.
+		draft := &Draft{Stop: llm.StopEnd, req: &req, obs: x.obs, names: names, grew: func() { watchdog.Reset(x.idle) }}
+		in := &boundedBody{body: resp.Body}
+		err = decode(bufio.NewReader(in), resp.Header.Get("Content-Type"), x.dialect.NewDecoder(draft))
 		if err == nil {
+			reply := draft.reply(x.ep, x.restart)
+			reply.RequestID, reply.Warning = id, cutWarning(&req, reply.Usage)
+			if reply.Stop == llm.StopUnknown {
+				reply.Reason = x.quote(draft.reason)
+			}
 			watchdog.Reset(drainTime)
 			_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBytes)
-			reply := draft.reply(c.ep)
-			reply.RequestID, reply.Warning = id, cutWarning(req, reply.Usage)
 			return reply, nil
 		}
-		failure = c.bodyFailure(err, cmp.Or(context.Cause(ctx), in.err))
+		x.streamed = len(draft.Parts) > 0
+		failure = x.bodyFailure(err, cmp.Or(context.Cause(ctx), in.err))
 	} else {
-		watchdog.Reset(dialTimeout)
-		failure = c.statusFailure(resp, sent)
+		watchdog.Reset(errorTime)
+		failure = x.statusFailure(resp)
 	}
+	obey(resp.Header, failure)
 	failure.Status, failure.RequestID = resp.StatusCode, id
 	return nil, failure
 }
 
-func (c *Client) post(ctx context.Context, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
+func (x *exchange) post(ctx context.Context, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, x.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "text/event-stream, application/json")
 	req.Header.Set("User-Agent", "belay")
-	c.dialect.Header(req.Header)
-	for name, value := range c.ep.Headers {
+	x.dialect.Header(req.Header, x.ep.Key)
+	for name, value := range x.ep.Headers {
 		req.Header.Set(name, value)
 	}
-	return c.http.Do(req)
+	return x.http.Do(req)
 }
 
-// A watchedBody bounds a response, reports signs of life, and remembers a
-// failure of the connection, to tell it from a failure to decode.
-type watchedBody struct {
+// A boundedBody bounds a response, and remembers a failure of the connection,
+// to tell it from a failure to decode.
+type boundedBody struct {
 	body  io.Reader
-	alive func()
 	total int
 	err   error
 }
 
-func (w *watchedBody) Read(p []byte) (int, error) {
+func (w *boundedBody) Read(p []byte) (int, error) {
 	if w.total > maxReplyBytes {
 		return 0, TooLarge("it is larger than 128 MiB")
 	}
 	n, err := w.body.Read(p)
 	w.total += n
-	w.alive()
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
+	"syscall"
 	"unicode"
 
 	"belay/internal/llm"
@@ -24,9 +22,7 @@ var (
 	// server refused an Option. The next request leaves that Option out.
 	ErrOptionRefused = errors.New("the server refused an optional part of the request")
 
-	errUnreachable = errors.New("the connection failed")
-	errNoAnswer    = errors.New("the connection timed out")
-	errSilent      = errors.New("the server went silent")
+	errSilent = errors.New("the server went silent")
 )
 
 // A TooLarge is the error for a reply past a limit. Such a reply is not asked for again.
@@ -34,141 +30,126 @@ type TooLarge string
 
 func (e TooLarge) Error() string { return string(e) }
 
-// An Option is a part of a request that not every server takes. A server that
-// refuses a request and names an Option is asked again, and from then on,
-// without it.
-type Option struct {
-	// Phrases name the option in an error: lower case, separated by "|".
-	Phrases string
-	// Value, if set, limits a refusal to this value, such as one schema.
-	Value string
-}
-
 func fail(kind llm.Kind, retryable bool, format string, args ...any) *llm.Error {
 	return &llm.Error{Kind: kind, Retryable: retryable, Message: fmt.Sprintf(format, args...)}
 }
 
 // transportFailure describes a request that got no response.
-func (c *Client) transportFailure(err error) *llm.Error {
+func (x *exchange) transportFailure(err error) *llm.Error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // The wrapper quotes the whole URL.
 	}
 	if errors.Is(err, errSilent) {
-		failure := fail(llm.KindNetwork, true, "%s sent nothing for %s; check the server, then try again", c.url.Host, c.idle)
-		failure.Err = errSilent
-		return failure
+		return fail(llm.KindNetwork, true, "%s sent nothing of a reply for %s; check the server, then try again", x.url.Host, x.idle)
 	}
 	if strings.Contains(err.Error(), "invalid header field") {
-		return fail(llm.KindAuth, false, "the key or a header holds a character that HTTP forbids, such as a line break; %s, and the model's headers", c.keyAdvice())
+		return fail(llm.KindAuth, false, "the key or a header holds a character that HTTP forbids, such as a line break; %s, and the model's headers", x.keyAdvice())
 	}
+	// A server that has answered before, or that took the connection and dropped
+	// it, will be back. Anything else means a wrong address.
+	dropped := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	failure := fail(llm.KindNetwork, !untrusted && !errors.Is(err, http.ErrSchemeMismatch),
-		"cannot reach %s: %s; check the network, the model's base_url, and that the server is running", c.url.Host, c.quote(err.Error()))
-	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		failure.Err = errUnreachable
-	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		failure.Err = errNoAnswer
-	}
-	return failure
+	return fail(llm.KindNetwork, !untrusted && (dropped || x.reached.Load()),
+		"cannot reach %s: %s; check the network, the model's base_url, and that the server is running", x.url.Host, x.quote(err.Error()))
 }
 
 // bodyFailure describes a 200 response that held no reply. broken is the
 // connection's own error, if it had one.
-func (c *Client) bodyFailure(err, broken error) *llm.Error {
+func (x *exchange) bodyFailure(err, broken error) *llm.Error {
 	if fault, ok := errors.AsType[*Fault](err); ok {
-		return c.faultFailure(fault, 0)
+		return x.faultFailure(fault, 0)
 	}
 	switch {
 	case errors.Is(broken, errSilent):
-		return c.transportFailure(broken)
+		return x.transportFailure(broken)
 	case broken != nil, errors.Is(err, ErrCut):
-		return fail(llm.KindNetwork, true, "the reply from %s was cut off before its end; check the network and the server, then try again", c.url.Host)
+		return fail(llm.KindNetwork, true, "the reply from %s was cut off before its end; check the network and the server, then try again", x.url.Host)
 	}
 	_, tooLarge := errors.AsType[TooLarge](err)
 	return fail(llm.KindDecode, !tooLarge && !errors.Is(err, sse.ErrTooLarge),
-		"cannot decode the reply from %s: %s; check the model's base_url and api_type", c.url.Host, c.quote(err.Error()))
+		"cannot decode the reply from %s: %s; check the model's base_url and api_type", x.url.Host, x.quote(err.Error()))
 }
 
 // statusFailure describes a response whose status is not a success.
-func (c *Client) statusFailure(resp *http.Response, sent []Option) *llm.Error {
+func (x *exchange) statusFailure(resp *http.Response) *llm.Error {
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		return fail(llm.KindRequest, false, "%s redirects to %s, and belay sends a key and a prompt only where it was told to; if you trust that address, put it in the model's base_url",
-			c.url.Host, c.quote(address(to)))
+			x.url.Host, x.quote(address(to)))
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
 	fault := ParseFault(body)
-	failure := c.faultFailure(fault, resp.StatusCode)
-	failure.RetryAfter = retryAfter(resp.Header, time.Now())
-	if failure.Kind == llm.KindRequest || resp.StatusCode == http.StatusInternalServerError {
-		for _, option := range sent {
-			if fault.mentions(option.Phrases) {
-				c.refused.Store(option, true)
-				failure.Retryable, failure.Err = true, ErrOptionRefused
-			}
-		}
+	failure := x.faultFailure(fault, resp.StatusCode)
+	if failure.Kind == llm.KindRateLimit && resp.Header.Get("X-Should-Retry") == "false" {
+		failure.Message = x.word(spent, fault, resp.StatusCode)
 	}
 	return failure
 }
 
-func (c *Client) faultFailure(fault *Fault, status int) *llm.Error {
-	kind, retryable := fault.sort(status)
-	said := c.quote(fault.message)
+// faultFailure describes a fault. status is 0 for one inside a 200 response.
+func (x *exchange) faultFailure(fault *Fault, status int) *llm.Error {
+	cause := fault.cause(status)
+	failure := &llm.Error{Kind: cause.kind, Retryable: cause.retry, RetryAfter: fault.wait, Message: x.word(cause, fault, status)}
+	refused := cause.kind == llm.KindRequest && cause != blocked || cause == down && status == http.StatusInternalServerError
+	if refused && x.giveWay(fault) {
+		failure.Retryable, failure.Err = true, ErrOptionRefused
+	}
+	return failure
+}
+
+// giveWay leaves what the fault names out of the next request, and reports
+// whether there was any such thing.
+func (x *exchange) giveWay(fault *Fault) (changed bool) {
+	if x.streamed { // The observer has seen part of a reply, so the request was taken.
+		return false
+	}
+	if fault.mentions(staleReasoning) {
+		changed, x.restart = !x.restart, true
+		return changed
+	}
+	for _, option := range x.sent {
+		if !fault.mentions(option.Phrases) {
+			continue
+		}
+		changed = true
+		if _, known := x.refused.Swap(option.key(), true); !known && option.Loss != "" && x.obs.Warn != nil {
+			x.obs.Warn(option.Loss)
+		}
+	}
+	return changed
+}
+
+func (x *exchange) word(cause cause, fault *Fault, status int) string {
+	said := x.quote(fault.message)
 	if status != 0 {
 		said = strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", status, said), ": ")
 	}
-	host := c.url.Host
-	switch {
-	case kind == llm.KindAuth:
-		return fail(kind, false, "authentication failed at %s (%s); %s", host, said, c.keyAdvice())
-	case kind == llm.KindRateLimit && !retryable:
-		return fail(kind, false, "the account at %s is out of quota or credit (%s); check its billing, or choose another --model", host, said)
-	case kind == llm.KindRateLimit:
-		return fail(kind, true, "%s is overloaded or at its rate limit (%s); try again later, or choose another --model", host, said)
-	case kind == llm.KindOverflow:
-		return fail(kind, false, "the prompt does not fit the model's context window (%s); send less, or give the model a larger window and set context_window to match", said)
-	case kind == llm.KindNetwork:
-		return fail(kind, true, "the server at %s failed (%s); try again later", host, said)
-	}
-	return fail(kind, false, "%s refused the request (%s); check the model's id, base_url and api_type in the settings", c.quote(address(c.url)), said)
+	return strings.NewReplacer("{host}", x.url.Host, "{address}", x.quote(address(x.url)), "{model}", x.quote(x.ep.Model),
+		"{said}", said, "{key}", x.keyAdvice()).Replace(cause.says)
 }
 
-func (c *Client) keyAdvice() string {
+func (x *exchange) keyAdvice() string {
 	switch {
-	case c.ep.KeyVar == "":
+	case x.ep.FetchKey != nil:
+		return "check the key that api_key_command prints"
+	case x.ep.KeyVar == "":
 		return "set the model's api_key_env to the name of a variable that holds a key"
-	case c.ep.Key == "":
-		return "set " + c.ep.KeyVar + " to a key"
+	case x.ep.Key == "":
+		return "set " + x.ep.KeyVar + " to a key"
 	}
-	return "check the key in " + c.ep.KeyVar
+	return "check the key in " + x.ep.KeyVar
 }
 
 // quote makes a server's words fit to show: one short line with no control
 // character and no credential.
-func (c *Client) quote(text string) string {
+func (x *exchange) quote(text string) string {
 	const limit = 400
-	text = Scrub(text[:min(len(text), maxErrorBytes)], c.ep)
-	if len(c.ep.Key) >= 4 { // A word lost from an error costs less than a short key shown.
-		text = strings.ReplaceAll(text, c.ep.Key, mask)
+	text = Scrub(text[:min(len(text), maxErrorBytes)], x.ep)
+	if len(x.ep.Key) >= 4 { // A word lost from an error costs less than a short key shown.
+		text = strings.ReplaceAll(text, x.ep.Key, mask)
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return strings.TrimSuffix(text, ".")
-}
-
-// retryAfter reads the wait that a response asks for, or returns 0.
-func retryAfter(h http.Header, now time.Time) time.Duration {
-	const most = float64(365 * 24 * time.Hour)
-	if n, err := strconv.ParseFloat(h.Get("Retry-After-Ms"), 64); err == nil && n > 0 {
-		return time.Duration(min(n*float64(time.Millisecond), most))
-	}
-	if n, err := strconv.ParseFloat(h.Get("Retry-After"), 64); err == nil && n > 0 {
-		return time.Duration(min(n*float64(time.Second), most))
-	}
-	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return max(at.Sub(now), 0)
-	}
-	return 0
 }

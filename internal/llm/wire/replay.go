@@ -2,13 +2,9 @@ package wire
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"runtime"
+	"slices"
 	"strings"
-	"sync"
-	"weak"
 
 	"belay/internal/llm"
 )
@@ -97,9 +93,11 @@ func callPiece(call llm.ToolCall, data json.RawMessage) Piece {
 }
 
 func isIdentifier(s string) bool {
-	return s != "" && len(s) <= 128 && !strings.ContainsFunc(s, func(r rune) bool {
-		return r != '_' && r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
+	return s != "" && len(s) <= 128 && !strings.ContainsFunc(s, notIdentifier)
+}
+
+func notIdentifier(r rune) bool {
+	return r != '_' && r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 }
 
 // PlainID returns id, or a stable stand-in if id, which another provider may
@@ -108,8 +106,7 @@ func PlainID(id string) string {
 	if isIdentifier(id) && len(id) <= 64 {
 		return id
 	}
-	sum := sha256.Sum256([]byte(id))
-	return "call_" + hex.EncodeToString(sum[:12])
+	return "call_" + Digest(id)
 }
 
 // NotBlank returns text, or Blank if it holds only space.
@@ -141,76 +138,9 @@ func JSON(v any) []byte {
 	return buf.Bytes()[:buf.Len()-1]
 }
 
-// List encodes objects as the elements of an array, without its brackets.
-func List(objects []any) []byte {
-	if len(objects) == 0 {
-		return nil
-	}
-	array := JSON(objects)
-	return array[1 : len(array)-1]
-}
-
-// Open starts a request's body: the fields of head, then an array called name,
-// left open, with room for the given messages. The history goes last so that
-// each request's bytes extend those of the one before.
-func Open(head Object, name string, messages [][]byte) []byte {
-	const framing = 48
+// Body encodes a request: the fields of head, then the history as an array called
+// name. The history goes last so that each request's bytes extend those of the one before.
+func Body(head Object, name string, history []any) []byte {
 	fields := JSON(head)
-	size := len(fields) + 4*framing
-	for _, m := range messages {
-		size += len(m) + framing
-	}
-	body := append(make([]byte, 0, size), fields[:len(fields)-1]...)
-	return append(body, `,"`+name+`":[`...)
-}
-
-// Comma appends a comma unless body ends at the start of an array.
-func Comma(body []byte) []byte {
-	if body[len(body)-1] == '[' {
-		return body
-	}
-	return append(body, ',')
-}
-
-// A Cache keeps each message's encoded bytes for as long as the message itself
-// lives, so that a request encodes only what is new. The zero value is ready,
-// and safe for concurrent use.
-type Cache struct {
-	mu    sync.Mutex
-	bytes map[weak.Pointer[llm.Message]][]byte
-	// recent is the key last seen at each place of a request. Making a key costs
-	// far more than checking one.
-	recent []weak.Pointer[llm.Message]
-}
-
-// Encode returns encode's result for each message. The results must not be changed.
-func (c *Cache) Encode(messages []*llm.Message, encode func(*llm.Message) []byte) [][]byte {
-	out := make([][]byte, len(messages))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.bytes == nil {
-		c.bytes = map[weak.Pointer[llm.Message]][]byte{}
-	}
-	for i, m := range messages {
-		if i == len(c.recent) {
-			c.recent = append(c.recent, weak.Make(m))
-		} else if c.recent[i].Value() != m {
-			c.recent[i] = weak.Make(m)
-		}
-		key := c.recent[i]
-		encoded, ok := c.bytes[key]
-		if !ok {
-			encoded = encode(m)
-			c.bytes[key] = encoded
-			runtime.AddCleanup(m, c.forget, key)
-		}
-		out[i] = encoded
-	}
-	return out
-}
-
-func (c *Cache) forget(key weak.Pointer[llm.Message]) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.bytes, key)
+	return slices.Concat(fields[:len(fields)-1], []byte(`,"`+name+`":`), JSON(append([]any{}, history...)), []byte("}"))
 }
