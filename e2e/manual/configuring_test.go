@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"belay/internal/llm/script"
@@ -15,9 +16,9 @@ func settings(r *reader) {
 	r.Setenv("ANTHROPIC_API_KEY", madeUpKey)
 	testenv.Write(r.t, r.Config, files{"settings.toml": ""})
 	r.run("belay init").Want(0, "claude-sonnet-5")
-	r.run("--provider openai").Want(0, `default model is "gpt-5-mini"`)
+	r.run("--provider openai").Want(0, `default model is "gpt-6-luna"`)
 	r.run("--base-url", localServer, r.Model.URL()).Want(0, `default model is "qwen3"`)
-	r.run("config show").Want(0, "claude-sonnet-5", "gpt-5-mini", "qwen3", "settings.toml")
+	r.run("config show").Want(0, "claude-sonnet-5", "gpt-6-luna", "qwen3", "settings.toml")
 	r.turn("say Hello.")
 	r.require(r.last().Model == "qwen3", "the last model to be added is the default")
 
@@ -39,6 +40,22 @@ func models(r *reader) {
 	sent := r.last()
 	r.require(sent.API == script.Anthropic && sent.Header.Get("X-Api-Key") == madeUpKey, "the hosted one gets its key")
 	r.require(strings.Contains(sent.Body, `"effort":"medium"`), "the effort is sent")
+	r.run("belay models").Want(0, "* local", "32768", "hosted")
+	r.Play("say Three.")
+	r.run("--effort high").Want(0, "Three.")
+	r.require(strings.Contains(r.last().Body, `"effort":"high"`), "the flag replaces the effort")
+	r.run("--max-cost").Want(3, "price = {input = 3, output = 15}")
+
+	r.Setenv("AWS_BEARER_TOKEN_BEDROCK", madeUpKey)
+	testenv.Write(r.t, r.Work, files{"bin/az": "#!/bin/sh\necho " + madeUpKey, "bin/gcloud": "#!/bin/sh\necho " + madeUpKey})
+	gateways := r.block("api_key_command")
+	r.settings(gateways)
+	r.Run("models", "--json").Want(0, `"api": "responses"`)
+	r.settings(regexp.MustCompile(`https://[^/]*(api\.aws|openai\.azure\.com|googleapis\.com)`).ReplaceAllString(gateways, strings.TrimSuffix(r.Model.URL(), "/v1")))
+	for _, name := range []string{"bedrock", "azure", "vertex"} {
+		r.Play("say Hello.")
+		r.Run("run", "--model", name, "--max-cost", "1", "go").Want(0, "Hello.", "cost $0.0")
+	}
 }
 
 func sandbox(r *reader) {
