@@ -221,11 +221,7 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 	if len(data) > maxPrompt {
 		return "", fmt.Errorf("stdin holds more than %d MiB; put it in a file, and name the file in the prompt", maxPrompt>>20)
 	}
-	// Logs and diffs are often not clean text, and are still worth reading.
-	if text, err := text.Decode(data); err == nil {
-		return text, nil
-	}
-	return strings.ToValidUTF8(strings.ReplaceAll(string(data), "\x00", "\uFFFD"), "\uFFFD"), nil
+	return text.Lenient(data), nil
 }
 
 // sessionOptions turns the flags into a session's options. The face adds its own.

@@ -129,9 +129,7 @@ func (ch *checker) read(written string) (content string, err error) {
 		}
 		defer f.Close()
 		data, err := f.ReadAll(maxCheckedFile)
-		if err == nil {
-			content, err = text.Decode(data)
-		}
+		content = text.Lenient(data)
 		return err
 	})
 	return content, err

@@ -14,7 +14,15 @@ func Head(text string, n int) string {
 	return text[:RuneStart(text, n)]
 }
 
-// Tail keeps at most the last n bytes of text, in whole characters. It lets go of the rest.
+// Shorten is Head, and marks a cut with an ellipsis.
+func Shorten(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return Head(text, n) + "…"
+}
+
+// Tail keeps at most the last n bytes of text, in whole characters. The result is a copy, so the rest can be freed.
 func Tail(text string, n int) string {
 	if len(text) <= n {
 		return text

@@ -1,24 +1,18 @@
 package text
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 	"syscall"
-	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"belay/internal/safefile"
 )
 
-// Read returns the text of a regular file of at most limit bytes, cleaned by
-// Decode. The error for a missing file wraps fs.ErrNotExist.
+// Read returns the text of a regular file of at most limit bytes, as Decode
+// gives it. The error for a missing file wraps fs.ErrNotExist.
 func Read(path string, limit int64) (string, error) {
 	f, err := safefile.OpenFollow(path)
 	if errors.Is(err, syscall.ENOTDIR) {
@@ -28,77 +22,69 @@ func Read(path string, limit int64) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	b, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if err != nil {
+	saved, err := f.ReadAll(limit)
+	if errors.Is(err, safefile.ErrTooLarge) {
+		return "", fmt.Errorf("%s is larger than the limit of %d bytes; shorten it", path, limit)
+	} else if err != nil {
 		return "", err
 	}
-	if int64(len(b)) > limit {
-		return "", fmt.Errorf("%s is larger than the limit of %d bytes; shorten it", path, limit)
-	}
-	text, err := Decode(b)
+	s, err := Decode(saved)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return text, nil
+	return s, nil
 }
 
-// Decode returns b as UTF-8 with LF line ends and no byte order mark. It takes
-// UTF-8 and UTF-16, and reads bytes that are not UTF-8 as Windows-1252. It
-// refuses binary data.
-func Decode(b []byte) (string, error) {
-	var text string
-	if order := utf16Order(b); order != nil {
-		if len(b)%2 != 0 {
-			return "", errors.New("the UTF-16 text is cut short; save it again as UTF-8")
-		}
-		units := make([]uint16, len(b)/2)
-		for i := range units {
-			units[i] = order.Uint16(b[2*i:])
-		}
-		text = string(utf16.Decode(units))
-	} else {
-		text = mendUTF8(b)
+// Decode returns the text of one of belay's own files, with LF line ends. For
+// bytes that are not text, the error names the line and the fix.
+func Decode(saved []byte) (string, error) {
+	if Damaged(saved) {
+		return "", errors.New("the UTF-16 text is cut short or damaged; save it again as UTF-8")
 	}
-	text = strings.TrimLeft(text, "\ufeff")
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	text = strings.ReplaceAll(text, "\r", "\n")
-	if i := strings.IndexByte(text, 0); i >= 0 {
-		return "", fmt.Errorf("line %d holds a NUL byte, so this is not text; save it as UTF-8", lineAt(text, i))
+	s := normalize(FromBytes(saved))
+	for i, r := range s {
+		if r == 0 {
+			return "", fmt.Errorf("line %d holds a NUL byte, so this is binary, or UTF-16 with no byte order mark; save it as UTF-8", lineAt(s, i))
+		}
+		if r == utf8.RuneError && !strings.HasPrefix(s[i:], "\uFFFD") {
+			return "", fmt.Errorf("line %d is not UTF-8 (it has the byte 0x%02X); save the file as UTF-8", lineAt(s, i), s[i])
+		}
 	}
-	return text, nil
+	return s, nil
 }
 
-// utf16Order recognises UTF-16 by its mark, or by two ASCII characters.
-func utf16Order(b []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(b, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(b, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	case len(b) < 4:
-		return nil
-	case b[0] != 0 && b[1] == 0 && b[2] != 0 && b[3] == 0:
-		return binary.LittleEndian
-	case b[0] == 0 && b[1] != 0 && b[2] == 0 && b[3] != 0:
-		return binary.BigEndian
-	}
-	return nil
+// Lenient is Decode for what is worth reading even if it is not clean text, such
+// as a log. NULs and bytes that are not UTF-8 become U+FFFD.
+func Lenient(saved []byte) string {
+	return strings.ReplaceAll(Valid(normalize(FromBytes(saved))), "\x00", "\uFFFD")
 }
 
-func mendUTF8(b []byte) string {
-	if utf8.Valid(b) {
-		return string(b)
+func normalize(s string) string {
+	s = strings.TrimLeft(s, "\ufeff") // some editors add a mark at each save
+	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
+}
+
+// Encode is the way back from Decode: it returns the file saved, changed to hold
+// edited. A line that was there keeps its bytes, and a new one ends as the first did.
+func Encode(edited string, saved []byte) []byte {
+	was, end := FromBytes(saved), "\n"
+	if first, _, _ := strings.Cut(was, "\n"); strings.HasSuffix(first, "\r") {
+		end = "\r\n"
 	}
-	var s strings.Builder
-	for len(b) > 0 {
-		r, n := utf8.DecodeRune(b)
-		if r == utf8.RuneError && n == 1 {
-			r = charmap.Windows1252.DecodeByte(b[0])
+	kept := map[string][]string{}
+	for line := range strings.Lines(was) {
+		kept[normalize(line)] = append(kept[normalize(line)], line)
+	}
+	var b strings.Builder
+	for line := range strings.Lines(edited) {
+		if same := kept[line]; len(same) > 0 {
+			b.WriteString(same[0])
+			kept[line] = same[1:]
+		} else {
+			b.WriteString(strings.Replace(line, "\n", end, 1))
 		}
-		s.WriteRune(r)
-		b = b[n:]
 	}
-	return s.String()
+	return ToBytes(b.String(), saved)
 }
 
 func lineAt(text string, offset int) int {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -14,21 +15,47 @@ import (
 
 func TestDecode(t *testing.T) {
 	for name, saved := range map[string]string{
-		"clean":            "ab\né\n",
-		"BOM and CRLF":     "\xef\xbb\xbfab\r\né\r\n",
-		"CR":               "ab\ré\r",
-		"Windows-1252":     "ab\n\xe9\n",
-		"UTF-16LE":         "\xff\xfea\x00b\x00\r\x00\n\x00\xe9\x00\n\x00",
-		"UTF-16BE":         "\xfe\xff\x00a\x00b\x00\n\x00\xe9\x00\n",
-		"UTF-16LE, no BOM": "a\x00b\x00\n\x00\xe9\x00\n\x00",
+		"clean":        "ab\né\n",
+		"BOM and CRLF": "\xef\xbb\xbfab\r\né\r\n",
+		"CR":           "ab\ré\r",
+		"UTF-16LE":     "\xff\xfea\x00b\x00\r\x00\n\x00\xe9\x00\n\x00",
+		"UTF-16BE":     "\xfe\xff\x00a\x00b\x00\n\x00\xe9\x00\n",
 	} {
 		if got, err := Decode([]byte(saved)); got != "ab\né\n" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
-	for saved, want := range map[string]string{"ab\ncd\x00": "line 2", "\xff\xfea": "cut short"} {
+	for saved, want := range map[string]string{
+		"ab\ncd\x00":                    "line 2 holds a NUL",
+		"a\x00b\x00":                    "no byte order mark; save it as UTF-8",
+		"\xff\xfea":                     "cut short",
+		"\xff\xfe\x00\xd8":              "damaged",
+		"\uFFFD\r\n\rcaf\xe9\n":         "line 3 is not UTF-8 (it has the byte 0xE9); save the file as UTF-8",
+		"\xef\xbb\xbfa\n\x93quoted\x94": "line 2 is not UTF-8",
+	} {
 		if _, err := Decode([]byte(saved)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", saved, err, want)
+		}
+	}
+}
+
+func TestLenient(t *testing.T) {
+	for saved, want := range map[string]string{"a\xe9\xe9\x00\r\n": "a\uFFFD\uFFFD\uFFFD\n", "\xff\xfea\x00b": "a\uFFFD"} {
+		if got := Lenient([]byte(saved)); got != want {
+			t.Errorf("%q: got %q, want %q", saved, got, want)
+		}
+	}
+}
+
+func TestEncodeKeepsTheOtherLines(t *testing.T) {
+	for saved, want := range map[string]string{
+		"":                         "a\nnew\nb\n",
+		"\ufeffa\r\nb\n":           "\ufeffa\r\nnew\r\nb\n",
+		"a\nold\r\nb\r\n":          "a\nnew\nb\r\n",
+		"\xfe\xff\x00a\x00\n\x00b": "\xfe\xff\x00a\x00\n\x00n\x00e\x00w\x00\n\x00b\x00\n",
+	} {
+		if got := Encode("a\nnew\nb\n", []byte(saved)); string(got) != want {
+			t.Errorf("%q: got %q, want %q", saved, got, want)
 		}
 	}
 }
@@ -87,9 +114,14 @@ func TestDecodeJSONErrors(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add([]byte("\xff\xfea\x00"))
+	for _, saved := range []string{"\xff\xfea\x00", "\xfe\xff", "\xef\xbb\xbf\xff", "caf\xe9"} {
+		f.Add([]byte(saved))
+	}
 	f.Add([]byte("---\r\n{\"a\": [1]}\r\n---\r\n"))
 	f.Fuzz(func(t *testing.T, saved []byte) {
+		if again := ToBytes(FromBytes(saved), saved); !Damaged(saved) && !bytes.Equal(again, saved) {
+			t.Errorf("%q came back as %q", saved, again)
+		}
 		text, err := Decode(saved)
 		if err != nil {
 			return

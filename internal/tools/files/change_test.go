@@ -1,12 +1,10 @@
 package files
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"belay/internal/secret"
 	"belay/internal/testenv"
@@ -29,24 +27,25 @@ func wide(text string, bigEndian bool) string {
 
 func TestEditChangesOnlyTheAskedBytes(t *testing.T) {
 	for name, c := range map[string]struct{ file, old, new, want string }{
-		"CRLF":               {"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "x\r\ny\r\nz\r\nc\r\n"},
-		"CRLF sent":          {"a\r\nb\r\n", "a\r\nb", "a\r\nc", "a\r\nc\r\n"},
-		"CRLF sent for LF":   {"a\nb\n", "a\r\nb", "a\r\nc", "a\nc\n"},
-		"line added":         {"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
-		"starts at an end":   {"a\r\nb\r\n", "\nb", "", "a\r\n"},
-		"mixed":              {"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "a\nB\nc\n", "a\r\nB\nc\r\nd\n"},
-		"mixed, line added":  {"a\r\nb\nc\r\nd\n", "a\nb\nc\nd\n", "new\na\nb\nc\nd\n", "new\r\na\r\nb\nc\r\nd\n"},
-		"mixed, line cut":    {"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nc\nd", "a\r\nc\r\nd\n"},
-		"mixed, LF line":     {"a\r\nb\nc\r\n", "b", "b\nB", "a\r\nb\nB\nc\r\n"},
-		"line ends asked":    {"a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"},
-		"CR alone":           {"a\rb\r", "b", "c", "a\rc\r"},
-		"BOM":                {"\xef\xbb\xbfa\n", "a", "é", "\xef\xbb\xbfé\n"},
-		"Latin-1":            {"caf\xe9 \xfc\n", "café", "thé", "th\xe9 \xfc\n"},
-		"stray byte":         {"éè \xff a\n", "a", "€", "éè \xff €\n"},
-		"UTF-16LE":           {"\xff\xfe" + wide("é\r\nb\r\n", false), "é\nb", "é\nc", "\xff\xfe" + wide("é\r\nc\r\n", false)},
-		"UTF-16BE":           {"\xfe\xff" + wide("a\n", true), "a", "😀", "\xfe\xff\xd8\x3d\xde\x00\x00\n"},
-		"UTF-16 without BOM": {wide("hello\n", false), "hello", "bye", wide("bye\n", false)},
-		"tabs, no newline":   {"\ta\t\n\tb", "\tb", "\t\tc $1 \\1", "\ta\t\n\t\tc $1 \\1"},
+		"CRLF":              {"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "x\r\ny\r\nz\r\nc\r\n"},
+		"CRLF sent":         {"a\r\nb\r\n", "a\r\nb", "a\r\nc", "a\r\nc\r\n"},
+		"CRLF sent for LF":  {"a\nb\n", "a\r\nb", "a\r\nc", "a\nc\n"},
+		"line added":        {"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
+		"starts at an end":  {"a\r\nb\r\n", "\nb", "", "a\r\n"},
+		"mixed":             {"a\r\nb\nc\r\nd\n", "a\nb\nc\n", "a\nB\nc\n", "a\r\nB\nc\r\nd\n"},
+		"mixed, line added": {"a\r\nb\nc\r\nd\n", "a\nb\nc\nd\n", "new\na\nb\nc\nd\n", "new\r\na\r\nb\nc\r\nd\n"},
+		"mixed, line cut":   {"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nc\nd", "a\r\nc\r\nd\n"},
+		"mixed, LF line":    {"a\r\nb\nc\r\n", "b", "b\nB", "a\r\nb\nB\nc\r\n"},
+		"line ends asked":   {"a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"},
+		"CR alone":          {"a\rb\r", "b", "c", "a\rc\r"},
+		"BOM":               {"\xef\xbb\xbfa\n", "a", "é", "\xef\xbb\xbfé\n"},
+		"Latin-1":           {"caf\xe9 \xfc a\n", "a\n", "b\n", "caf\xe9 \xfc b\n"},
+		"Latin-1 as shown":  {"caf\xe9 \xfcber\n", "caf\uFFFD \uFFFDber", "\uFFFDber, caf\uFFFD", "\xfcber, caf\xe9\n"},
+		"Shift JIS":         {"// \x93\xfa\x96{\nx = 1\n", "\uFFFD\uFFFD\uFFFD{\nx = 1", "\uFFFD\uFFFD\uFFFD{\nx = 2", "// \x93\xfa\x96{\nx = 2\n"},
+		"stray byte":        {"éè \xff a\n", "è \uFFFD a", "è \uFFFD b", "éè \xff b\n"},
+		"UTF-16LE":          {"\xff\xfe" + wide("é\r\nb\r\n", false), "é\nb", "é\nc", "\xff\xfe" + wide("é\r\nc\r\n", false)},
+		"UTF-16BE":          {"\xfe\xff" + wide("a\n", true), "a", "😀", "\xfe\xff\xd8\x3d\xde\x00\x00\n"},
+		"tabs, no newline":  {"\ta\t\n\tb", "\tb", "\t\tc $1 \\1", "\ta\t\n\t\tc $1 \\1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, map[string]string{"f": c.file})
@@ -71,7 +70,9 @@ func TestEditRefusals(t *testing.T) {
 		"empty":       {code, "", "x", []string{"use Write"}},
 		"same":        {code, "one", "one", []string{"the same"}},
 		"binary":      {"a\x00\x01\x02", "a", "b", []string{"binary"}},
-		"not Latin-1": {"caf\xe9", "café", "€", []string{"Latin-1", "iconv"}},
+		"not UTF-8":   {"caf\xe9 a", " a", " é", []string{"not UTF-8", "iconv"}},
+		"words alike": {"d\xe9 d\xe8", "d\uFFFD d", "d\uFFFD e", []string{"not UTF-8", "one whole word"}},
+		"no BOM":      {wide("hello\n", false), "hello", "bye", []string{"binary"}},
 		"bad UTF-16":  {"\xff\xfea\x00\x00\xd8", "a", "b", []string{"damaged"}},
 		"placeholder": {"k=" + token, "k=" + secret.Mark, "j=" + secret.Mark, []string{"hidden value"}},
 	} {
@@ -170,21 +171,6 @@ func TestPatch(t *testing.T) {
 	r.holds("a", "three\n")
 	r.holds("new/dir/c", "")
 	r.fails("Read", args{"file_path": "b"}, "no such file")
-}
-
-func FuzzDecode(f *testing.F) {
-	for _, s := range []string{"a", "\xef\xbb\xbf\xff", "caf\xe9", "\xff\xfea\x00", wide("hello", true)} {
-		f.Add([]byte(s))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		text, enc, err := decode(data)
-		if err != nil || enc.wide() && (len(data)%2 != 0 || strings.ContainsRune(text, utf8.RuneError)) {
-			return
-		}
-		if again, err := enc.encode(text); err != nil || !bytes.Equal(again, data) {
-			t.Errorf("%q came back as %q, %v", data, again, err)
-		}
-	})
 }
 
 // FuzzReplace holds replace to strings.ReplaceAll, line ends aside.

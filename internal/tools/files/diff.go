@@ -48,13 +48,13 @@ func (d *draft) diff() string {
 	if max(len(d.Before.Data), len(d.Data)) > maxDiffInput {
 		return header + "[The file is too large for a diff.]\n"
 	}
-	was, _, errWas := decode(d.Before.Data)
-	now, _, errNow := decode(d.Data)
+	was, errWas := decode(d.Before.Data)
+	now, errNow := decode(d.Data)
 	if errWas != nil || errNow != nil {
 		return header + "[The file is binary.]\n"
 	}
-	if text := udiff.Unified(from, to, toLF(strings.ToValidUTF8(was, "\ufffd")), toLF(strings.ToValidUTF8(now, "\ufffd"))); text != "" {
-		return text
+	if diff := udiff.Unified(from, to, toLF(text.Valid(was)), toLF(text.Valid(now))); diff != "" {
+		return diff
 	}
 	if was+now == "" {
 		return header

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -56,8 +57,8 @@ func (t *toolset) prepare(edits []edit) ([]*draft, error) {
 
 func (t *toolset) staleError(d *draft, e edit) error {
 	hint := ""
-	if text, _, err := decode(d.Data); err == nil && e.Old != nil {
-		hint = "\n" + nearest(text, *e.Old, t.showLine)
+	if content, err := decode(d.Data); err == nil && e.Old != nil {
+		hint = "\n" + nearest(content, *e.Old, t.showLine)
 	}
 	return fmt.Errorf("%s has changed since it was read, so it was left as it is. Read it again, then repeat the call.%s", d.name, hint)
 }
@@ -89,35 +90,44 @@ func (t *toolset) revise(d *draft, e edit) (err error) {
 }
 
 // rewrite replaces all of d. Read does not show how a file stores its text, so a
-// file that was read is stored the same way again, if content can be.
+// file that was read is stored the same way again.
 func (t *toolset) rewrite(d *draft, content string) error {
 	data := []byte(content)
-	if was, enc, err := decode(d.Data); err == nil && t.seen.has(d.Path.Real()) {
-		if !utf8.ValidString(was) && strings.Count(content, "\uFFFD") > strings.Count(was, "\uFFFD") {
-			return errors.New("it has bytes that are not UTF-8, and the new text has U+FFFD in their place; use Edit, which keeps them")
+	if was, err := decode(d.Data); err == nil && t.seen.has(d.Path.Real()) {
+		if !utf8.ValidString(was) && strings.ContainsRune(content, utf8.RuneError) {
+			restored, err := restoreBytes(content, was)
+			if err = cmp.Or(err, checkASCII(content, "")); err != nil {
+				return err
+			}
+			content = restored
 		}
-		if enc.bom != "" {
+		if text.BOM(d.Data) != "" {
 			content = strings.TrimPrefix(content, "\uFEFF")
 		}
-		if stored, err := enc.encode(content); err == nil {
-			data = stored
-		}
+		data = text.ToBytes(content, d.Data)
 	}
 	d.Data, d.Delete, d.rewritten = data, false, true
 	return nil
 }
 
 func (t *toolset) replaceIn(d *draft, e edit) error {
-	text, enc, err := decode(d.Data)
+	was, err := decode(d.Data)
 	if err != nil {
 		return err
 	}
-	if enc.wide() {
-		if again, _ := enc.encode(text); !bytes.Equal(again, d.Data) {
-			return fmt.Errorf("its %s is damaged, and an edit would change other bytes too", enc.charset)
+	if text.Damaged(d.Data) {
+		return errors.New("its UTF-16 is damaged, and an edit would change other bytes too")
+	}
+	from, to := *e.Old, *e.New
+	if !utf8.ValidString(was) {
+		var errFrom, errTo error
+		from, errFrom = restoreBytes(from, was)
+		to, errTo = restoreBytes(to, was)
+		if err := cmp.Or(errFrom, errTo, checkASCII(*e.New, *e.Old)); err != nil {
+			return err
 		}
 	}
-	text, n, err := replace(text, *e.Old, *e.New, e.ReplaceAll)
+	now, n, err := replace(was, from, to, e.ReplaceAll)
 	if miss := (*mismatch)(nil); errors.As(err, &miss) {
 		hint := miss.explain(*e.Old, t.showLine)
 		if strings.Contains(*e.Old, secret.Mark) {
@@ -129,19 +139,19 @@ func (t *toolset) replaceIn(d *draft, e edit) error {
 		return err
 	}
 	d.replacements += n
-	d.Data, err = enc.encode(text)
-	return err
+	d.Data = text.ToBytes(now, d.Data)
+	return nil
 }
 
 // losesSecret reports whether the model is writing back the placeholder that it
 // was shown for a value in the file.
 func (t *toolset) losesSecret(before, after []byte) bool {
-	now, _, _ := decode(after)
+	now, _ := decode(after)
 	added := strings.Count(now, secret.Mark)
 	if added == 0 {
 		return false
 	}
-	was, _, _ := decode(before)
+	was, _ := decode(before)
 	had := strings.Count(was, secret.Mark)
 	hidden := func(text string, plain int) int { return strings.Count(t.w.Redact(text), secret.Mark) - plain }
 	return added > had && hidden(now, added) < hidden(was, had)
@@ -178,10 +188,10 @@ func (d *draft) report() string {
 		return fmt.Sprintf("Edited %s (%s).", d.name, text.Count(d.replacements, "replacement"))
 	}
 	note := ""
-	was, before, err := decode(d.Before.Data)
-	now, after, _ := decode(d.Data)
-	if err == nil && before.charset != charsetUTF8 && after.charset == charsetUTF8 {
-		note = fmt.Sprintf(" It was %s and is now UTF-8.", before.charset)
+	was, err := decode(d.Before.Data)
+	now, _ := decode(d.Data)
+	if err == nil && !utf8.Valid(d.Before.Data) && utf8.Valid(d.Data) {
+		note = " It was not UTF-8, and now is."
 	} else if strings.Contains(was, "\r\n") && !strings.Contains(now, "\r\n") {
 		note = " Its line ends were CRLF and are now LF."
 	}

@@ -69,7 +69,7 @@ func (t *toolset) showLine(line string) string {
 			line = text.Head(whole, maxLineBytes) + "… [line cut]"
 		}
 	}
-	return strings.ToValidUTF8(line, "\ufffd")
+	return text.Valid(line)
 }
 
 func size(n int64) string {

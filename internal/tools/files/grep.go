@@ -147,17 +147,12 @@ func (g *grep) file(ctx context.Context, f *safefile.File) error {
 // excerpt returns line, or the part of a long line around the match.
 func (g *grep) excerpt(q *query, line []byte) string {
 	content := string(line)
-	if isLatin1(line) {
-		content = fromLatin1(line)
-	}
 	if len(content) > maxMatchLength {
 		content = g.w.Redact(content)
 		if at := q.re.FindStringIndex(content); at != nil && at[0] > maxMatchLength/2 {
 			content = "…" + content[text.RuneStart(content, at[0]-maxMatchLength/4):]
 		}
-		if len(content) > maxMatchLength {
-			content = text.Head(content, maxMatchLength) + "…"
-		}
+		content = text.Shorten(content, maxMatchLength)
 	}
-	return strings.ToValidUTF8(content, "\ufffd")
+	return text.Valid(content)
 }

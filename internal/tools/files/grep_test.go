@@ -35,7 +35,8 @@ func TestGrep(t *testing.T) {
 		{args{"pattern": "eedle", "path": "src", "glob": "src/*.ts"}, "src/c.ts:1:needle\n"},
 		{args{"pattern": "needle", "path": "build"}, "build/out.go:1:needle\n"},
 		{args{"pattern": "needle", "path": "x.log"}, "x.log:1:needle\n"},
-		{args{"pattern": "café"}, "latin:1:café\nwide:2:café\n"},
+		{args{"pattern": "café"}, "wide:2:café\n"},
+		{args{"pattern": "caf.$"}, "latin:1:caf\uFFFD\nwide:2:café\n"},
 		{args{"pattern": "absent"}, "No matches.\n"},
 	} {
 		if got := r.ok("Grep", c.args).Text; got != c.want {

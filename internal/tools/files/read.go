@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"belay/internal/text"
 	"belay/internal/tool"
@@ -68,7 +69,7 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.
 		data, err = f.ReadAll(2 * maxWholeBytes)
 		total = int64(len(data))
 	} else {
-		data, err = io.ReadAll(io.LimitReader(f, sniffBytes))
+		data, err = io.ReadAll(io.LimitReader(f, text.HeadSize))
 	}
 	if err != nil {
 		return tool.Result{}, err
@@ -79,7 +80,7 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.
 	} else {
 		t.seen.read(p.Real(), total, nil)
 	}
-	text, enc, err := decode(data)
+	content, err := decode(data)
 	if err != nil {
 		note := fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown. Inspect it with Bash.", name, http.DetectContentType(data), size(total))
 		return tool.Result{Text: note, Data: NoText{note}}, nil
@@ -88,12 +89,9 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.
 	var res tool.Result
 	var source io.Reader
 	if whole {
-		source, res.Data = strings.NewReader(text), lineRange(text, a.Offset, a.Limit)
+		source, res.Data = strings.NewReader(content), lineRange(content, a.Offset, a.Limit)
 	} else {
-		source = io.MultiReader(bytes.NewReader(data[len(enc.bom):]), f)
-		if enc.wide() {
-			source = enc.narrow(source)
-		}
+		source = text.NewReader(io.MultiReader(bytes.NewReader(data), f))
 		res.Data = NoText{fmt.Sprintf("%s is %s, over the limit of %s for exact text", name, size(total), size(maxWholeBytes))}
 	}
 	res.Text, err = t.page(ctx, bufio.NewReaderSize(source, maxTextBytes), a, total)
@@ -128,6 +126,7 @@ func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total i
 		return "", err
 	}
 	var b strings.Builder
+	undecoded := false
 	for n := first; ; n++ {
 		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
 			break
@@ -140,9 +139,7 @@ func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total i
 		}
 		raw, err := r.ReadSlice('\n')
 		line := string(raw)
-		if total > maxWholeBytes && isLatin1(raw) {
-			line = fromLatin1(raw)
-		}
+		undecoded = undecoded || !errors.Is(err, bufio.ErrBufferFull) && !utf8.Valid(raw)
 		fmt.Fprintf(&b, "%6d\t%s\n", n, t.showLine(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
 		if errors.Is(err, bufio.ErrBufferFull) {
 			_, err = skipLines(ctx, r, 1, maxLineScan)
@@ -154,6 +151,9 @@ func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total i
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
+	}
+	if undecoded {
+		b.WriteString("[The file is not UTF-8: each \uFFFD stands for one byte, which Edit keeps.]\n")
 	}
 	switch {
 	case b.Len() > 0:

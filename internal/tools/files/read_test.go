@@ -17,7 +17,7 @@ func TestRead(t *testing.T) {
 		{args{"file_path": "crlf"}, "     1\ta\n     2\tb\n     3\tc\n", "a\r\nb\r\nc"},
 		{args{"file_path": "crlf", "offset": 2, "limit": 1}, "     2\tb\n[Lines 2-2 of a file of 10 bytes. Go on with offset 3.]\n", "b\r\n"},
 		{args{"file_path": "crlf", "offset": 9}, "[The file has 3 lines, so offset 9 is past its end.]", ""},
-		{args{"file_path": "latin"}, "     1\tcafé\n", "café\n"},
+		{args{"file_path": "latin"}, "     1\tcaf\uFFFD\n[The file is not UTF-8: each \uFFFD stands for one byte, which Edit keeps.]\n", "caf\xe9\n"},
 		{args{"file_path": "wide"}, "     1\té\n", "é\n"},
 		{args{"file_path": "empty"}, "[The file is empty.]", ""},
 	} {

@@ -8,7 +8,8 @@ import (
 	"io"
 	"regexp"
 	"regexp/syntax"
-	"unicode/utf8"
+
+	"belay/internal/text"
 )
 
 const (
@@ -24,8 +25,6 @@ type query struct {
 	prog    *syntax.Prog
 	needles []needle
 	fold    bool
-	// ascii is set when Latin-1 text need not be decoded for the pattern.
-	ascii bool
 }
 
 func compileQuery(pattern string) (*query, error) {
@@ -36,7 +35,7 @@ func compileQuery(pattern string) (*query, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`%w; the syntax is RE2, with no look-around or back-references, and \Q...\E quotes literal text`, err)
 	}
-	q := &query{fold: folds(tree), ascii: len(pattern) == utf8.RuneCountInString(pattern)}
+	q := &query{fold: folds(tree)}
 	if q.re, err = regexp.Compile(pattern); err != nil {
 		return nil, err
 	}
@@ -75,13 +74,11 @@ func (s *searcher) search(ctx context.Context, r io.Reader, found func(number in
 		}
 		data := s.buf[:held+n]
 		if first {
-			enc, text := sniff(data)
-			if !text {
+			if text.IsBinary(data) {
 				return errBinary
 			}
-			data = data[len(enc.bom):]
-			if enc.wide() {
-				r = enc.narrow(io.MultiReader(bytes.NewReader(bytes.Clone(data)), r))
+			if text.BOM(data) != "" {
+				r = text.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(data)), r))
 				continue
 			}
 		}
@@ -96,9 +93,6 @@ func (s *searcher) search(ctx context.Context, r io.Reader, found func(number in
 			}
 		}
 		block := data[:end]
-		if !s.ascii && isLatin1(block) {
-			block = []byte(fromLatin1(block))
-		}
 		counted := 0
 		for start, stop := range s.lines(block) {
 			number += bytes.Count(block[counted:start], []byte{'\n'})
