@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -102,29 +100,9 @@ func (c *Config) scriptsRunBy(start string, programs ...program) []string {
 	var all []string
 	for _, p := range programs {
 		script, _ := c.parseProgram(p, vars) // past the limits, nothing is named
-		for _, cmd := range script.Commands {
-			dir := cmd.Dir
-			if strings.Contains(dir, shell.Hole) {
-				dir = c.Root
-			}
-			for _, s := range scriptsOf(&cmd) {
-				// "$(git rev-parse --show-toplevel)/x" is the usual spelling of the root.
-				if rest, ok := strings.CutPrefix(s.path, shell.Hole+"/"); ok {
-					s.path, s.sure = filepath.Join(c.Root, rest), false
-				}
-				path := c.absolute(c.absolute(start, dir), s.path)
-				if !strings.Contains(path, shell.Hole) && (isFile(path) || s.sure && !exists(path)) {
-					all = append(all, path)
-				}
-			}
-		}
+		all = append(all, script.Files(start, c.Root, c.absolute)...)
 	}
 	return all
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, error) {
@@ -138,46 +116,4 @@ func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, 
 		argv[i] = Expand(argv[i], func(v Variable) string { return cmp.Or(c.Getenv(v.Name), v.Fallback, vars[v.Name]) })
 	}
 	return shell.ParseArgv(argv)
-}
-
-// A candidate is a path that a command may run. If that is sure, it counts even
-// while it is missing.
-type candidate struct {
-	path string
-	sure bool
-}
-
-// scriptsOf leaves out mere arguments: a log that a hook appends to would break
-// the pin, and a source file that it formats would become read-only.
-func scriptsOf(c *shell.Command) (all []candidate) {
-	if len(c.Args) == 0 {
-		return nil
-	}
-	program := c.Args[0].Text
-	switch {
-	case c.Module:
-		module := strings.ReplaceAll(program, ".", "/")
-		all = append(all, candidate{path: module + ".py"}, candidate{path: module + "/__main__.py"}, candidate{path: module + "/__init__.py"})
-	case strings.Contains(program, "/"):
-		all = append(all, candidate{program, true})
-	case c.Parent >= 0 && filepath.Ext(program) != "": // uv run server.py
-		all = append(all, candidate{path: program})
-	}
-	if c.File != "" {
-		all = append(all, candidate{c.File, true})
-	}
-	options, operands := shell.Options(c.Args[1:], "-f --file -jar -r --require --import")
-	runner := slices.Contains([]string{"deno", "bun", "go", "java", "pwsh", "just", "make", "awk", "gawk", "sed", "jq", "node"}, c.Name())
-	for _, o := range options {
-		if runner && o.Value.Text != "" {
-			all = append(all, candidate{path: o.Value.Text})
-		}
-	}
-	runsOperands := slices.Contains([]string{"deno", "bun", "go", "java", "pwsh"}, c.Name())
-	for _, operand := range operands {
-		if ext := filepath.Ext(operand.Text); runsOperands || ext == ".sh" || ext == ".bash" {
-			all = append(all, candidate{path: operand.Text})
-		}
-	}
-	return all
 }

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -47,14 +47,7 @@ func build(ctx context.Context, root, modelURL string) (world, error) {
 			return w, err
 		}
 	}
-	for _, args := range [][]string{{"init", "-q"}, {"add", "."}, {"commit", "-qm", "Greet by name"}} {
-		git := exec.CommandContext(ctx, "git", args...)
-		git.Dir, git.Env = w.repo, w.env
-		if out, err := git.CombinedOutput(); err != nil {
-			return w, fmt.Errorf("git %s: %w\n%s", args[0], err, out)
-		}
-	}
-	return w, nil
+	return w, git.Host{Program: "git", Env: w.env}.Init(ctx, w.repo, "belay demo", "demo@belay.invalid", "Greet by name")
 }
 
 // contents is a digest of every file's name and bytes in the repository.

@@ -39,7 +39,7 @@ func (e *Error) Error() string {
 func (o Output) Whole() (string, error) {
 	switch {
 	case o.Code != 0:
-		return "", &Error{o}
+		return "", &Error{Output{Stderr: o.Stderr, Code: o.Code}}
 	case o.Cut:
 		return "", errors.New("git's answer is too long to be checked; narrow the request, or use Bash")
 	}

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"belay/internal/sandbox"
 )
 
 // CheckOut fetches a pull request and switches to it. A branch from a fork is
@@ -26,13 +24,13 @@ func (c *Checkout) CheckOut(ctx context.Context, number int, head Head) (string,
 	text := fmt.Sprintf("Checked out pull request #%d (%.12s) as the branch %s.", number, commit, name)
 	ref := "refs/heads/" + name
 	switch {
-	case !c.holds(ctx, "show-ref", "--verify", "--quiet", ref):
-		err = c.change(ctx, "switch", "--quiet", "--create", name, commit)
-	case c.holds(ctx, "merge-base", "--is-ancestor", commit, ref):
-		err = c.change(ctx, "switch", "--quiet", name)
+	case !c.succeeds(ctx, "show-ref", "--verify", "--quiet", ref):
+		err = c.change(ctx, nil, "switch", "--quiet", "--create", name, commit)
+	case c.succeeds(ctx, "merge-base", "--is-ancestor", commit, ref):
+		err = c.change(ctx, nil, "switch", "--quiet", name)
 		text += " The branch already had its commits."
-	case c.holds(ctx, "merge-base", "--is-ancestor", ref, commit):
-		err = c.change(ctx, "switch", "--quiet", "--force-create", name, commit)
+	case c.succeeds(ctx, "merge-base", "--is-ancestor", ref, commit):
+		err = c.change(ctx, nil, "switch", "--quiet", "--force-create", name, commit)
 	default:
 		err = fmt.Errorf("the local branch %s has diverged from it; merge or rebase onto %s, or rename the branch", name, commit)
 	}
@@ -42,41 +40,42 @@ func (c *Checkout) CheckOut(ctx context.Context, number int, head Head) (string,
 	return text, nil
 }
 
-func (c *Checkout) holds(ctx context.Context, args ...string) bool {
+func (c *Checkout) succeeds(ctx context.Context, args ...string) bool {
 	_, err := c.ask(ctx, args...)
 	return err == nil
 }
 
-// fetch has a courier get ref, and hands the pack that it brings to the repository.
+// fetch has a relay get ref, and hands the pack that it brings to the repository.
 func (c *Checkout) fetch(ctx context.Context, ref string) (commit string, err error) {
 	tips, err := c.ask(ctx, "for-each-ref", "--count=100", "--sort=-committerdate", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes")
 	if err != nil {
 		return "", err
 	}
 	anyCommit, _, _ := strings.Cut(tips, " ")
-	courier, err := c.courier(ctx, c.Remotes.Base.Fetch, anyCommit, false)
+	relay, err := c.openRelay(ctx, c.Remotes.Base.Fetch, anyCommit, false)
 	if err != nil {
 		return "", err
 	}
-	defer courier.close()
-	// Told what is here already, the server sends only the rest.
+	defer relay.close()
+	// With the checkout's refs, the relay can tell the server what not to send.
 	if tips != "" {
-		if err := os.WriteFile(filepath.Join(courier.dir, "packed-refs"), []byte(tips+"\n"), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(relay.dir, "packed-refs"), []byte(tips+"\n"), 0o600); err != nil {
 			return "", err
 		}
 	}
-	if _, _, err := courier.git(ctx, "fetch", "--quiet", "--keep", "--no-tags", "target", ref); err != nil {
+	if _, err := relay.git(ctx, "fetch", "--quiet", "--keep", "--no-tags", "target", ref); err != nil {
 		return "", err
 	}
-	if commit, _, err = courier.git(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}"); err != nil {
+	fetched, err := relay.git(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}")
+	if err != nil {
 		return "", err
 	}
-	root, err := os.OpenRoot(courier.dir)
+	root, err := os.OpenRoot(relay.dir)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	packs, _ := os.ReadDir(filepath.Join(courier.dir, "objects", "pack")) // none if all was here
+	packs, _ := os.ReadDir(filepath.Join(relay.dir, "objects", "pack")) // none if all was here
 	for _, entry := range packs {
 		if !strings.HasSuffix(entry.Name(), ".pack") {
 			continue
@@ -85,10 +84,10 @@ func (c *Checkout) fetch(ctx context.Context, ref string) (commit string, err er
 		if err != nil {
 			return "", err
 		}
-		_, _, err = c.git(ctx, c.Sandbox, sandbox.Command{Stdin: pack}, "index-pack", "--stdin")
+		err = c.change(ctx, pack, "index-pack", "--stdin")
 		if err := errors.Join(err, pack.Close()); err != nil {
 			return "", err
 		}
 	}
-	return commit, nil
+	return strings.TrimSpace(fetched.Stdout), nil
 }

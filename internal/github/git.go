@@ -1,7 +1,6 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,18 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/git"
 	"belay/internal/sandbox"
 )
 
-const (
-	gitTimeout = 10 * time.Minute
-	maxOutput  = 64 << 10
-)
+const gitTimeout = 10 * time.Minute
 
 // A Checkout moves commits between the session's repository and its remotes.
 //
 // Whatever touches the repository runs in the session's sandbox, with no token.
-// Whatever has the token runs in a courier, which sees none of the repository
+// Whatever has the token runs in a relay, which sees none of the repository
 // but its objects.
 type Checkout struct {
 	Sandbox     *sandbox.Sandbox
@@ -32,37 +29,20 @@ type Checkout struct {
 // A Branch is a local branch and the commit that it was at.
 type Branch struct{ Name, Commit string }
 
-// A gitError is git's own report of a failure.
-type gitError struct{ stdout, stderr string }
-
-func (e *gitError) Error() string { return strings.TrimSpace(e.stdout + "\n" + e.stderr) }
-
-// git runs one command in sb, with no hook and no fsmonitor.
-func (c *Checkout) git(ctx context.Context, sb *sandbox.Sandbox, command sandbox.Command, args ...string) (stdout, stderr string, err error) {
-	program, err := c.Sandbox.Policy().LookPath("git")
-	if err != nil {
-		return "", "", err
-	}
+func (c *Checkout) ask(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	command.Argv = append([]string{program, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false", "-c", "maintenance.auto=false"}, args...)
-	command.Dir, command.Confined = sb.Policy().Dir(), true
-	command.Env = append(command.Env, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0")
-	out, errOut, exit, err := sb.Output(ctx, command, maxOutput)
-	stdout, stderr = strings.TrimSpace(string(out)), strings.TrimSpace(string(errOut))
-	if err = cmp.Or(ctx.Err(), err); err == nil && exit.Code != 0 {
-		err = &gitError{stdout, cmp.Or(stderr, fmt.Sprintf("git exited with status %d", exit.Code))}
+	return c.Sandbox.Git().Ask(ctx, args...)
+}
+
+func (c *Checkout) change(ctx context.Context, stdin *os.File, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	// A hook's script may be one that a pull request has just brought.
+	runner, err := c.Sandbox.Git().Without(ctx, "hook")
+	if err == nil {
+		_, err = runner.Do(ctx, git.Command{Args: args, Stdin: stdin, Writes: true, Online: true})
 	}
-	return stdout, stderr, err
-}
-
-func (c *Checkout) ask(ctx context.Context, args ...string) (string, error) {
-	out, _, err := c.git(ctx, c.Sandbox, sandbox.Command{ReadOnly: true}, args...)
-	return out, err
-}
-
-func (c *Checkout) change(ctx context.Context, args ...string) error {
-	_, _, err := c.git(ctx, c.Sandbox, sandbox.Command{}, args...)
 	return err
 }
 

@@ -14,17 +14,17 @@ import (
 // error wraps ledger.ErrUnknown if the remote may have taken it.
 func (c *Checkout) Push(ctx context.Context, b Branch) (string, error) {
 	target := c.Remotes.Own.Push
-	courier, err := c.courier(ctx, target, b.Commit, true)
+	relay, err := c.openRelay(ctx, target, b.Commit, true)
 	if err != nil {
 		return "", err
 	}
-	defer courier.close()
-	_, said, err := courier.git(ctx, "push", "--porcelain", "target", b.Commit+":refs/heads/"+b.Name)
+	defer relay.close()
+	out, err := relay.git(ctx, "push", "--porcelain", "target", b.Commit+":refs/heads/"+b.Name)
 	if err != nil {
 		return "", c.pushFailure(ctx, err)
 	}
 	text := pushed(b, target)
-	for line := range strings.Lines(said) {
+	for line := range strings.Lines(out.Stderr) {
 		if strings.HasPrefix(line, "remote:") {
 			text += "\n" + strings.TrimSpace(line)
 		}
@@ -62,7 +62,7 @@ func (c *Checkout) pushFailure(ctx context.Context, err error) error {
 // track leaves the repository as git push -u would.
 func (c *Checkout) track(ctx context.Context, b Branch) error {
 	remote := c.Remotes.Own.Name
-	if err := c.change(ctx, "update-ref", "-m", "update by push", "refs/remotes/"+remote+"/"+b.Name, b.Commit); err != nil {
+	if err := c.change(ctx, nil, "update-ref", "-m", "update by push", "refs/remotes/"+remote+"/"+b.Name, b.Commit); err != nil {
 		return err
 	}
 	// A branch made from origin/main follows that one, and the user may want it to.
@@ -70,20 +70,20 @@ func (c *Checkout) track(ctx context.Context, b Branch) error {
 		return nil
 	}
 	return errors.Join(
-		c.change(ctx, "config", "branch."+b.Name+".remote", remote),
-		c.change(ctx, "config", "branch."+b.Name+".merge", "refs/heads/"+b.Name))
+		c.change(ctx, nil, "config", "branch."+b.Name+".remote", remote),
+		c.change(ctx, nil, "config", "branch."+b.Name+".merge", "refs/heads/"+b.Name))
 }
 
 // FindPush returns what Push would have if the remote's branch is at the commit,
 // and otherwise "".
 func (c *Checkout) FindPush(ctx context.Context, b Branch) (string, error) {
-	courier, err := c.courier(ctx, c.Remotes.Own.Push, b.Commit, false)
+	relay, err := c.openRelay(ctx, c.Remotes.Own.Push, b.Commit, false)
 	if err != nil {
 		return "", err
 	}
-	defer courier.close()
-	out, _, err := courier.git(ctx, "ls-remote", "target", "refs/heads/"+b.Name)
-	if !strings.Contains(out+"\n", b.Commit+"\trefs/heads/"+b.Name+"\n") {
+	defer relay.close()
+	out, err := relay.git(ctx, "ls-remote", "target", "refs/heads/"+b.Name)
+	if !strings.Contains(out.Stdout, b.Commit+"\trefs/heads/"+b.Name+"\n") {
 		return "", err
 	}
 	return pushed(b, c.Remotes.Own.Push), nil

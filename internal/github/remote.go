@@ -1,6 +1,3 @@
-// Package github talks to GitHub on the model's behalf: the REST API, and git
-// transfers that run apart from anything the model can change. The token stays in
-// here.
 package github
 
 import (

@@ -37,7 +37,7 @@ func TestFindRemotes(t *testing.T) {
 		{public, origin("git@github.com:o/r.git"), usual},
 		{public, origin("git@github.com-work:o/r.git"), usual},
 		{public, origin("ssh://git@ssh.github.com:443/o/r.git"), usual},
-		{public, "[alias]\n\tx = !a \\. b\n[url \"git@github.com:\"]\n\tinsteadOf = gh:\n" + origin("gh:o/r.git"), usual},
+		{public, "[alias]\n\tx = !a \\\\. b\n[url \"git@github.com:\"]\n\tinsteadOf = gh:\n" + origin("gh:o/r.git"), usual},
 		{public, origin("https://lab.test/a/b") + "[remote \"hub\"]\r\n\tURL = \"https://github.com/o/r.git\" # mirror\r\n", usual},
 		{public, origin("https://github.com/me/r") + "[remote \"upstream\"]\nurl = https://github.com/o/r", "o/r https://github.com/me/r token=true"},
 		{public, origin("https://github.com/o/r") + "pushurl = https://lab.test/o/r", "o/r https://lab.test/o/r token=false"},

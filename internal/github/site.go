@@ -48,7 +48,7 @@ func (s Site) hosts(u *url.URL) bool {
 	return u.Scheme == "ssh" && (host == "ssh."+own || strings.HasPrefix(host, own+"-") && !strings.Contains(host[len(own):], "."))
 }
 
-// Route returns the URL by which a remote is reached. A courier has no SSH keys,
+// Route returns the URL by which a remote is reached. A relay has no SSH keys,
 // so a remote on the site goes by HTTPS, whatever its own scheme.
 func (s Site) Route(remote *url.URL) (*url.URL, error) {
 	web := remote.Scheme == "http" || remote.Scheme == "https"

@@ -2,12 +2,12 @@ package github
 
 import (
 	"context"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
 
 	"belay/internal/config"
+	"belay/internal/hostrun"
 	"belay/internal/secret"
 )
 
@@ -56,13 +56,12 @@ func (c *Credentials) get(ctx context.Context) (token, source string) {
 	if err != nil {
 		return "", ""
 	}
-	ctx, cancel := context.WithTimeout(ctx, ghTimeout)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, gh, "auth", "token", "--hostname", c.site.Web.Host)
-	// Not in the checkout, whose files the model can write.
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", c.cfg.HostEnv(), time.Second
-	if out, err := cmd.Output(); err == nil && len(strings.Fields(string(out))) == 1 {
-		c.token, c.source = strings.TrimSpace(string(out)), "`gh auth token`"
+	// It runs outside the checkout, whose files the model can write.
+	out, err := hostrun.Run(ctx, hostrun.Command{
+		Argv: []string{gh, "auth", "token", "--hostname", c.site.Web.Host}, Dir: "/", Env: c.cfg.HostEnv(), Timeout: ghTimeout, Limit: 64 << 10,
+	})
+	if words := strings.Fields(string(out.Stdout)); err == nil && out.Exit == 0 && len(words) == 1 {
+		c.token, c.source = words[0], "`gh auth token`"
 		c.red.Add(c.token)
 	}
 	return c.token, c.source

@@ -1,19 +1,19 @@
 package learn
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
+	"syscall"
 
 	"belay/internal/config"
 	"belay/internal/event"
+	"belay/internal/hostrun"
 	"belay/internal/learn/progress"
 )
 
@@ -63,23 +63,15 @@ func (c Contract) lacks() (missing []string) {
 }
 
 func (r *Root) checkContract(ctx context.Context, binary string) error {
-	ctx, cancel := context.WithTimeout(ctx, contractPatience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, binary, "learn", "contract")
-	cmd.Dir, cmd.Env, cmd.WaitDelay = r.path(homeDir), r.Environ(), time.Second
-	out, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
+	// Only the answer counts, however the program ends.
+	out, err := hostrun.Run(ctx, hostrun.Command{
+		Argv: []string{binary, "learn", "contract"}, Dir: r.path(homeDir), Env: r.Environ(), Timeout: contractPatience, Limit: 1 << 16,
+	})
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("it cannot be run: %w", errno)
 	}
-	if err != nil {
-		return fmt.Errorf("it cannot be run: %w", errors.Unwrap(err))
-	}
-	context.AfterFunc(ctx, func() { _ = out.Close() }) // a child of it may hold the pipe open
 	var c Contract
-	err = json.NewDecoder(io.LimitReader(out, 1<<16)).Decode(&c)
-	cancel()
-	_ = cmd.Wait() // only the answer counts
-	if err != nil {
+	if json.NewDecoder(bytes.NewReader(out.Stdout)).Decode(&c) != nil {
 		return errors.New("it is not a belay that can host the course: it did not answer the contract check")
 	}
 	if missing := c.lacks(); len(missing) > 0 {

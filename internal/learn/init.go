@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"belay/internal/config"
+	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -135,13 +136,10 @@ func (r *Root) scaffold(ctx context.Context) error {
 			return err
 		}
 	}
-	if git, err := exec.LookPath("git"); err == nil { // without it, doctor says what cannot be played
-		for _, args := range [][]string{{"init", "-q"}, {"add", "-A"}, {"commit", "-q", "-m", "Start the rope calculator"}} {
-			cmd := exec.CommandContext(ctx, git, args...)
-			cmd.Dir, cmd.Env = dir, append(r.Environ(), "GIT_CONFIG_NOSYSTEM=1")
-			if out, err := cmd.CombinedOutput(); err != nil {
-				return fmt.Errorf("git %s: %w: %s", args[0], err, strings.TrimSpace(string(out)))
-			}
+	if program, err := exec.LookPath("git"); err == nil { // without it, doctor says what cannot be played
+		host := git.Host{Program: program, Env: r.Environ()}
+		if err := host.Init(ctx, dir, "Learner", "learner@example.invalid", "Start the rope calculator"); err != nil {
+			return err
 		}
 	}
 	if err := os.Remove(r.path(sandboxDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {

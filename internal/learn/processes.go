@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/internal/checkout"
+	"belay/internal/git"
 	"belay/internal/learn/pack"
 	"belay/internal/mcp"
 	"belay/internal/sandbox"
@@ -135,12 +136,11 @@ func (ch *checker) git(ctx context.Context, c *pack.Git) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitPatience)
 	defer cancel()
-	git := func(args ...string) (string, bool) {
-		argv := append([]string{"git", "--no-optional-locks", "--literal-pathspecs"}, args...)
-		out, _, exit, err := ch.sandbox.Output(ctx, sandbox.Command{Argv: argv, Dir: repo, ReadOnly: true, Confined: true}, maxOutput)
-		return strings.TrimSpace(string(out)), err == nil && exit.Code == 0
+	ask := func(args ...string) (string, bool) {
+		out, err := ch.sandbox.Git().With("--literal-pathspecs").Run(ctx, git.Command{Args: args, Dir: repo})
+		return strings.TrimSpace(out.Stdout), err == nil && out.Code == 0
 	}
-	status, ok := git("status", "--porcelain")
+	status, ok := ask("status", "--porcelain")
 	if !ok {
 		return fmt.Errorf("%s is not a repository that git can read", repo)
 	}
@@ -151,25 +151,25 @@ func (ch *checker) git(ctx context.Context, c *pack.Git) error {
 		return errors.New("the working tree has uncommitted changes")
 	}
 	if c.Commits != nil {
-		out, _ := git("rev-list", "--count", "HEAD") // it fails before the first commit
+		out, _ := ask("rev-list", "--count", "HEAD") // it fails before the first commit
 		if n, _ := strconv.Atoi(out); !c.Commits.Match(n) {
 			return fmt.Errorf("the number of commits is %d", n)
 		}
 	}
 	if c.Branch != "" {
-		if _, ok := git("show-ref", "--verify", "--quiet", "refs/heads/"+c.Branch); !ok {
+		if _, ok := ask("show-ref", "--verify", "--quiet", "refs/heads/"+c.Branch); !ok {
 			return fmt.Errorf("there is no branch %s", c.Branch)
 		}
 	}
 	if c.Diff != nil {
-		if diff, _ := git("diff", "--no-ext-diff", "--no-color", "HEAD", "--"); !c.Diff.Match(diff) {
+		if diff, _ := ask("diff", "--no-ext-diff", "--no-color", "HEAD", "--"); !c.Diff.Match(diff) {
 			return errors.New("the uncommitted changes lack what the quest expects")
 		}
 	}
 	if c.Restored != "" {
 		path := filepath.Clean(ch.expand(c.Restored))
-		_, tracked := git("ls-files", "--error-unmatch", "--", path)
-		if changes, ok := git("status", "--porcelain", "--", path); !tracked || !ok || changes != "" {
+		_, tracked := ask("ls-files", "--error-unmatch", "--", path)
+		if changes, ok := ask("status", "--porcelain", "--", path); !tracked || !ok || changes != "" {
 			return fmt.Errorf("%s is not as it was committed", path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/git"
 	"belay/internal/safefile"
+	"belay/internal/shell"
 )
 
 // checkout grants the repository around the working directory, if there is one.
@@ -129,9 +130,21 @@ func (b *builder) gitConfig(path, worktree string, users bool, depth int) {
 			if users {
 				b.offer(b.fs.resolve(named), Grant{Why: "git settings"})
 			}
-		case name == "core.fsmonitor" && strings.Contains(e.Value, "/"):
-			b.control(named)
+		case e.Command() != "":
+			b.gitCommand(e.Command(), worktree)
 		}
+	}
+}
+
+// gitCommand protects the scripts that a command in git's configuration names.
+func (b *builder) gitCommand(command, worktree string) {
+	script, _ := shell.Parse(command, map[string]string{"HOME": b.opts.Home, "PWD": worktree}) // past the limits, nothing is named
+	for _, path := range script.Files(worktree, worktree, b.userPath) {
+		b.control(path)
+	}
+	// For some settings git uses no shell, so a path may have spaces.
+	if path := b.userPath(worktree, command); strings.Contains(command, "/") && b.fs.resolve(path).mode.IsRegular() {
+		b.control(path)
 	}
 }
 

@@ -60,7 +60,7 @@ func (s *Session) openTools(ctx context.Context) error {
 		k.shared = append(s.shell.Tools(), k.shared...)
 	}
 	if _, err := s.sandbox.Policy().LookPath("git"); err == nil && s.sandbox.Tier() != sandbox.None {
-		k.shared = append(k.shared, gittool.Tool(s.sandbox))
+		k.shared = append(k.shared, gittool.Tool(s.sandbox, s.rules.Hides))
 	}
 	if def, ok := web.Tool(s.cfg, s.sandbox.Policy().Network()); ok {
 		k.shared = append(k.shared, def)

@@ -1,9 +1,3 @@
-// Package gittool provides the Git tool, which reads a repository and shows no
-// secret file in it, past or present.
-//
-// The model's arguments never reach git as given. Options come from a list,
-// revisions must be commits, an object named by path is looked up by that path,
-// and patches are filtered file by file.
 package gittool
 
 import (
@@ -22,15 +16,14 @@ import (
 
 const (
 	timeout = 2 * time.Minute
-	// maxOutput is how much of git's output is kept, and maxText how much of that
-	// the model reads.
-	maxOutput = 4 << 20
-	maxText   = 48 << 10
+	// maxText is how much of git's output the model reads.
+	maxText = 48 << 10
 )
 
 // Tool returns the Git tool. Git runs in sb, read-only under any policy. For a
 // cell, Result.Data holds the output with less cut from it.
-func Tool(sb *sandbox.Sandbox) tool.Tool {
+// It withholds the files that hides picks, by absolute path.
+func Tool(sb *sandbox.Sandbox, hides func(path string) bool) tool.Tool {
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "Git",
@@ -38,11 +31,11 @@ func Tool(sb *sandbox.Sandbox) tool.Tool {
 			Schema:      json.RawMessage(`{"type":"object","properties":{"args":{"type":"array","items":{"type":"string"}}},"required":["args"]}`),
 		},
 		Parallel: true,
-		Plan:     tool.Planner(func(_ tool.Call, a struct{ Args []string }) (tool.Action, error) { return plan(sb, a.Args) }),
+		Plan:     tool.Planner(func(_ tool.Call, a struct{ Args []string }) (tool.Action, error) { return plan(sb, hides, a.Args) }),
 	}
 }
 
-func plan(sb *sandbox.Sandbox, args []string) (tool.Action, error) {
+func plan(sb *sandbox.Sandbox, hides func(string) bool, args []string) (tool.Action, error) {
 	req, err := parse(args)
 	if err != nil {
 		return tool.Action{}, err
@@ -64,6 +57,8 @@ func plan(sb *sandbox.Sandbox, args []string) (tool.Action, error) {
 			if err != nil {
 				return tool.Result{}, err
 			}
+			// The gate has applied the rules to the paths that the call names, and a person may have approved one.
+			r.ruledOut = func(path string) bool { return hides(path) && !slices.Contains(reads, path) }
 			return r.run(ctx, req)
 		},
 	}, nil
@@ -85,19 +80,19 @@ func (r *repo) run(ctx context.Context, req *request) (tool.Result, error) {
 	if err != nil {
 		return tool.Result{}, err
 	}
-	whole := out.stdout
-	if out.cut {
+	whole := out.Stdout
+	if out.Cut {
 		whole = whole[:strings.LastIndexByte(whole, '\n')+1]
 	}
-	// A file shown whole has been vetted by its name, and may itself be a patch.
+	// A file shown whole has been checked by its name, and may itself be a patch.
 	onlyFiles := req.command == "show" && len(req.operands) > 0 && !slices.ContainsFunc(req.operands, func(arg string) bool {
 		_, _, ok := splitObject(arg)
 		return !ok
 	})
 	if req.command != "status" && req.command != "blame" && !onlyFiles {
-		whole = strip(whole, func(s section) bool { return r.secretSection(ctx, s) })
+		whole = strip(whole, func(s section) string { return r.withheld(ctx, s) })
 	}
-	if out.cut {
+	if out.Cut {
 		whole += cutNote
 	}
 	text := whole
@@ -108,21 +103,24 @@ func (r *repo) run(ctx context.Context, req *request) (tool.Result, error) {
 	if strings.ContainsRune(text, 0) && req.command != "status" {
 		text = "[The output is binary, so it is not shown.]\n"
 	}
-	text = strings.ToValidUTF8(text+out.stderr, "\ufffd")
+	if len(out.Stderr) > maxText {
+		out.Stderr = out.Stderr[:strings.LastIndexByte(out.Stderr[:maxText], '\n')+1]
+	}
+	text = strings.ToValidUTF8(text+out.Stderr, "\ufffd")
 	// With these options, a small status is an answer.
-	failed := out.code != 0 && (out.code > 2 || !req.has("--exit-code", "--quiet", "--check"))
-	if out.code != 0 {
-		text += fmt.Sprintf("[git exited with %d]\n", out.code)
+	failed := out.Code != 0 && (out.Code > 2 || !req.has("--exit-code", "--quiet", "--check"))
+	if out.Code != 0 {
+		text += fmt.Sprintf("[git exited with %d]\n", out.Code)
 	}
 	if text == "" {
 		text = "[No output.]"
 	}
-	return tool.Result{Text: text, Data: whole, Failed: failed, ExitCode: &out.code}, nil
+	return tool.Result{Text: text, Data: whole, Failed: failed, ExitCode: &out.Code}, nil
 }
 
 const cutNote = "[The output is cut here. Narrow it with paths, -n or --stat.]\n"
 
-// arguments vets req and returns what git is to be given.
+// arguments checks req and returns what git is to be given.
 func (r *repo) arguments(ctx context.Context, req *request) ([]string, error) {
 	revs, paths, err := r.operands(ctx, req)
 	if err != nil {
@@ -146,6 +144,8 @@ func (r *repo) arguments(ctx context.Context, req *request) ([]string, error) {
 		for _, path := range tracedPaths(o.value) {
 			if path = absolute(r.policy.Dir(), path); r.mayBeSecret(path) {
 				return nil, r.policy.SecretDenial(path)
+			} else if r.ruledOut(path) {
+				return nil, ruleRefusal(path)
 			}
 		}
 	}
@@ -164,12 +164,12 @@ func (r *repo) arguments(ctx context.Context, req *request) ([]string, error) {
 	}
 	if req.has("-S", "-G", "--check") {
 		// These tell what a file holds without any patch that could be filtered.
-		excludes, err := r.secretExcludes(ctx, req, revs)
+		excludes, err := r.excludes(ctx, req, revs)
 		if err != nil {
 			return nil, err
 		}
 		if len(excludes) > 0 && req.has("--follow", "--full-diff") {
-			return nil, refuse("With --follow or --full-diff, -S, -G and --check could reach a secret file in this repository. Leave that option out.")
+			return nil, refuse("With --follow or --full-diff, -S, -G and --check could reach a secret file, or one that a rule hides, in this repository. Leave that option out.")
 		}
 		if len(excludes) > 0 && len(paths) == 0 {
 			paths = []string{":/"}

@@ -30,7 +30,7 @@ func open(t *testing.T, dir, tier string) tool.Tool {
 	sb, err := sandbox.Open(p, sandbox.Options{Tier: tier, StateDir: testenv.Dir(t)})
 	must(t, err)
 	t.Cleanup(func() { sb.Close() })
-	return Tool(sb)
+	return Tool(sb, func(path string) bool { return strings.Contains(path, "/private/") })
 }
 
 func call(t *testing.T, def tool.Tool, line string) (tool.Result, error) {
@@ -144,6 +144,29 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAFileThatARuleHides(t *testing.T) {
+	dir := testenv.Repo(t, map[string]string{"private/plans": "HUSH 1\n", "sub/open": "plain 1\n"})
+	testenv.Write(t, dir, map[string]string{"private/plans": "HUSH 2 \n", "sub/open": "plain 2\n"})
+	def := open(t, dir+"/sub", "auto")
+	for _, line := range []string{"show HEAD", "log -p", "diff", "diff HEAD -- ..", "log -p -- ../private"} {
+		shows(t, def, line, "a rule keeps this file")
+	}
+	shows(t, def, "show HEAD", "+plain 1")
+	shows(t, def, "show HEAD:sub/open", "plain 1")
+	shows(t, def, "log --oneline -SHUSH", "[No output.]")
+	shows(t, def, "log --oneline -Splain", "First commit")
+	shows(t, def, "diff --check", "[No output.]")
+	for _, line := range []string{"show HEAD:private/plans", "show :private/plans", "log -L1,1:../private/plans"} {
+		if res, err := call(t, def, line); err == nil || !strings.Contains(err.Error(), "A rule") {
+			t.Errorf("git %s: %v\n%s", line, err, res.Text)
+		}
+	}
+	// The gate decides on a file that the call names.
+	if res, err := call(t, def, "blame ../private/plans"); err != nil || !strings.Contains(res.Text, hush) {
+		t.Errorf("after an approval: %v\n%s", err, res.Text)
+	}
+}
+
 func TestFromASubdirectory(t *testing.T) {
 	tool := open(t, history(t)+"/sub", "basic")
 	for line, want := range map[string]string{"log -p": "+bee", "show HEAD:./b.txt": "merged", "show HEAD:a.txt": "two", "diff ../a.txt": "+three", "log --oneline -Stwo": "second"} {
@@ -217,7 +240,7 @@ func FuzzSections(f *testing.F) {
 		if whole.String() != output {
 			t.Errorf("the sections come to %q", whole.String())
 		}
-		if got := strip(output, func(section) bool { return true }); strings.Contains("\n"+got, "\n@@ -") {
+		if got := strip(output, func(section) string { return secretNote }); strings.Contains("\n"+got, "\n@@ -") {
 			t.Errorf("a hunk is left in %q", got)
 		}
 	})

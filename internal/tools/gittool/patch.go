@@ -1,9 +1,12 @@
 package gittool
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/git"
 )
 
 // A section is one file's part of a patch, or else the text between two parts.
@@ -73,7 +76,7 @@ func (s *section) header(line string) bool {
 	if ids, ok := strings.CutPrefix(line, "index "); ok {
 		ids, _, _ = strings.Cut(ids, " ")
 		for id := range strings.FieldsFuncSeq(ids, func(c rune) bool { return c == '.' || c == ',' }) {
-			if isHex(id) && strings.Trim(id, "0") != "" {
+			if git.IsHex(id) && strings.Trim(id, "0") != "" {
 				s.blobs = append(s.blobs, id)
 			}
 		}
@@ -82,31 +85,42 @@ func (s *section) header(line string) bool {
 	return hasAnyPrefix(line, "old mode ", "new mode ", "mode ", "new file mode ", "deleted file mode ", "similarity index ", "dissimilarity index ", "Binary files ")
 }
 
-func isHex(s string) bool { return s != "" && strings.Trim(s, "0123456789abcdef") == "" }
+const (
+	secretNote = "[belay: this is a secret file, so its changes are hidden]\n"
+	ruleNote   = "[belay: a rule keeps this file from being read, so its changes are hidden]\n"
+)
 
-// strip replaces the hunks of each file that secret picks with a note. It does
+// strip replaces the hunks of each file for which noteFor returns a note. It does
 // so too where the same content stands under another name, as it does when a
 // rename is shown as a removal and an addition.
-func strip(output string, secret func(section) bool) string {
+func strip(output string, noteFor func(section) string) string {
 	all := sections(output)
-	hide, hiddenBlobs := make([]bool, len(all)), map[string]bool{}
+	notes, blobNotes := make([]string, len(all)), map[string]string{}
 	for i, s := range all {
-		if hide[i] = s.hasHunks && (len(s.paths) == 0 || secret(s)); hide[i] {
-			for _, id := range s.blobs {
-				hiddenBlobs[id] = true
-			}
+		switch {
+		case !s.hasHunks:
+		case len(s.paths) == 0:
+			notes[i] = secretNote
+		default:
+			notes[i] = noteFor(s)
+		}
+		for _, id := range s.blobs {
+			blobNotes[id] = cmp.Or(blobNotes[id], notes[i])
 		}
 	}
 	var b strings.Builder
 	for i, s := range all {
-		if !hide[i] && (!s.hasHunks || !slices.ContainsFunc(s.blobs, func(id string) bool { return hiddenBlobs[id] })) {
+		for _, id := range s.blobs {
+			notes[i] = cmp.Or(notes[i], blobNotes[id])
+		}
+		if !s.hasHunks || notes[i] == "" {
 			b.WriteString(s.text)
 			continue
 		}
 		if first, _, _ := strings.Cut(s.text, "\n"); strings.HasPrefix(first, "diff ") {
 			b.WriteString(first + "\n")
 		}
-		b.WriteString("[belay: this is a secret file, so its changes are hidden]\n")
+		b.WriteString(notes[i])
 	}
 	return b.String()
 }

@@ -27,14 +27,14 @@ func ReadState(ctx context.Context, sb *sandbox.Sandbox) (State, error) {
 	}
 	status := []string{"status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=dirty"}
 	out, err := r.exec(ctx, append(status, "--ignored=matching")...)
-	if err == nil && out.code != 0 {
+	if err == nil && out.Code != 0 {
 		// Git refuses that flag under status.showUntrackedFiles=no.
 		out, err = r.exec(ctx, status...)
 	}
-	if err != nil || out.code != 0 {
+	if err != nil || out.Code != 0 {
 		return unknown, err
 	}
-	return parseStatus(out.stdout, r.top), nil
+	return parseStatus(out.Stdout, r.top), nil
 }
 
 // parseStatus reads the records of porcelain v2, for the checkout at top.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/secret"
@@ -20,8 +21,8 @@ const (
 	emptyTreeSHA1 = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 )
 
-// operands tells revisions from paths, and lets no revision through but commits
-// and what REV:PATH names.
+// operands tells revisions from paths, and refuses any revision that is neither a commit
+// nor REV:PATH.
 func (r *repo) operands(ctx context.Context, req *request) (revs, paths []string, err error) {
 	commits := 0
 	for _, arg := range req.operands {
@@ -34,7 +35,7 @@ func (r *repo) operands(ctx context.Context, req *request) (revs, paths []string
 			continue
 		}
 		if r.policy.SecretKind(arg) == secret.Always || filepath.IsAbs(arg) || strings.HasPrefix(arg, "../") {
-			// For the reason, where git would only say that it does not know the name.
+			// This gives the reason. Git would only say that it does not know the name.
 			if err := r.checkPath(arg, false); err != nil {
 				return nil, nil, err
 			}
@@ -63,26 +64,26 @@ func (r *repo) commits(ctx context.Context, arg string) (int, error) {
 	if arg == emptyTreeSHA1 {
 		return 1, nil
 	}
-	out, err := r.ask(ctx, "rev-parse", arg)
+	out, err := r.git.Ask(ctx, "rev-parse", arg)
 	if err != nil {
 		return 0, err
 	}
 	peel := []string{"rev-parse"}
 	for id := range strings.SplitSeq(out, "\n") {
-		if id = strings.TrimPrefix(id, "^"); len(id) < 40 || !isHex(id) {
+		if id = strings.TrimPrefix(id, "^"); len(id) < 40 || !git.IsHex(id) {
 			return 0, nil
 		}
 		peel = append(peel, id+"^{commit}")
 	}
 	peeled, err := r.exec(ctx, peel...)
-	if err == nil && peeled.code != 0 {
+	if err == nil && peeled.Code != 0 {
 		err = refuse("%s is not a commit. The Git tool takes no blob or tree by its id, since that could be a secret file: name it as REV:PATH.", arg)
 	}
 	return len(peel) - 1, err
 }
 
 // object returns the id of what is at path in the commit rev, or in the index.
-// It lists the path, where git's own REV:PATH has other readings too.
+// It looks the path up itself, since git can read REV:PATH in other ways too.
 func (r *repo) object(ctx context.Context, command, rev, path string) (string, error) {
 	if command != "show" && command != "diff" {
 		return "", refuse(`%s does not take REV:PATH. Give the revision, then "--", then the path.`, command)
@@ -99,10 +100,13 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 	if rel = strings.TrimSuffix(rel, "/"); !inside {
 		return "", outside(path)
 	}
+	if r.ruledOut(full) {
+		return "", ruleRefusal(full)
+	}
 	list := []string{"ls-files", "-z", "--stage", "--full-name", "--", ":(top,literal)" + rel}
 	if rev != "" {
-		commit, err := r.ask(ctx, "rev-parse", "--verify", "--end-of-options", rev+"^{commit}")
-		if err != nil || !isHex(commit) {
+		commit, err := r.git.Ask(ctx, "rev-parse", "--verify", "--end-of-options", rev+"^{commit}")
+		if err != nil || !git.IsHex(commit) {
 			return "", refuse("%s is not a commit. In REV:PATH, the path must start at the top of a commit.", rev)
 		}
 		if rel == "" {
@@ -110,7 +114,7 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 		}
 		list = []string{"ls-tree", "-z", "--full-tree", commit, "--", ":(literal)" + rel}
 	}
-	out, err := r.ask(ctx, list...)
+	out, err := r.git.Ask(ctx, list...)
 	if err != nil {
 		return "", err
 	}
@@ -142,6 +146,10 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 
 func outside(path string) error {
 	return refuse("%s is outside the repository, and the Git tool reads nothing else. Use Read.", path)
+}
+
+func ruleRefusal(path string) error {
+	return refuse("A rule in the user's settings keeps %s from being read, now or as it was.", path)
 }
 
 // checkPath refuses a path that is a secret, or that would make diff compare
@@ -180,8 +188,19 @@ func (r *repo) secretBlob(ctx context.Context, path, id string) bool {
 	}
 	out, err := r.exec(ctx, "cat-file", "blob", id)
 	// A content that git lacks is the working tree's, which is checked by itself.
-	r.blobs[path+id] = err != nil || r.policy.SecretKind(path).IsSecret([]byte(out.stdout))
+	r.blobs[path+id] = err != nil || r.policy.SecretKind(path).IsSecret([]byte(out.Stdout))
 	return r.blobs[path+id]
+}
+
+// withheld returns the note that stands in for a section, or "" if it may be shown.
+func (r *repo) withheld(ctx context.Context, s section) string {
+	if slices.ContainsFunc(s.paths, func(name string) bool { return r.ruledOut(filepath.Join(r.top, name)) }) {
+		return ruleNote
+	}
+	if r.secretSection(ctx, s) {
+		return secretNote
+	}
+	return ""
 }
 
 func (r *repo) secretSection(ctx context.Context, s section) bool {
@@ -197,9 +216,9 @@ func (r *repo) secretSection(ctx context.Context, s section) bool {
 	})
 }
 
-// secretExcludes returns pathspecs that leave out every file within the reach of
-// req that may be a secret. They do not depend on what is searched for.
-func (r *repo) secretExcludes(ctx context.Context, req *request, revs []string) ([]string, error) {
+// excludes returns pathspecs that leave out every file within the reach of
+// req that may be withheld. They do not depend on what is searched for.
+func (r *repo) excludes(ctx context.Context, req *request, revs []string) ([]string, error) {
 	list := []string{"log", "--all", "--reflog", "--root", "-m", "--format=", "--diff-filter=A"}
 	if req.command == "diff" {
 		list = []string{"diff", "--ignore-submodules"}
@@ -209,13 +228,13 @@ func (r *repo) secretExcludes(ctx context.Context, req *request, revs []string) 
 			}
 		}
 	}
-	out, err := r.ask(ctx, slices.Concat(list, []string{"--name-only", "-z", "--no-renames", "--no-relative"}, revs, []string{"--"})...)
+	out, err := r.git.Ask(ctx, slices.Concat(list, []string{"--name-only", "-z", "--no-renames", "--no-relative"}, revs, []string{"--"})...)
 	if err != nil {
 		return nil, err
 	}
 	var excludes []string
 	for name := range strings.SplitSeq(out, "\x00") {
-		if name != "" && r.mayBeSecret(filepath.Join(r.top, name)) {
+		if path := filepath.Join(r.top, name); name != "" && (r.mayBeSecret(path) || r.ruledOut(path)) {
 			excludes = append(excludes, ":(top,literal,exclude)"+name)
 		}
 	}

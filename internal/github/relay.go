@@ -11,58 +11,57 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/git"
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
 )
 
-// courierVars are all that a courier inherits: the way to the network.
-const courierVars = `PATH DEVELOPER_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
+// relayVars are the only variables that a relay inherits: those that git needs to reach the network.
+const relayVars = `PATH DEVELOPER_DIR HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
 	SSL_CERT_FILE SSL_CERT_DIR GIT_SSL_CAINFO GIT_SSL_CAPATH CURL_CA_BUNDLE`
 
-// A courier is an empty repository, in a sandbox of its own, that borrows the
-// checkout's objects and knows one remote, "target". None of the checkout's
-// configuration, hooks or refs reach it, and no command of the model can see it.
-type courier struct {
+// A relay knows one remote, "target". No command of the model can see it.
+type relay struct {
 	checkout  *Checkout
 	sandbox   *sandbox.Sandbox
 	home, dir string
 	args, env []string
 }
 
-// courier prepares one for target. commit is any of the repository's, and shows
+// openRelay prepares a relay for target. commit is any of the repository's, and shows
 // which hash it uses.
-func (c *Checkout) courier(ctx context.Context, target *url.URL, commit string, write bool) (_ *courier, err error) {
+func (c *Checkout) openRelay(ctx context.Context, target *url.URL, commit string, write bool) (_ *relay, err error) {
 	session := c.Sandbox.Policy()
-	k := &courier{checkout: c, args: []string{"-c", "http.followRedirects=false", "--config-env=remote.target.url=BELAY_REMOTE"}}
-	if k.home, err = privateDir(session); err != nil {
+	r := &relay{checkout: c, args: []string{"-c", "http.followRedirects=false", "--config-env=remote.target.url=BELAY_REMOTE"}}
+	if r.home, err = privateDir(session); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			k.close()
+			r.close()
 		}
 	}()
-	k.dir = filepath.Join(k.home, "courier")
+	r.dir = filepath.Join(r.home, "relay")
 	objects := objectDirs(session)
-	if err := k.create(session, objects, len(commit) == 64); err != nil {
+	if err := r.create(session, objects, commit); err != nil {
 		return nil, err
 	}
 	cfg := c.Credentials.cfg
 	o := policy.Options{
-		Dir: k.dir, Home: k.home, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
-		Env: []string{"HOME=" + k.home}, ReadOnly: objects,
+		Dir: r.dir, Home: r.home, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
+		Env: []string{"HOME=" + r.home}, ReadOnly: objects,
 	}
-	for name := range strings.FieldsSeq(courierVars) {
+	for name := range strings.FieldsSeq(relayVars) {
 		if value := cfg.Getenv(name); value != "" {
 			o.Env = append(o.Env, name+"="+value)
 		}
 	}
 	if target.Scheme == "file" {
-		err = k.reachLocal(&o, target.Path, write)
+		err = r.useLocalRemote(&o, target.Path, write)
 	} else {
-		err = k.reach(ctx, target)
+		err = r.useRemote(ctx, target)
 	}
 	if err != nil {
 		return nil, err
@@ -71,8 +70,8 @@ func (c *Checkout) courier(ctx context.Context, target *url.URL, commit string, 
 	if err != nil {
 		return nil, err
 	}
-	k.sandbox, err = sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, StateDir: cfg.DataDir})
-	return k, err
+	r.sandbox, err = sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, StateDir: cfg.DataDir})
+	return r, err
 }
 
 // privateDir makes a temporary directory that the model cannot write.
@@ -118,15 +117,9 @@ func objectDirs(session *policy.Policy) (dirs []string) {
 	return dirs
 }
 
-func (k *courier) create(session *policy.Policy, objects []string, sha256 bool) error {
-	files := map[string]string{
-		"HEAD":                    "ref: refs/heads/courier\n",
-		"config":                  "[core]\n\tbare = true\n",
-		"objects/info/alternates": strings.Join(objects, "\n") + "\n",
-	}
-	if sha256 {
-		files["config"] += "\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
-	}
+func (r *relay) create(session *policy.Policy, objects []string, commit string) error {
+	err := git.MakeEmpty(r.dir, commit, git.Setting{Section: "core", Key: "bare", Value: "true"})
+	files := map[string]string{"objects/info/alternates": strings.Join(objects, "\n") + "\n"}
 	if path := readable(session, filepath.Join(session.Git().CommonDir, "shallow")); filepath.Base(path) == "shallow" {
 		roots, err := safefile.ReadHeadFollow(path, 16<<20)
 		if err != nil {
@@ -134,14 +127,13 @@ func (k *courier) create(session *policy.Policy, objects []string, sha256 bool) 
 		}
 		files["shallow"] = string(roots)
 	}
-	err := errors.Join(os.MkdirAll(filepath.Join(k.dir, "objects", "info"), 0o700), os.Mkdir(filepath.Join(k.dir, "refs"), 0o700))
 	for name, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(k.dir, name), []byte(text), 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
 	}
 	return err
 }
 
-func (k *courier) reachLocal(o *policy.Options, path string, write bool) error {
+func (r *relay) useLocalRemote(o *policy.Options, path string, write bool) error {
 	resolved, err := filepath.EvalSymlinks(path)
 	_, bare := os.Stat(filepath.Join(path, "objects"))
 	_, checkout := os.Stat(filepath.Join(path, ".git"))
@@ -154,38 +146,45 @@ func (k *courier) reachLocal(o *policy.Options, path string, write bool) error {
 	} else {
 		o.ReadOnly = append(o.ReadOnly, path)
 	}
-	k.env = []string{"BELAY_REMOTE=" + path}
+	r.env = []string{"BELAY_REMOTE=" + path}
 	return nil
 }
 
-// reach passes URL and token in the environment: a command line is public.
-func (k *courier) reach(ctx context.Context, target *url.URL) error {
-	site := k.checkout.Site
+// useRemote passes URL and token in the environment: a command line is public.
+func (r *relay) useRemote(ctx context.Context, target *url.URL) error {
+	site := r.checkout.Site
 	target, err := site.Route(target)
 	if err != nil {
 		return err
 	}
-	k.env = []string{"BELAY_REMOTE=" + target.String()}
+	r.env = []string{"BELAY_REMOTE=" + target.String()}
 	if _, own := target.User.Password(); own || !sameOrigin(target, site.Web) {
 		return nil
 	}
-	if token, _ := k.checkout.Credentials.get(ctx); token != "" {
+	if token, _ := r.checkout.Credentials.get(ctx); token != "" {
 		basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
-		k.checkout.Credentials.red.Add(basic)
-		k.args = append(k.args, "--config-env=http."+site.Web.String()+"/.extraHeader=BELAY_HEADER")
-		k.env = append(k.env, "BELAY_HEADER=Authorization: Basic "+basic)
+		r.checkout.Credentials.red.Add(basic)
+		r.args = append(r.args, "--config-env=http."+site.Web.String()+"/.extraHeader=BELAY_HEADER")
+		r.env = append(r.env, "BELAY_HEADER=Authorization: Basic "+basic)
 	}
 	return nil
 }
 
-func (k *courier) git(ctx context.Context, args ...string) (stdout, stderr string, err error) {
-	env := append([]string{"GIT_DIR=" + k.dir, "GIT_CONFIG_NOSYSTEM=1"}, k.env...)
-	return k.checkout.git(ctx, k.sandbox, sandbox.Command{Env: env}, slices.Concat(k.args, args)...)
+// git runs one command. Its messages are in English, since pushFailure reads them.
+func (r *relay) git(ctx context.Context, args ...string) (git.Output, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	env := append([]string{"GIT_DIR=" + r.dir, "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C"}, r.env...)
+	out, err := r.sandbox.Git().With(r.args...).Run(ctx, git.Command{Args: args, Env: env, Writes: true, Online: true})
+	if err == nil && out.Code != 0 {
+		err = &git.Error{Output: out}
+	}
+	return out, err
 }
 
-func (k *courier) close() {
-	if k.sandbox != nil {
-		_ = k.sandbox.Close() // the transfer's outcome is known by now
+func (r *relay) close() {
+	if r.sandbox != nil {
+		_ = r.sandbox.Close() // the transfer's outcome is known by now
 	}
-	_ = os.RemoveAll(k.home) // it holds no secret
+	_ = os.RemoveAll(r.home) // it holds no secret
 }
