@@ -8,16 +8,16 @@ import (
 	"belay/internal/checkpoint"
 	"belay/internal/config"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 	"belay/internal/workspace"
 )
 
 // Options are for [Open] and [OpenHistory]. All are optional.
 type Options struct {
 	// Redactor learns the checkout's secrets. The default is NewRedactor's.
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	// Warn gets the sandbox's warnings, and Notify what recovery and undo have to say.
 	// Both are called from any goroutine, and must not call Claim or Close.
 	Warn, Notify func(string)
@@ -26,7 +26,7 @@ type Options struct {
 // A Checkout is an open project. It is safe for concurrent use.
 type Checkout struct {
 	Config   *config.Config
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	Sandbox  *sandbox.Sandbox // nil after OpenHistory
 
 	policy *policy.Policy

@@ -4,7 +4,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/network"
 	"belay/internal/policy"
-	"belay/internal/redact"
+	"belay/internal/secret"
 )
 
 // A SettingsError is a fault in the user's settings or flags, such as a grant that cannot be given.
@@ -33,8 +33,8 @@ func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 }
 
 // NewRedactor returns a redactor that knows the secrets in the environment.
-func NewRedactor(cfg *config.Config) *redact.Redactor {
-	r := redact.New()
+func NewRedactor(cfg *config.Config) *secret.Redactor {
+	r := secret.NewRedactor()
 	r.AddEnv(cfg.Env, cfg.KeyVars())
 	return r
 }

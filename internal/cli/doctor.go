@@ -14,8 +14,8 @@ import (
 	"belay/internal/llm/models"
 	"belay/internal/mcp"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 )
 
 // A diagnosis is what `belay doctor --json` prints. Its lists are never null.
@@ -157,7 +157,7 @@ func (d *diagnosis) checkSettings(cfg *config.Config) {
 
 func (d *diagnosis) checkModel(ctx context.Context, cfg *config.Config) {
 	ep, err := (&models.Finder{Config: cfg}).Endpoint(ctx, "")
-	where, _ := redact.StripURLs(ep.BaseURL)
+	where, _ := secret.StripURLs(ep.BaseURL)
 	if u, err := url.Parse(where); err == nil {
 		u.RawQuery = "" // some gateways take the key there
 		where = u.String()

@@ -10,15 +10,15 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/llm"
-	"belay/internal/redact"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A Transcript is a session's conversation and the log behind it. It is safe for
 // concurrent use. The zero value keeps a conversation in memory only.
 type Transcript struct {
 	// Redactor takes secrets out of everything that is added.
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 	// Skipped counts the damaged lines that were left out on loading.
 	Skipped int
 

@@ -15,8 +15,8 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/policy"
-	"belay/internal/redact"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 	"belay/internal/text"
 	"belay/internal/tool"
 )
@@ -40,7 +40,7 @@ var unattended = []string{
 // A Shell runs one session's commands.
 type Shell struct {
 	Sandbox  *sandbox.Sandbox
-	Redactor *redact.Redactor
+	Redactor *secret.Redactor
 
 	mu   sync.Mutex
 	jobs []*job
