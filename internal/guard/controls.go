@@ -14,8 +14,8 @@ import (
 type control struct {
 	path     string
 	config   bool // a git directory's own configuration
-	inRepo   bool // the audit of git directories covers it
-	present  bool // it existed when no command could have made it
+	inRepo   bool // auditRepos puts it back, not auditControls
+	present  bool // it exists, and no command made it
 	mounted  bool // commands cannot change it, so any change is a person's
 	dirty    bool // the next audit must look at it
 	watched  bool // the watcher reports its changes

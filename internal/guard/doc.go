@@ -8,6 +8,8 @@
 //     live is a person's work.
 //   - The audit puts back the control files that live commands changed where no mount could protect them. What it
 //     takes out goes to the quarantine, a directory in belay's data.
+//   - A thorough audit, at either end of a command, also looks at what the watcher cannot see, and does the repairs
+//     that would disturb a command in the middle of its work.
 //   - A private copy is what commands read and write in place of a repository's configuration. The harmless
 //     settings in it are carried back to the real file.
 //

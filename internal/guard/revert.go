@@ -109,7 +109,7 @@ func (a *auditor) regainAccess(path string) {
 			continue
 		}
 		if info, err := root.Lstat(name[:i]); err == nil && info.IsDir() && info.Mode().Perm()&0o500 != 0o500 {
-			_ = root.Chmod(name[:i], info.Mode().Perm()|0o700) // another user's directory is not a command's doing
+			_ = root.Chmod(name[:i], info.Mode().Perm()|0o700) // it fails on another user's directory, which no command can have closed
 		}
 	}
 }
@@ -119,7 +119,7 @@ func (a *auditor) names(dir string) []string {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrPermission) && a.enforcing() {
 		if root, name, err := a.openGrant(dir); err == nil {
-			_ = root.Chmod(name, 0o700) // another user's directory is not a command's doing
+			_ = root.Chmod(name, 0o700) // it fails on another user's directory, which no command can have closed
 			root.Close()
 			entries, _ = os.ReadDir(dir)
 		}

@@ -44,8 +44,7 @@ func (g *Guard) secretChanged(f secret.File) {
 	}
 }
 
-// refresh takes in what changed, and audits. A thorough one, at either end of a command, also looks at what the
-// watcher cannot see.
+// refresh takes in what changed, and audits.
 func (g *Guard) refresh(thorough bool) {
 	if g.ctx.Err() != nil {
 		return

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // A builder fills a Policy from the file system.
@@ -132,7 +133,7 @@ func (b *builder) addUserGrant(at place, write bool, why string) {
 // hide lists belay's own directories and the well-known places of credentials that lie inside a grant.
 func (b *builder) hide() {
 	b.hidden = append(b.hidden, slices.DeleteFunc(b.ownDirs(), func(dir string) bool { return !b.covered(dir) })...)
-	fixed := b.locate(fixedSecrets + " " + keyDirs)
+	fixed := b.locate(secret.FixedPaths + " " + secret.KeyDirs)
 	hostKeys, _ := filepath.Glob("/etc/ssh/ssh_host_*_key") // the pattern is well formed
 	for _, path := range hostKeys {
 		fixed = append(fixed, b.fs.resolve(path))

@@ -67,7 +67,7 @@ func (b *builder) builtIn() {
 	for _, at := range b.locate(sharedDirs) {
 		b.private = append(b.private, at.path)
 	}
-	for _, at := range b.locate(keyDirs) {
+	for _, at := range b.locate(secret.KeyDirs) {
 		b.private, b.keys = append(b.private, at.path), append(b.keys, at.path)
 	}
 	if data, err := safefile.ReadHeadFollow(b.expand("$GOENV"), 1<<16); err == nil && !b.Writable(b.fs.resolve(b.expand("$GOENV")).path) {

@@ -122,13 +122,6 @@ const (
 		$XDG_CONFIG_HOME $XDG_DATA_HOME $XDG_CACHE_HOME ~/.config ~/.local/share ~/.cache ~/Library ~/Documents ~/Desktop ~/Downloads
 		$ACCOUNT_HOME $ACCOUNT_HOME/.config $ACCOUNT_HOME/.local/share $ACCOUNT_HOME/.cache $ACCOUNT_HOME/Library
 		$BELAY_OUTER_HOME $BELAY_OUTER_HOME/.config $BELAY_OUTER_HOME/.local/share $BELAY_OUTER_HOME/.cache $BELAY_OUTER_HOME/Library`
-	// No automatic grant may touch one of these, and they are hidden inside a wider grant of the user's.
-	keyDirs = `~/.ssh $GNUPGHOME ~/.aws ~/.kube $CLOUDSDK_CONFIG $AZURE_CONFIG_DIR $GH_CONFIG_DIR ~/.password-store
-		$XDG_DATA_HOME/keyrings ~/Library/Keychains`
-	// Secrets in places that are not searched.
-	fixedSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/security/opasswd /etc/krb5.keytab /etc/ssl/private
-		/etc/apt/auth.conf /etc/apt/auth.conf.d /etc/NetworkManager/system-connections /etc/wireguard /etc/kubernetes /etc/rancher
-		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml $DOCKER_CONFIG/config.json`
 )
 
 // An integration lets a tool's credentials into the sandbox.

@@ -78,15 +78,6 @@ func IsTemplate(path string) bool {
 	return slices.Contains([]string{".example", ".sample", ".template"}, strings.ToLower(filepath.Ext(path)))
 }
 
-// HomeFiles returns where tools keep their credentials in a home directory.
-func HomeFiles(home string) (paths []string) {
-	for name := range strings.FieldsSeq(`.netrc .pgpass .pypirc .git-credentials .aws/credentials .kube/config .docker/config.json
-		.config/gh/hosts.yml .cargo/credentials .cargo/credentials.toml`) {
-		paths = append(paths, filepath.Join(home, name))
-	}
-	return paths
-}
-
 func builtInKind(path string) Kind {
 	dir, name := filepath.Split(path)
 	name = strings.TrimSuffix(strings.ToLower(name), "~") // an editor's backup

@@ -43,10 +43,10 @@ type Change struct {
 
 // Load returns what stands at p, which came from ForWrite or ForDelete.
 func (w *Workspace) Load(p Path) (Image, error) {
-	if err := w.policy.CheckWrite(p.real); err != nil {
+	if err := w.policy().CheckWrite(p.real); err != nil {
 		return Image{}, err
 	}
-	return load(w.policy.HostPath(p.real), p.real, func(f *safefile.File) error { return w.vet(f, p.names...) })
+	return load(w.policy().HostPath(p.real), p.real, func(f *safefile.File) error { return w.vet(f, p.names...) })
 }
 
 func load(host, name string, vet func(*safefile.File) error) (Image, error) {
@@ -113,17 +113,17 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 func (w *Workspace) intend(changes []Change) (*intent, error) {
 	in := &intent{Version: intentVersion}
 	for _, c := range changes {
-		if err := w.policy.CheckWrite(c.Path.real); err != nil {
+		if err := w.policy().CheckWrite(c.Path.real); err != nil {
 			return nil, err
 		}
 		if c.Before.Link && !c.Delete {
 			return nil, pathError(c.Path.real, unix.ELOOP)
 		}
-		s := step{Name: c.Path.real, Host: w.policy.HostPath(c.Path.real), Temp: safefile.TempName(), Before: c.Before}
+		s := step{Name: c.Path.real, Host: w.policy().HostPath(c.Path.real), Temp: safefile.TempName(), Before: c.Before}
 		if !c.Delete {
 			s.After = digest(c.Data)
 			for dir := filepath.Dir(s.Name); !w.exists(dir, ""); dir = filepath.Dir(dir) {
-				if host := w.policy.HostPath(dir); !slices.Contains(in.Dirs, host) {
+				if host := w.policy().HostPath(dir); !slices.Contains(in.Dirs, host) {
 					in.Dirs = append(in.Dirs, host)
 				}
 			}

@@ -109,7 +109,7 @@ func (s step) removeTemp() {
 }
 
 func (w *Workspace) intentDir() string {
-	return filepath.Join(w.opts.DataDir, "intents", digest([]byte(w.policy.Root()))[:32])
+	return filepath.Join(w.opts.DataDir, "intents", digest([]byte(w.policy().Root()))[:32])
 }
 
 // record stores in durably, and returns the lock on its file. With no data

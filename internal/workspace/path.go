@@ -55,9 +55,9 @@ func (w *Workspace) ForRead(name string) (Path, error) {
 		return Path{}, err
 	}
 	if p.dir {
-		return p, w.policy.CheckDir(p.real)
+		return p, w.policy().CheckDir(p.real)
 	}
-	return p, w.checkNames(p, w.policy.CheckRead)
+	return p, w.checkNames(p, w.policy().CheckRead)
 }
 
 // ForWrite resolves name, which need not exist, for writing.
@@ -87,11 +87,11 @@ func (w *Workspace) ForDelete(name string) (Path, error) {
 }
 
 func (w *Workspace) checkWrite(p Path, name string) error {
-	if err := w.checkNames(p, w.policy.CheckWrite); err != nil {
+	if err := w.checkNames(p, w.policy().CheckWrite); err != nil {
 		return err
 	}
 	for _, n := range p.names {
-		if w.policy.IsControl(n) {
+		if w.policy().IsControl(n) {
 			return &policy.Denial{Path: n, Kind: policy.KindControl,
 				Message: n + " is a control file, which git, belay or an editor would later run or obey; no setting grants it, so ask the user to make this change"}
 		}
@@ -109,15 +109,15 @@ func (w *Workspace) checkNames(p Path, check func(string) error) error {
 		return err
 	}
 	for _, n := range p.names {
-		if w.policy.SecretKind(n) == secret.Always {
-			return w.policy.SecretDenial(n)
+		if w.policy().SecretKind(n) == secret.Always {
+			return w.policy().SecretDenial(n)
 		}
 	}
 	return nil
 }
 
 func (w *Workspace) exists(dir, name string) bool {
-	_, err := os.Lstat(w.policy.HostPath(filepath.Join(dir, name)))
+	_, err := os.Lstat(w.policy().HostPath(filepath.Join(dir, name)))
 	return err == nil
 }
 
@@ -166,11 +166,11 @@ func (w *Workspace) resolve(name string) (Path, error) {
 
 // look returns the target of the link at path, or else whether path is a directory.
 func (w *Workspace) look(path string) (target string, dir bool) {
-	host := w.policy.HostPath(path)
+	host := w.policy().HostPath(path)
 	info, err := os.Lstat(host)
 	if errors.Is(err, fs.ErrNotExist) && host != path {
 		// The private /tmp lacks the user's own link to a workspace below /tmp.
-		if to, err := filepath.EvalSymlinks(path); err == nil && to != path && (safefile.Within(w.Dir(), to) || safefile.Within(to, w.policy.Root())) {
+		if to, err := filepath.EvalSymlinks(path); err == nil && to != path && (safefile.Within(w.Dir(), to) || safefile.Within(to, w.policy().Root())) {
 			return to, false
 		}
 	}
@@ -194,7 +194,7 @@ func (w *Workspace) absolute(name string) (string, error) {
 	case filepath.IsAbs(name):
 		return name, nil
 	case name == "~" || strings.HasPrefix(name, "~/"):
-		if home := w.policy.Home(); home != "" {
+		if home := w.policy().Home(); home != "" {
 			return home + name[1:], nil
 		}
 	}

@@ -57,10 +57,10 @@ type Visitor struct {
 // no link, and leaves out .git, what git would ignore and what the policy hides.
 // It returns the number of directories that it could not read.
 func (w *Workspace) Walk(ctx context.Context, root Path, v Visitor) (unread int, err error) {
-	if err := w.policy.CheckDir(root.real); err != nil {
+	if err := w.policy().CheckDir(root.real); err != nil {
 		return 0, err
 	}
-	dir, err := safefile.OpenDir(w.policy.HostPath(root.real))
+	dir, err := safefile.OpenDir(w.policy().HostPath(root.real))
 	if err != nil {
 		return 0, pathError(root.real, err)
 	}
@@ -109,7 +109,7 @@ type walker struct {
 // walk takes over fd, the directory at path.
 func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 	// The name is for ReadDir, on a file system that does not give types.
-	f := os.NewFile(uintptr(fd), k.w.policy.HostPath(path))
+	f := os.NewFile(uintptr(fd), k.w.policy().HostPath(path))
 	defer f.Close()
 	entries, err := f.ReadDir(-1)
 	if err != nil {
@@ -137,7 +137,7 @@ func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 		var err error
 		if e.IsDir() {
 			err = k.enter(safefile.Dir(fd), name, child, ignore)
-		} else if k.w.policy.CheckRead(child) == nil && (k.w.opts.Hide == nil || !k.w.opts.Hide(child)) {
+		} else if k.w.policy().CheckRead(child) == nil && (k.w.opts.Hide == nil || !k.w.opts.Hide(child)) {
 			err = k.visitor.File(Entry{Path: child, Rel: child[len(k.prefix):], Regular: e.Type().IsRegular(), w: k.w, dir: safefile.Dir(fd), name: name})
 		}
 		if err != nil {
@@ -148,11 +148,11 @@ func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 }
 
 func (k *walker) enter(parent safefile.Dir, name, path string, ignore *git.Ignore) error {
-	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) || k.w.policy.CheckDir(path) != nil {
+	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) || k.w.policy().CheckDir(path) != nil {
 		return nil
 	}
 	// Where a mount lies over this name, a command sees another directory.
-	if host := k.w.policy.HostPath(path); host != filepath.Join(k.w.policy.HostPath(filepath.Dir(path)), name) {
+	if host := k.w.policy().HostPath(path); host != filepath.Join(k.w.policy().HostPath(filepath.Dir(path)), name) {
 		dir, err := safefile.OpenDir(host)
 		if err != nil {
 			k.unread.Add(1)
@@ -181,9 +181,9 @@ func (k *walker) enter(parent safefile.Dir, name, path string, ignore *git.Ignor
 // they do not apply.
 func (w *Workspace) ignoresAbove(dir string) *git.Ignore {
 	var above []string
-	for d := dir; d != "/" && d != w.policy.Root() && !w.exists(d, ".git"); {
+	for d := dir; d != "/" && d != w.policy().Root() && !w.exists(d, ".git"); {
 		d = filepath.Dir(d)
-		if w.policy.CheckRead(filepath.Join(d, ".gitignore")) != nil {
+		if w.policy().CheckRead(filepath.Join(d, ".gitignore")) != nil {
 			break
 		}
 		above = append(above, d)
@@ -208,7 +208,7 @@ func (w *Workspace) ignoresAbove(dir string) *git.Ignore {
 // excludes returns the info/exclude of the checkout whose root is dir.
 func (w *Workspace) excludes(dir string) *git.Ignore {
 	gitDir := filepath.Join(dir, ".git")
-	if common := w.policy.Git().CommonDir; dir == w.policy.Root() && common != "" {
+	if common := w.policy().Git().CommonDir; dir == w.policy().Root() && common != "" {
 		gitDir = common
 	}
 	return w.ignoreFile(nil, dir, filepath.Join(gitDir, "info", "exclude"))

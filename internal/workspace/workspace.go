@@ -27,9 +27,9 @@ type Options struct {
 	Hide func(path string) bool
 }
 
-// A Workspace opens files under one policy. It is safe for concurrent use.
+// A Workspace opens files under a policy. It is safe for concurrent use.
 type Workspace struct {
-	policy *policy.Policy
+	policy func() *policy.Policy // the one in force
 	opts   Options
 	// applying lets one Apply run at a time.
 	applying sync.Mutex
@@ -39,11 +39,16 @@ type Workspace struct {
 
 // Open returns the workspace of p. It touches no file.
 func Open(p *policy.Policy, o Options) *Workspace {
-	return &Workspace{policy: p, opts: o, reached: func(string) error { return nil }}
+	return OpenFollowing(func() *policy.Policy { return p }, o)
+}
+
+// OpenFollowing is Open for a policy that can gain grants. It asks current at each use.
+func OpenFollowing(current func() *policy.Policy, o Options) *Workspace {
+	return &Workspace{policy: current, opts: o, reached: func(string) error { return nil }}
 }
 
 // Dir is the directory that relative names start from.
-func (w *Workspace) Dir() string { return w.policy.Dir() }
+func (w *Workspace) Dir() string { return w.policy().Dir() }
 
 // Redact removes known secret values from text. It must see text before the
 // text is cut, because it would not know a part of a value.
@@ -68,11 +73,11 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 // OpenFile opens the regular file at p. It never blocks on a FIFO and never
 // opens a device.
 func (w *Workspace) OpenFile(p Path) (*safefile.File, error) {
-	if err := w.policy.CheckRead(p.real); err != nil {
+	if err := w.policy().CheckRead(p.real); err != nil {
 		return nil, err
 	}
 	var f *safefile.File
-	err := safefile.InParent(w.policy.HostPath(p.real), func(dir safefile.Dir, base string) (err error) {
+	err := safefile.InParent(w.policy().HostPath(p.real), func(dir safefile.Dir, base string) (err error) {
 		f, err = dir.OpenFile(base, p.real)
 		return err
 	})
@@ -90,10 +95,10 @@ func (w *Workspace) OpenFile(p Path) (*safefile.File, error) {
 // under one of the names that it was reached by.
 func (w *Workspace) vet(f *safefile.File, names ...string) error {
 	if w.opts.IsSecretFile != nil && w.opts.IsSecretFile(f.Info) {
-		return w.policy.SecretDenial(f.Name())
+		return w.policy().SecretDenial(f.Name())
 	}
 	for _, name := range names {
-		kind := w.policy.SecretKind(name)
+		kind := w.policy().SecretKind(name)
 		if !kind.NeedsContent() {
 			continue
 		}
@@ -103,7 +108,7 @@ func (w *Workspace) vet(f *safefile.File, names ...string) error {
 			return err
 		case !kind.IsSecret(content):
 		case kind == secret.KeyFile:
-			return w.policy.SecretDenial(name)
+			return w.policy().SecretDenial(name)
 		default:
 			return &policy.Denial{Path: name, Kind: policy.KindSecret,
 				Message: name + " holds credentials, so the file tools do not open it; ask the user for the setting that you need, or to move the credentials out"}
