@@ -51,6 +51,7 @@ type Sandbox struct {
 	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
 	ending    sync.WaitGroup
 
+	granting sync.Mutex // one Grant at a time
 	mu       sync.Mutex
 	closed   bool
 	runners  map[spawn.Kind]*runner
