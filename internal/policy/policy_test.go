@@ -214,6 +214,23 @@ func TestControlFiles(t *testing.T) {
 		"rw scripts/other .gitignore config hooks/x .git/refs/heads/config .vscode/extensions.json")
 }
 
+func TestScriptsThatGitWouldRunAreControlFiles(t *testing.T) {
+	m := newMachine(t, "home/ws/s/hook", "home/ws/s/filter.py", "home/ws/s/my monitor", "home/ws/s/users", "home/ws/s/alias", "home/ws/s/log")
+	m.must(testenv.Init(m.Dir))
+	for key, command := range map[string]string{
+		"hook.a.command": "./s/hook --fix s/log >>s/log", "hook.b.command": "cd s && sh absent.sh", "filter.f.clean": "python3 s/filter.py %f",
+		"core.fsmonitor": "s/my monitor", "credential.helper": "!~/ws/s/helper", "alias.t": "!./s/alias",
+	} {
+		testenv.Git(t, m.Dir, "config", key, command)
+	}
+	testenv.Write(t, m.Home, map[string]string{".gitconfig": "[hook \"u\"]\ncommand = s/users\n"})
+	m.top = m.Dir
+	m.want(m.policy(), "control s/hook s/absent.sh s/filter.py s/helper s/users", "rw s/alias s/log s/new")
+	if !m.policy().IsControl("s/my monitor") {
+		t.Error("a path with a space is no control file")
+	}
+}
+
 func TestIntegrations(t *testing.T) {
 	m := newMachine(t, "home/.aws/credentials")
 	l, err := net.Listen("unix", m.top+"/agent")

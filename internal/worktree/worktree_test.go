@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,16 +71,22 @@ func TestKeptOnlyWithWork(t *testing.T) {
 	}
 }
 
-func TestRunsNothingOfTheRepositorys(t *testing.T) {
+func TestRunsNothingOfTheRepositorys(t *testing.T) { testenv.EachGit(t, runsNothing) }
+
+func runsNothing(t *testing.T, newer bool) {
 	repo := testenv.Repo(t, map[string]string{"a": "one", "b": "two", ".gitattributes": "a filter=x\nb filter=y\n"})
 	ran := filepath.Join(testenv.Dir(t), "ran")
 	script := "#!/bin/sh\necho $0 >>" + ran + "\n"
 	testenv.Write(t, repo, map[string]string{
 		".git/hooks/post-checkout": script, ".git/hooks/reference-transaction": script, ".git/hooks/post-index-change": script,
-		".git/spy": script, ".git/on-branch": "[filter \"y\"]\nsmudge = " + repo + "/.git/spy\n",
+		".git/spy": script, ".git/named-hook": script, ".git/on-branch": "[filter \"y\"]\nsmudge = " + repo + "/.git/spy\n",
 	})
 	for _, key := range []string{"core.fsmonitor", "filter.x.smudge", "filter.x.clean"} {
 		testenv.Git(t, repo, "config", key, repo+"/.git/spy")
+	}
+	testenv.Git(t, repo, "config", "hook.h.command", repo+"/.git/named-hook")
+	for _, event := range []string{"post-checkout", "post-index-change", "reference-transaction"} {
+		testenv.Git(t, repo, "config", "--add", "hook.h.event", event)
 	}
 	testenv.Git(t, repo, "config", "filter.x.required", "true")
 	testenv.Git(t, repo, "config", "includeIf.onbranch:belay-*.path", "on-branch")
@@ -90,7 +97,7 @@ func TestRunsNothingOfTheRepositorys(t *testing.T) {
 		t.Errorf("ran:\n%s", text)
 	}
 	testenv.Git(t, repo, "worktree", "add", filepath.Join(testenv.Dir(t), "plain"))
-	if _, err := os.Stat(ran); err != nil {
+	if text, err := os.ReadFile(ran); err != nil || newer && !strings.Contains(string(text), "named-hook") {
 		t.Error("plain git ran nothing either, so this test shows nothing")
 	}
 }
@@ -134,4 +141,46 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
+}
+
+func TestRepositoriesOfEveryShape(t *testing.T) {
+	testenv.EachGit(t, func(t *testing.T, newer bool) {
+		for _, c := range []struct{ name, init, then, content string }{
+			{name: "packed refs", then: "gc -q"},
+			{name: "sha256", init: "--object-format=sha256"},
+			{name: "reftable", init: "--ref-format=reftable"},
+			{name: "sparse", then: "sparse-checkout set in"},
+			{name: "line ends", then: "config core.autocrlf true", content: "two\r\n"},
+		} {
+			if c.name == "reftable" && !newer {
+				continue
+			}
+			t.Run(c.name, func(t *testing.T) {
+				main, linked := testenv.Dir(t), testenv.Dir(t)
+				testenv.Git(t, main, strings.Fields("init -q -b main "+c.init)...)
+				testenv.Write(t, main, map[string]string{"in/a": "one\n", "out/b": ""})
+				testenv.Git(t, main, "add", "-A")
+				testenv.Git(t, main, "commit", "-qm", "First")
+				// The new worktree starts from the HEAD of this one, not from the main one's.
+				testenv.Git(t, main, "worktree", "add", "-q", "-b", "side", linked)
+				testenv.Write(t, linked, map[string]string{"in/a": "two\n"})
+				testenv.Git(t, linked, "commit", "-qam", "Second")
+				testenv.Git(t, linked, strings.Fields(cmp.Or(c.then, "status"))...)
+
+				w := create(t, linked)
+				content, _ := os.ReadFile(w.Root + "/in/a")
+				_, err := os.Stat(w.Root + "/out/b")
+				status := testenv.Git(t, w.Root, "status", "-sb")
+				if string(content) != cmp.Or(c.content, "two\n") || (err != nil) != (c.name == "sparse") || status != "## "+w.Branch {
+					t.Errorf("content %q, out/b %v, status %q", content, err, status)
+				}
+				testenv.Git(t, main, "pack-refs", "--all")
+				testenv.Git(t, main, "fsck")
+				notice, err := w.Finish()
+				if left := testenv.Git(t, main, "branch") + testenv.Git(t, main, "worktree", "list"); notice != "" || err != nil || strings.Contains(left, "belay-") {
+					t.Errorf("notice %q, error %v, left:\n%s", notice, err, left)
+				}
+			})
+		}
+	})
 }
