@@ -13,10 +13,10 @@ import (
 var layers = [][]string{
 	{"llm", "git", "tool", "event", "sse", "shell", "redact", "secret", "text", "safefile"},
 	{"policy", "guard", "sandbox", "workspace", "checkpoint", "transcript", "ledger", "network"},
-	{"config", "llm/", "mcp", "github", "webfetch", "hooks", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
-	{"judge", "rules", "gate"},
+	{"config", "llm/", "mcp", "github", "webfetch", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
+	{"judge", "rules", "hooks", "gate"},
 	{"tools", "agent", "session"},
-	{"headless", "tui", "learn", "demo"},
+	{"ui", "headless", "tui", "learn", "demo"},
 	{"cli"},
 	{"testenv"},
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // carryOut plans, logs the plan durably, and then follows it.
@@ -72,7 +73,7 @@ func (v *view) follow(log *turnLog, a *applier, p plan) (Outcome, error) {
 			causes = append(causes, err.Error())
 		}
 		return Outcome{}, fmt.Errorf("%s of turn %d is incomplete, though no file is half written: %s. Mend that and run `belay %s` again",
-			way, log.number, some(causes), way)
+			way, log.number, text.List(causes), way)
 	}
 	return log.outcome(way, p, a.stripped), nil
 }

@@ -9,13 +9,13 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // networkCaveat is logged when a command could reach the network.
 const networkCaveat = "Files are restorable; remote effects of commands are not tracked."
 
-// caveatsBeside returns the logged caveats, claiming no more than is true when
-// some files are lost.
+// caveatsBeside returns the logged caveats, reworded if some files cannot be restored.
 func (h *history) caveatsBeside(lost []want) []string {
 	caveats := slices.Clone(h.caveats)
 	if i := slices.Index(caveats, networkCaveat); i >= 0 && len(lost) > 0 {
@@ -40,13 +40,13 @@ func (l layout) losses(lost []want) (sentences []string) {
 		paths[lead] = append(paths[lead], l.label(w.path, s))
 	}
 	for _, lead := range slices.Sorted(maps.Keys(paths)) {
-		sentences = append(sentences, lead+some(paths[lead])+".")
+		sentences = append(sentences, lead+text.List(paths[lead])+".")
 	}
 	return sentences
 }
 
-// strays names what changed during the turn, is not known to be its doing, and
-// is not among the steps.
+// strays names the paths that changed during the turn while no tool ran, which undo
+// leaves alone. Those in steps are left out.
 func (h *history) strays(steps []step) (sentences []string) {
 	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byShared }) {
 		return nil
@@ -67,7 +67,7 @@ func (h *history) strays(steps []step) (sentences []string) {
 		}
 	}
 	if paths[byUnknown] != nil {
-		sentences = append(sentences, "Changed while no tool ran, by a person or a background process, and taken back only by `belay undo --all`: "+some(paths[byUnknown])+".")
+		sentences = append(sentences, "Changed while no tool ran, by a person or a background process, and taken back only by `belay undo --all`: "+text.List(paths[byUnknown])+".")
 	}
 	if paths[byShared] != nil {
 		sentences = append(sentences, "Git state that other worktrees share changed too, and is taken back only by `belay undo --all`.")
@@ -75,6 +75,7 @@ func (h *history) strays(steps []step) (sentences []string) {
 	return sentences
 }
 
+// blindSpots names the places where a command could have written unseen.
 func (h *history) blindSpots() []string {
 	if !h.ranShell || len(h.uncovered) == 0 {
 		return nil
@@ -98,7 +99,7 @@ func (v *view) reach(paths []string) (caveats []string) {
 			}
 		}
 		if len(v.outside) > 0 {
-			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+some(v.outside)+".")
+			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+text.List(v.outside)+".")
 		}
 	}
 	for _, path := range paths {

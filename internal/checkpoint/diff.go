@@ -10,6 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"belay/internal/event"
 	"belay/internal/secret"
 	"belay/internal/text"
 )
@@ -20,31 +21,28 @@ const (
 	maxDiffTotal = 16 << 20
 )
 
-// Diff returns, as a unified diff that is safe for a terminal, the changes of the
-// turn that Undo would take back. It shows no secret.
-func (s *Store) Diff() (string, error) {
-	return s.report("No turn has changes in effect in this workspace.\n", func(v *view, b *strings.Builder) error {
+// Diff returns the changes of the turn that Undo would take back.
+func (s *Store) Diff() (d event.Diff, err error) {
+	err = s.read(func(v *view) error {
 		h, wants, err := v.toUndo(false)
 		if errors.Is(err, ErrNothingToUndo) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		fmt.Fprintf(b, "# %s\n", h.title())
 		redactor := v.redactor()
-		var git []string
+		b := &strings.Builder{}
 		for _, w := range wants {
 			if !h.Layout.inGit(w.path) {
 				v.diff(b, text.SafeLine(h.Layout.show(w.path)), w, redactor)
 			} else if kind := max(w.expect.Kind, w.target.Kind); kind != directory && objectRepo(w.path, kind) == "" {
-				git = append(git, h.Layout.show(w.path))
+				d.Git = append(d.Git, h.Layout.show(w.path))
 			}
 		}
-		if git != nil {
-			fmt.Fprintf(b, "# git's own state changed: %s\n", some(git))
-		}
+		d.Turn, d.Unified = new(h.stored()), b.String()
 		return nil
 	})
+	return d, err
 }
 
 // redactor knows the workspace's secrets, in case a turn copied one elsewhere.
@@ -87,7 +85,7 @@ func (v *view) diff(b *strings.Builder, shown string, w want, r *secret.Redactor
 }
 
 // text returns what a diff shows for a state, or else why it shows nothing.
-func (v *view) text(path string, s state, full bool) (text, why string) {
+func (v *view) text(path string, s state, full bool) (content, why string) {
 	switch {
 	case s.Gap != covered:
 		return "", s.Gap.String()
@@ -98,9 +96,9 @@ func (v *view) text(path string, s state, full bool) (text, why string) {
 	case v.Policy.SecretKind(path) == secret.Always: // it may have been declared one since
 		return "", secretFile.String()
 	case s.Size > maxDiffFile:
-		return "", byteSize(s.Size)
+		return "", text.Size(s.Size)
 	case full:
-		return "", "the diff is over " + byteSize(maxDiffTotal)
+		return "", "the diff is over " + text.Size(maxDiffTotal)
 	}
 	data, err := v.blobs.read(s)
 	switch {

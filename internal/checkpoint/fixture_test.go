@@ -18,6 +18,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/policy"
 	"belay/internal/testenv"
+	"belay/internal/ui/report"
 )
 
 // A fixture is a workspace and a data directory. Commands run with no sandbox, so
@@ -125,10 +126,20 @@ func (f *fixture) text(text string, err error) string {
 	return text
 }
 
-func (f *fixture) outcome(o Outcome, err error) string { f.t.Helper(); return f.text(o.String(), err) }
-func (f *fixture) undo() string                        { f.t.Helper(); return f.outcome(f.open().Undo(false)) }
-func (f *fixture) redo() string                        { f.t.Helper(); return f.outcome(f.open().Redo(false)) }
-func (f *fixture) status() string                      { f.t.Helper(); return f.text(f.open().Status()) }
+// worded returns what the user is shown of get's result.
+func worded[T any](f *fixture, word func(T) string, get func() (T, error)) string {
+	f.t.Helper()
+	data, err := get()
+	return f.text(word(data), err)
+}
+
+func (f *fixture) outcome(o Outcome, err error) string {
+	f.t.Helper()
+	return f.text(report.Restore(o), err)
+}
+func (f *fixture) undo() string   { f.t.Helper(); return f.outcome(f.open().Undo(false)) }
+func (f *fixture) redo() string   { f.t.Helper(); return f.outcome(f.open().Redo(false)) }
+func (f *fixture) status() string { f.t.Helper(); return worded(f, report.Status, f.open().Status) }
 
 // A picture maps each path of a workspace to its mode and content.
 type picture map[string]string

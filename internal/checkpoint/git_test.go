@@ -1,6 +1,10 @@
 package checkpoint
 
-import "testing"
+import (
+	"testing"
+
+	"belay/internal/ui/report"
+)
 
 func TestAPersonsGitAfterTheTurn(t *testing.T) {
 	f := newFixture(t, project)
@@ -64,7 +68,7 @@ func TestRunsNothingOfTheRepositorys(t *testing.T) {
 		for key in core.fsmonitor filter.x.clean filter.x.smudge diff.external; do git config $key "$PWD/../spy"; done`)
 	f.turn("rm -r src .env; echo x >a.txt")
 	f.status()
-	f.text(f.open().Diff())
+	worded(f, report.Diff, f.open().Diff)
 	f.undo()
 	f.redo()
 	f.sh("test ! -e ../ran; git status; test -e ../ran")

@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"fmt"
 	"time"
+
+	"belay/internal/text"
 )
 
 // A meter shows the progress of a snapshot that is large enough to be noticed.
@@ -29,7 +31,7 @@ func (m *meter) add(files int, bytes int64) {
 	m.files, m.bytes = m.files+files, m.bytes+bytes
 	if time.Since(m.shown) >= 2*time.Second {
 		m.shown = time.Now()
-		m.notify(fmt.Sprintf("checkpoint: snapshot at %d of %d files, %s of %s", m.files, m.allFiles, byteSize(m.bytes), byteSize(m.allBytes)))
+		m.notify(fmt.Sprintf("checkpoint: snapshot at %d of %d files, %s of %s", m.files, m.allFiles, text.Size(m.bytes), text.Size(m.allBytes)))
 	}
 }
 

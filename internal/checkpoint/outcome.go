@@ -1,85 +1,22 @@
 package checkpoint
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"belay/internal/event"
 	"belay/internal/text"
 )
 
-// maxListed is how many paths a sentence or a list names before it counts the rest.
-const maxListed = 20
-
 // An Outcome says what an undo, a redo or a rewind did.
-type Outcome struct {
-	Redo bool
-	// Turns describe the turns, newest first.
-	Turns []string
-	// Restored and Removed are paths from the workspace's root, without git's own.
-	Restored, Removed []string
-	// Git is set when git's own state changed too.
-	Git bool
-	// Caveats name, a sentence each, what was not taken back.
-	Caveats []string
-}
+type Outcome = event.Restore
 
-// String returns the outcome as lines that are safe for a terminal.
-func (o Outcome) String() string {
-	var b strings.Builder
-	if len(o.Turns) == 0 {
-		writeLines(&b, "", append([]string{"No file needed to change."}, o.Caveats...))
-		return b.String()
-	}
-	verb := "Undid"
-	if o.Redo {
-		verb = "Redid"
-	}
-	for _, turn := range o.Turns {
-		fmt.Fprintf(&b, "%s %s\n", verb, turn)
-	}
-	o.list(&b, "restored", "removed")
-	writeLines(&b, "", o.Caveats)
-	return b.String()
-}
-
-func (o Outcome) list(b *strings.Builder, restore, remove string) {
-	for _, group := range []struct {
-		verb  string
-		paths []string
-	}{{restore, o.Restored}, {remove, o.Removed}} {
-		prefix := fmt.Sprintf("  %-*s ", len(restore), group.verb)
-		writeLines(b, prefix, group.paths[:min(len(group.paths), maxListed)])
-		if more := len(group.paths) - maxListed; more > 0 {
-			fmt.Fprintf(b, "%s%d more\n", prefix, more)
-		}
-	}
-	if o.Git {
-		fmt.Fprintf(b, "  %s git's own state (index, refs, stash)\n", restore)
-	} else if len(o.names()) == 0 {
-		b.WriteString("  no files\n")
-	}
-}
-
-func writeLines(b *strings.Builder, prefix string, lines []string) {
-	for _, line := range lines {
-		b.WriteString(prefix + text.SafeLine(line) + "\n")
-	}
-}
-
-func (o Outcome) names() []string {
-	names := append(append([]string{}, o.Restored...), o.Removed...)
-	slices.Sort(names)
-	return names
-}
-
-// merge adds the outcome for an earlier turn, whose word on a path is the last.
-func (o *Outcome) merge(earlier Outcome) {
-	names := earlier.names()
-	overtaken := func(path string) bool { _, ok := slices.BinarySearch(names, path); return ok }
-	o.Restored = append(slices.DeleteFunc(o.Restored, overtaken), earlier.Restored...)
-	o.Removed = append(slices.DeleteFunc(o.Removed, overtaken), earlier.Removed...)
+// mergeOutcome adds to o the undo of an earlier turn. That ran later, so it decides
+// a path that both name.
+func mergeOutcome(o *Outcome, earlier Outcome) {
+	names := earlier.Files()
+	superseded := func(path string) bool { _, ok := slices.BinarySearch(names, path); return ok }
+	o.Restored = append(slices.DeleteFunc(o.Restored, superseded), earlier.Restored...)
+	o.Removed = append(slices.DeleteFunc(o.Removed, superseded), earlier.Removed...)
 	o.Turns, o.Git = append(o.Turns, earlier.Turns...), o.Git || earlier.Git
 	for _, sentence := range earlier.Caveats {
 		if !slices.Contains(o.Caveats, sentence) {
@@ -88,25 +25,14 @@ func (o *Outcome) merge(earlier Outcome) {
 	}
 }
 
-func (h *history) title() string {
-	title := fmt.Sprintf("turn %d", h.number)
-	if line := h.promptLine(); line != "" {
-		title += ": " + line
-	}
-	return title
+func (h *history) stored() event.StoredTurn {
+	return event.StoredTurn{Number: h.number, Kind: h.Kind, Prompt: h.Prompt, Time: h.Time, CutOff: h.cutOff, Undone: h.undone}
 }
 
-func (h *history) promptLine() string {
-	line := []rune(strings.Join(strings.Fields(h.Prompt), " "))
-	if len(line) > 72 {
-		line = append(line[:71], '…')
-	}
-	return text.SafeLine(string(line))
-}
-
+// outcome describes the steps of p. stripped are files that lost their credentials.
 func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 	l := h.Layout
-	o := Outcome{Redo: way == recordRedo, Turns: []string{h.title()}}
+	o := Outcome{Redo: way == recordRedo, Turns: []event.StoredTurn{h.stored()}}
 	parents := map[string]bool{}
 	for _, s := range p.steps {
 		parents[parentOf(string(s.Path))] = true
@@ -116,7 +42,7 @@ func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 		case same(s.From, s.To):
 		case l.inGit(path):
 			o.Git = true
-		case parents[path] && (s.From.Kind == absent || s.To.Kind == absent): // its content says enough
+		case parents[path] && (s.From.Kind == absent || s.To.Kind == absent): // a directory whose files are listed
 		case s.To.Kind == absent:
 			o.Removed = append(o.Removed, l.label(path, s.From))
 		default:
@@ -125,10 +51,10 @@ func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 	}
 	o.Caveats = l.losses(p.lost)
 	if len(p.kept) > 0 {
-		o.Caveats = append(o.Caveats, "Kept, because they hold other files too: "+some(l.showAll(p.kept))+".")
+		o.Caveats = append(o.Caveats, "Kept, because they hold other files too: "+text.List(l.showAll(p.kept))+".")
 	}
 	if len(stripped) > 0 {
-		o.Caveats = append(o.Caveats, "Back without their credentials, which are never stored: "+some(l.showAll(stripped))+".")
+		o.Caveats = append(o.Caveats, "Back without their credentials, which are never stored: "+text.List(l.showAll(stripped))+".")
 	}
 	if !o.Redo {
 		o.Caveats = slices.Concat(o.Caveats, h.strays(p.steps), h.blindSpots(), h.caveatsBeside(p.lost))
@@ -136,7 +62,7 @@ func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 	return o
 }
 
-// asPlan is the plan for a disk that is just as the turn left it.
+// asPlan returns the plan of an undo, assuming that nothing has changed since the turn.
 func (h *history) asPlan() (p plan) {
 	var can []want
 	can, p.lost = sortOut(h.wants(false))
@@ -149,24 +75,5 @@ func (h *history) asPlan() (p plan) {
 func (h *history) summary() event.Changes {
 	p := h.asPlan()
 	o := h.outcome(recordUndo, p, nil)
-	return event.Changes{Files: o.names(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.strays(p.steps), h.caveatsBeside(p.lost))}
-}
-
-// some lists the first few items on one line that is safe for a terminal.
-func some(items []string) string {
-	text := text.SafeLine(strings.Join(items[:min(len(items), maxListed)], ", "))
-	if len(items) > maxListed {
-		text += fmt.Sprintf(" and %d more", len(items)-maxListed)
-	}
-	return text
-}
-
-func byteSize(n int64) string {
-	size, unit := float64(n)/1024, "KiB"
-	for _, next := range []string{"MiB", "GiB"} {
-		if size >= 1024 {
-			size, unit = size/1024, next
-		}
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + " " + unit
+	return event.Changes{Files: o.Files(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.strays(p.steps), h.caveatsBeside(p.lost))}
 }

@@ -45,7 +45,7 @@ func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
 			if err != nil {
 				return err
 			}
-			total.merge(o)
+			mergeOutcome(&total, o)
 		}
 		total.Caveats = append(total.Caveats, passedOver(unchanged)...)
 		return nil
@@ -75,7 +75,7 @@ func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
 			return nil, err
 		}
 		if h.undone {
-			undone = append(undone, UndoneTurn{h.Number, h.outcome(recordUndo, plan{steps: h.last}, nil).names()})
+			undone = append(undone, UndoneTurn{h.Number, h.outcome(recordUndo, plan{steps: h.last}, nil).Files()})
 		}
 	}
 	return undone, nil

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/text"
 )
 
 // A state is what one path holds at one moment. The zero value is "absent".
@@ -58,7 +60,7 @@ func (g gap) String() string {
 	case regenerable:
 		return "can be regenerated"
 	case tooLarge:
-		return "over " + byteSize(MaxFileSize)
+		return "over " + text.Size(MaxFileSize)
 	case noRoom:
 		return "no room under limits.checkpoint_bytes"
 	case tooDeep:

@@ -33,7 +33,7 @@ func (e *ConflictError) Error() string {
 		since, verb, back = since+" was undone", "redo", "undo"
 	}
 	return fmt.Sprintf("nothing was changed, because someone else changed these since %s: %s. "+
-		"`belay %s --force` overwrites them, and `belay %s` then brings them back", since, some(e.Paths), verb, back)
+		"`belay %s --force` overwrites them, and `belay %s` then brings them back", since, text.List(e.Paths), verb, back)
 }
 
 // Undo takes back the newest turn that has changes in effect. If someone else has
@@ -178,14 +178,14 @@ func passedOver(turns []*history) []string {
 	if numbers == nil {
 		return nil
 	}
-	if more := len(sentences) - maxListed; more > 0 {
-		sentences = append(sentences[:maxListed], fmt.Sprintf("There are %d more such effects.", more))
+	if more := len(sentences) - text.MaxListed; more > 0 {
+		sentences = append(sentences[:text.MaxListed], fmt.Sprintf("There are %d more such effects.", more))
 	}
 	noun := "turn"
 	if len(numbers) > 1 {
 		noun = "turns"
 	}
-	return append([]string{fmt.Sprintf("Passed over %s %s, which changed no file that undo covers.", noun, some(numbers))}, sentences...)
+	return append([]string{fmt.Sprintf("Passed over %s %s, which changed no file that undo covers.", noun, text.List(numbers))}, sentences...)
 }
 
 // toRedo finds the turn that was undone last, unless a later one has changed things.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/ui/report"
 )
 
 func TestUndoAndRedoGiveTheSameBytes(t *testing.T) {
@@ -70,7 +72,7 @@ func TestTurnByTurn(t *testing.T) {
 		f.sh("grep -x " + step.want + " n")
 		f.turn("true")
 	}
-	f.says(f.text(f.open().Log()), "3 files", "1 file, undone", "0 files")
+	f.says(worded(f, report.Log, f.open().Log), "3 files", "1 file, undone", "0 files")
 	f.turn("echo new >m")
 	if _, err := f.open().Redo(false); !errors.Is(err, ErrNothingToRedo) {
 		t.Errorf("redo after a new turn: %v", err)

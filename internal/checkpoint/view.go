@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // nodeCost is about what a path takes in the tree file and the pack's table.
@@ -176,7 +177,7 @@ func (v *view) uncovered() []string {
 	}
 	var phrases []string
 	for _, g := range slices.Sorted(maps.Keys(paths)) {
-		phrases = append(phrases, fmt.Sprintf("%s (%s)", some(paths[g]), g))
+		phrases = append(phrases, fmt.Sprintf("%s (%s)", text.List(paths[g]), g))
 	}
 	return phrases
 }

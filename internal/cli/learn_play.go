@@ -20,6 +20,7 @@ import (
 	"belay/internal/prompts"
 	"belay/internal/session"
 	"belay/internal/tui"
+	"belay/internal/ui/slash"
 )
 
 // launchCourse replaces this process by the certified copy, inside the course's root.
@@ -107,7 +108,11 @@ func (a *app) playCourse(cmd *cobra.Command, args []string) error {
 			adapt(&o.Session)
 			o.Reload, o.Observe, o.Banner, o.Notices, o.Locked = load, w.Observe, w.Banner, news, w.Locked
 			o.Program = "belay learn"
-			o.Commands = []tui.Command{{Name: "quest", Description: "show the current quest: [ID] [answer TEXT]", Run: w.Quest}}
+			o.Commands = []slash.Command{{Name: "quest", About: "show the current quest", Args: "[ID] [answer TEXT]", Busy: "Working",
+				Run: func(ctx context.Context, _ *session.Session, args string) (slash.Reply, error) {
+					quest, err := w.Quest(ctx, args)
+					return slash.Reply{Text: quest, Format: slash.Markdown}, err
+				}}}
 		})
 		w.Close(cmd.Context(), false)
 	}

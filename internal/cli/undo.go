@@ -12,6 +12,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/ledger"
 	"belay/internal/text"
+	"belay/internal/ui/report"
 )
 
 func (a *app) undoCommands() []*cobra.Command {
@@ -46,10 +47,11 @@ of the turn's files since, undo names it and changes nothing.`,
 		Short: "Show the changes that undo would take back",
 		Args:  cobra.NoArgs,
 		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
-			text, err := s.Diff()
+			diff, err := s.Diff()
 			if err != nil {
 				return err
 			}
+			text := report.Diff(diff)
 			if colored(a.stdout) {
 				text = paintDiff(text)
 			}
@@ -60,11 +62,11 @@ of the turn's files since, undo names it and changes nothing.`,
 		Short: "List this workspace's turns, newest first",
 		Args:  cobra.NoArgs,
 		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
-			text, err := s.Log()
+			turns, err := s.Log()
 			if err != nil {
 				return err
 			}
-			return a.page(s.Policy, text)
+			return a.page(s.Policy, report.Log(turns))
 		}),
 	}, {
 		Use:   "status",
@@ -108,17 +110,18 @@ func (a *app) move(f func(*checkpoint.Store) (checkpoint.Outcome, error)) func(*
 	return a.withCheckpoints(true, func(_ *config.Config, s *checkpoint.Store) error {
 		outcome, err := f(s)
 		if err == nil {
-			_, err = io.WriteString(a.stdout, outcome.String())
+			_, err = io.WriteString(a.stdout, report.Restore(outcome))
 		}
 		return err
 	})
 }
 
 func (a *app) undoStatus(cfg *config.Config, s *checkpoint.Store) error {
-	content, err := s.Status()
+	status, err := s.Status()
 	if err != nil {
 		return err
 	}
+	content := report.Status(status)
 	for _, e := range ledger.Open(cfg.DataDir, cfg.Root).Unknown() {
 		content += text.SafeLine(fmt.Sprintf("Outcome unknown, so check before repeating it: %s (%s, %s)",
 			e.What, e.Tool, e.Time.Local().Format(time.DateTime))) + "\n"

@@ -17,6 +17,7 @@ import (
 	"belay/internal/headless"
 	"belay/internal/llm/script"
 	"belay/internal/session"
+	"belay/internal/ui/report"
 )
 
 // A demo is one showing, in a throwaway home.
@@ -117,11 +118,11 @@ func (d *demo) wreck(ctx context.Context) error {
 		return err
 	}
 	d.say("$ belay undo")
-	text, err := d.session.Undo(false)
+	undone, err := d.session.Undo(false, false)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(d.out, strings.TrimRight(text, "\n"))
+	fmt.Fprint(d.out, report.Restore(undone))
 	if after, err := d.contents(); err != nil || after != before {
 		return errors.Join(errors.New("undo did not bring the directory back"), err)
 	}
@@ -133,8 +134,8 @@ func (d *demo) turn(ctx context.Context, title, prompt string, steps ...script.S
 	d.say("\n" + title)
 	fmt.Fprintf(d.out, "$ belay run %q\n", prompt)
 	d.model.Play(steps...)
-	report := d.session.Turn(ctx, prompt)
-	return errors.Join(report.Err, d.printer.Finish(report))
+	r := d.session.Turn(ctx, prompt)
+	return errors.Join(r.Err, d.printer.Finish(r))
 }
 
 // show prints progress as a headless run does, and what successful commands said too.

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 
+	"belay/internal/config"
 	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/prompts"
@@ -69,6 +70,9 @@ func (s *Session) Jobs() []JobInfo { return s.shell.Jobs() }
 
 // Commands lists the custom commands.
 func (s *Session) Commands() []prompts.Command { return s.library.Commands }
+
+// Models lists the models that the settings define.
+func (s *Session) Models() []config.Model { return s.cfg.Models }
 
 // History returns the conversation. The caller must not change it.
 func (s *Session) History() []*llm.Message { return s.log.Messages() }

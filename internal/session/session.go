@@ -43,7 +43,7 @@ type Options struct {
 	// Schema, if set, is a JSON Schema that each turn's result must match.
 	Schema []byte
 	// Person is nil in a headless run.
-	Person gate.Person
+	Person Person
 	Sink   event.Sink
 	// Withhold, if set, is asked about each tool; one for which it returns true
 	// is not offered.
@@ -52,6 +52,16 @@ type Options struct {
 	// it calls that tool, and in its instructions what it says for no name.
 	Withheld func(tool string) string
 }
+
+// The types with which an interface answers for the person.
+type (
+	// A Person answers approvals and the model's questions.
+	Person = gate.Person
+	// An Approval asks whether one call may run.
+	Approval = gate.Approval
+	// An Answer is the decision on an Approval.
+	Answer = gate.Answer
+)
 
 // An InputError is a fault in what the user gave: flags, settings or files.
 type InputError struct{ Err error }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"belay/internal/ledger"
 	"belay/internal/llm"
@@ -15,8 +16,11 @@ import (
 // Stored describes a stored session.
 type Stored = transcript.Stored
 
-// List returns the sessions that began in dir, or all if dir is empty, newest first.
-func List(dataDir, dir string) ([]Stored, error) { return transcript.Store(dataDir).List(dir) }
+// Others returns the other stored sessions of this directory, newest first.
+func (s *Session) Others() ([]Stored, error) {
+	all, err := transcript.Store(s.cfg.DataDir).List(s.cfg.Dir)
+	return slices.DeleteFunc(all, func(other Stored) bool { return other.ID == s.id }), err
+}
 
 func (s *Session) openTranscript(context.Context) error {
 	store := transcript.Store(s.cfg.DataDir)

@@ -7,44 +7,60 @@ import (
 	"strings"
 
 	"belay/internal/checkpoint"
+	"belay/internal/event"
 	"belay/internal/transcript"
 )
 
-// withStore runs f on the checkpoints, taking the lease first in plan mode.
-func (s *Session) withStore(f func(*checkpoint.Store) (string, error)) (string, error) {
+// undoStore returns the checkout's undo history. In plan mode it first claims the checkout.
+func (s *Session) undoStore() (*checkpoint.Store, error) {
 	if err := s.claim(); err != nil {
-		return "", err
+		return nil, err
 	}
-	store := s.claimed()
-	if store == nil {
-		return "", errReadOnly
+	if store := s.claimed(); store != nil {
+		return store, nil
 	}
-	text, err := f(store)
-	return s.redactor.String(text), err
+	return nil, errReadOnly
 }
 
-func outcome(o checkpoint.Outcome, err error) (string, error) {
+// Undo takes the workspace's last turn back. force overwrites later changes to its
+// files, and all includes what changed while no tool ran.
+func (s *Session) Undo(force, all bool) (event.Restore, error) {
+	store, err := s.undoStore()
 	if err != nil {
-		return "", err
+		return event.Restore{}, err
 	}
-	return o.String(), nil
-}
-
-// Undo takes the workspace's last turn back.
-func (s *Session) Undo(force bool) (string, error) {
-	return s.withStore(func(store *checkpoint.Store) (string, error) { return outcome(store.Undo(force)) })
+	if all {
+		return store.UndoAll(force)
+	}
+	return store.Undo(force)
 }
 
 // Redo brings back the turn that was undone last.
-func (s *Session) Redo(force bool) (string, error) {
-	return s.withStore(func(store *checkpoint.Store) (string, error) { return outcome(store.Redo(force)) })
+func (s *Session) Redo(force bool) (event.Restore, error) {
+	store, err := s.undoStore()
+	if err != nil {
+		return event.Restore{}, err
+	}
+	return store.Redo(force)
 }
 
 // Diff shows what the last turn changed.
-func (s *Session) Diff() (string, error) { return s.withStore((*checkpoint.Store).Diff) }
+func (s *Session) Diff() (event.Diff, error) {
+	store, err := s.undoStore()
+	if err != nil {
+		return event.Diff{}, err
+	}
+	return store.Diff()
+}
 
 // Status says what of the last turn can be taken back.
-func (s *Session) Status() (string, error) { return s.withStore((*checkpoint.Store).Status) }
+func (s *Session) Status() (event.UndoStatus, error) {
+	store, err := s.undoStore()
+	if err != nil {
+		return event.UndoStatus{}, err
+	}
+	return store.Status()
+}
 
 // TurnInfo describes one of the session's turns.
 type TurnInfo = transcript.Turn
@@ -52,19 +68,23 @@ type TurnInfo = transcript.Turn
 // Turns lists the turns that Rewind can go back to, oldest first.
 func (s *Session) Turns() []TurnInfo { return s.log.Turns() }
 
-// Rewind takes the files and the conversation back to before a turn. If the
-// files cannot go back, the conversation stays too.
-func (s *Session) Rewind(number int) (string, error) {
+// Rewind takes the files and the conversation back to before a turn. If the files
+// cannot go back, the conversation stays too. files is nil in a read-only session.
+func (s *Session) Rewind(number int) (files *event.Restore, err error) {
 	if !slices.ContainsFunc(s.Turns(), func(t TurnInfo) bool { return t.Number == number }) {
-		return "", fmt.Errorf("this session has no turn %d", number)
+		return nil, fmt.Errorf("this session has no turn %d", number)
 	}
-	text, err := s.withStore(func(store *checkpoint.Store) (string, error) { return outcome(store.Rewind(s.id, number)) })
+	store, err := s.undoStore()
+	if err == nil {
+		files = &event.Restore{}
+		*files, err = store.Rewind(s.id, number)
+	}
 	if err != nil && !errors.Is(err, errReadOnly) {
-		return "", err
+		return nil, err
 	}
 	err = s.log.Append(transcript.Record{Type: transcript.TypeRewind, Number: number})
 	s.model.Load().context.Recount(s.log.Messages())
-	return text, err
+	return files, err
 }
 
 // tellUndone tells the model which of its turns were undone or redone since it

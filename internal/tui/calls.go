@@ -31,48 +31,48 @@ type call struct {
 	announced bool
 }
 
-func (m *model) findCall(parent, id string) int {
-	return slices.IndexFunc(m.running, func(c *call) bool { return c.Parent == parent && c.CallID == id })
+func (f *feed) findCall(parent, id string) int {
+	return slices.IndexFunc(f.running, func(c *call) bool { return c.Parent == parent && c.CallID == id })
 }
 
-func (m *model) beginCall(e event.Event) {
-	m.running = append(m.running, &call{Event: e, started: time.Now()})
+func (f *feed) beginCall(e event.Event) {
+	f.running = append(f.running, &call{Event: e, started: time.Now()})
 }
 
-func (m *model) callOutput(e event.Event) {
-	if i := m.findCall(e.Parent, e.CallID); i >= 0 {
-		m.running[i].output = text.Tail(m.running[i].output+e.Text, liveBytes)
-	} else if m.work != nil && !m.work.isTurn {
-		m.work.output = text.Tail(m.work.output+e.Text, liveBytes)
+func (f *feed) callOutput(e event.Event) {
+	if i := f.findCall(e.Parent, e.CallID); i >= 0 {
+		f.running[i].output = text.Tail(f.running[i].output+e.Text, liveBytes)
+	} else if e.CallID == "" {
+		f.shellOutput = text.Tail(f.shellOutput+e.Text, liveBytes)
 	}
 }
 
-func (m *model) endCall(e event.Event) {
+func (f *feed) endCall(e event.Event) {
 	c := &call{Event: e, started: time.Now()}
-	if i := m.findCall(e.Parent, e.CallID); i >= 0 {
-		c.started = m.running[i].started
-		m.running = slices.Delete(m.running, i, i+1)
+	if i := f.findCall(e.Parent, e.CallID); i >= 0 {
+		c.started = f.running[i].started
+		f.running = slices.Delete(f.running, i, i+1)
 	}
-	m.keep(c)
+	f.keep(c)
 
 	// What a subagent or a cell only looks at passes through the frame. What it
 	// runs, changes or is refused stays in the scrollback.
 	if e.Parent != "" && e.Diff == "" && e.ExitCode == nil && e.Reason == "" {
-		m.callOutput(event.Event{CallID: e.Parent, Text: e.Tool + " " + c.subject() + "\n"})
+		f.callOutput(event.Event{CallID: e.Parent, Text: e.Tool + " " + c.subject() + "\n"})
 		return
 	}
-	if i := m.findCall("", e.Parent); i >= 0 && !m.running[i].announced {
-		m.running[i].announced = true
-		m.out.item(m.heading(m.running[i], paint.Blue.On("•"), ""))
+	if i := f.findCall("", e.Parent); i >= 0 && !f.running[i].announced {
+		f.running[i].announced = true
+		f.out.item(f.heading(f.running[i], paint.Blue.On("•"), ""))
 	}
 	if shown := e.Tool == "Todo" || e.Tool == "Ask" || e.Tool == "ExitPlan"; !shown || c.failed() {
-		m.out.item(m.result(c)...)
+		f.out.item(f.result(c)...)
 	}
 }
 
-func (m *model) keep(c *call) {
-	m.finished = append(m.finished[max(len(m.finished)-keptCalls+1, 0):], c)
-	m.expanded = 0
+func (f *feed) keep(c *call) {
+	f.finished = append(f.finished[max(len(f.finished)-keptCalls+1, 0):], c)
+	f.expanded = 0
 }
 
 func (c *call) failed() bool { return c.Success != nil && !*c.Success }
@@ -89,32 +89,32 @@ func withoutExit(text string, exit *int) string {
 }
 
 // heading is the call's one line. The subject is cut to keep room for outcome.
-func (m *model) heading(c *call, sign, outcome string) string {
+func (f *feed) heading(c *call, sign, outcome string) string {
 	if c.Parent != "" {
 		sign = paint.Grey.On("↳") + " " + sign
 	}
 	line := strings.TrimRight(sign+" "+paint.Bold.Line(c.Tool)+" "+paint.Plain.Line(c.subject()), " ")
 	if outcome == "" {
-		return paint.Clip(line, m.width)
+		return paint.Clip(line, f.width)
 	}
-	line = paint.Clip(line, m.width-min(paint.Width(outcome)+3, m.width/3))
-	return paint.Clip(line+paint.Grey.On(" · ")+outcome, m.width)
+	line = paint.Clip(line, f.width-min(paint.Width(outcome)+3, f.width/3))
+	return paint.Clip(line+paint.Grey.On(" · ")+outcome, f.width)
 }
 
-func (m *model) result(c *call) []string {
+func (f *feed) result(c *call) []string {
 	done, failed := paint.Green.On("✓"), paint.Red.On("✗")
 	content := withoutExit(c.Text, c.ExitCode)
 	switch {
-	case c.failed() && m.work != nil && m.work.stopping:
-		return []string{m.heading(c, paint.Amber.On("■"), paint.Amber.On("interrupted"))}
+	case c.failed() && f.interrupted:
+		return []string{f.heading(c, paint.Amber.On("■"), paint.Amber.On("interrupted"))}
 	case c.Reason == string(event.StageApproval):
-		return []string{m.heading(c, failed, paint.Red.On("not approved"))}
+		return []string{f.heading(c, failed, paint.Red.On("not approved"))}
 	case c.failed() && c.ExitCode != nil:
-		lines := []string{m.heading(c, failed, paint.Red.On(fmt.Sprintf("exit %d", *c.ExitCode)))}
+		lines := []string{f.heading(c, failed, paint.Red.On(fmt.Sprintf("exit %d", *c.ExitCode)))}
 		var end []string
 		for _, line := range lastLines(content, failedLines) {
 			if strings.TrimSpace(line) != "" {
-				end = append(end, paint.Wrap(paint.Grey.On(line), m.width-4)...)
+				end = append(end, paint.Wrap(paint.Grey.On(line), f.width-4)...)
 			}
 		}
 		return append(lines, barred(last(end, 2*failedLines))...)
@@ -123,12 +123,12 @@ func (m *model) result(c *call) []string {
 		if c.Reason != "" {
 			outcome = "refused (" + strings.ReplaceAll(c.Reason, "_", " ") + ")"
 		}
-		why := elide(barred(paint.Grey.Lines(content, m.width-4)), failedLines, expandHint)
-		return append([]string{m.heading(c, failed, paint.Red.Line(outcome))}, why...)
+		why := elide(barred(paint.Grey.Lines(content, f.width-4)), failedLines, expandHint)
+		return append([]string{f.heading(c, failed, paint.Red.Line(outcome))}, why...)
 	case c.Diff != "":
-		d := paint.NewDiff(c.Diff, m.width, false)
-		lines := []string{m.heading(c, done, paint.Green.On(fmt.Sprint("+", d.Added))+" "+paint.Red.On(fmt.Sprint("-", d.Removed)))}
-		if c.Diff == m.approved {
+		d := paint.NewDiff(c.Diff, f.width, false)
+		lines := []string{f.heading(c, done, paint.Green.On(fmt.Sprint("+", d.Added))+" "+paint.Red.On(fmt.Sprint("-", d.Removed)))}
+		if c.Diff == f.approved {
 			return lines
 		}
 		return append(lines, elide(d.Lines, diffLines, expandHint)...)
@@ -146,22 +146,22 @@ func (m *model) result(c *call) []string {
 	if took := time.Since(c.started); took >= 2*time.Second && c.ExitCode != nil {
 		outcome = strings.TrimSuffix(took.Round(time.Second).String()+" · "+outcome, " · ")
 	}
-	return []string{m.heading(c, done, paint.Grey.Line(outcome))}
+	return []string{f.heading(c, done, paint.Grey.Line(outcome))}
 }
 
-func (m *model) outputLines(output string, n int) []string {
+func (f *feed) outputLines(output string, n int) []string {
 	lines := lastLines(output, n)
 	for i, line := range lines {
-		lines[i] = paint.Clip(paint.Grey.On(line), m.width-4)
+		lines[i] = paint.Clip(paint.Grey.On(line), f.width-4)
 	}
 	return barred(lines)
 }
 
 // expand prints the whole of a call. The scrollback cannot be changed, so it goes below.
-func (m *model) expand(c *call) {
-	m.out.block(m.heading(c, paint.Blue.On("▾"), ""))
+func (f *feed) expand(c *call) {
+	f.out.block(f.heading(c, paint.Blue.On("▾"), ""))
 	if c.Diff != "" {
-		m.out.more(paint.NewDiff(c.Diff, m.width, false).Lines...)
+		f.out.more(paint.NewDiff(c.Diff, f.width, false).Lines...)
 		return
 	}
 	var args struct{ Command, Code, Prompt string }
@@ -170,20 +170,21 @@ func (m *model) expand(c *call) {
 	if c.Source == "mcp" || c.Source == "toolbox" {
 		input = indentJSON(string(c.Input))
 	}
-	if input != c.subject() || paint.Width(c.Tool+input)+3 > m.width {
-		m.out.more(m.quoted(input, paint.Teal)...)
+	if input != c.subject() || paint.Width(c.Tool+input)+3 > f.width {
+		f.out.more(f.quoted(input, paint.Teal)...)
 	}
-	m.out.more(m.quoted(cmp.Or(c.Text, "(no output)"), paint.Plain)...)
+	f.out.more(f.quoted(cmp.Or(c.Text, "(no output)"), paint.Plain)...)
 }
 
 // expandLatest shows the latest call, and on each further press the one before.
-func (m *model) expandLatest() {
-	if m.expanded == len(m.finished) {
-		m.hint = "There is no earlier tool call to expand."
-		return
+// It reports whether there was one.
+func (f *feed) expandLatest() bool {
+	if f.expanded == len(f.finished) {
+		return false
 	}
-	m.expanded++
-	m.expand(m.finished[len(m.finished)-m.expanded])
+	f.expanded++
+	f.expand(f.finished[len(f.finished)-f.expanded])
+	return true
 }
 
 func indentJSON(text string) string {

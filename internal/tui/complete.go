@@ -24,38 +24,38 @@ type fileList struct {
 
 // complete offers what may finish the word before the cursor.
 func (m *model) complete() {
-	before := m.input.Before()
+	before := m.draft.input.Before()
 	word := before[len(strings.TrimRightFunc(before, func(r rune) bool { return !unicode.IsSpace(r) })):]
-	m.menu = menu{word: word}
+	m.draft.menu = menu{word: word}
 	switch {
 	case m.form != nil:
-	case strings.HasPrefix(word, "/") && word == m.input.Text():
+	case strings.HasPrefix(word, "/") && word == m.draft.input.Text():
 		for _, it := range m.commandItems() {
 			if it.text == word {
-				m.menu.items = slices.Insert(m.menu.items, 0, it)
+				m.draft.menu.items = slices.Insert(m.draft.menu.items, 0, it)
 			} else if strings.HasPrefix(it.text, word) {
-				m.menu.items = append(m.menu.items, it)
+				m.draft.menu.items = append(m.draft.menu.items, it)
 			}
 		}
 	case strings.HasPrefix(word, "@"):
 		m.loadFiles()
-		for _, name := range matchFiles(m.files.names, word[1:]) {
-			m.menu.items = append(m.menu.items, item{text: "@" + name})
+		for _, name := range matchFiles(m.draft.files.names, word[1:]) {
+			m.draft.menu.items = append(m.draft.menu.items, item{text: "@" + name})
 		}
 	}
 }
 
 func (m *model) loadFiles() {
 	s := m.session
-	if s == nil || m.files.loading || !m.files.stale {
+	if s == nil || m.draft.files.loading || !m.draft.files.stale {
 		return
 	}
-	m.files.loading, m.files.stale = true, false
+	m.draft.files.loading, m.draft.files.stale = true, false
 	m.spawn(func() func() {
 		names := s.Files(m.ctx, maxFiles)
 		return func() {
-			m.files.names, m.files.loading = names, false
-			if strings.HasPrefix(m.menu.word, "@") {
+			m.draft.files.names, m.draft.files.loading = names, false
+			if strings.HasPrefix(m.draft.menu.word, "@") {
 				m.complete()
 			}
 		}
@@ -63,26 +63,26 @@ func (m *model) loadFiles() {
 }
 
 func (m *model) menuKey(key tea.KeyPressMsg) bool {
-	if len(m.menu.items) == 0 {
+	if len(m.draft.menu.items) == 0 {
 		return false
 	}
-	switch chosen, name := m.menu.items[m.menu.selected], key.String(); {
+	switch chosen, name := m.draft.menu.items[m.draft.menu.selected], key.String(); {
 	case name == "esc":
-		m.menu = menu{}
+		m.draft.menu = menu{}
 		return m.work == nil
-	case name == "enter" && chosen.text == m.menu.word:
+	case name == "enter" && chosen.text == m.draft.menu.word:
 		return false
 	case name == "enter" || name == "tab":
 		text := chosen.text
 		if strings.Contains(text, " ") {
 			text = `@"` + text[1:] + `"`
 		}
-		m.input.Replace(len(m.menu.word), text+" ")
-		m.menu = menu{}
+		m.draft.input.Replace(len(m.draft.menu.word), text+" ")
+		m.draft.menu = menu{}
 		// Enter goes on to run a command that needs nothing more.
 		return name == "tab" || text[0] == '@' || chosen.needsArgs
 	}
-	return m.menu.move(key)
+	return m.draft.menu.move(key)
 }
 
 // matchFiles returns the names that fit query best, the shortest first among equals.

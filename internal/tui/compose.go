@@ -24,49 +24,27 @@ const (
 	shortPasteBytes = 2000
 )
 
-// A paste is a long text, for which a label stands in the editor.
-type paste struct{ label, text string }
-
 func (m *model) paste(text string) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	switch {
 	case len(text) > maxMessage:
 		m.hint = fmt.Sprintf("That paste is over %d MiB; save it to a file and name the file.", maxMessage>>20)
 	case m.form != nil && m.form.paste(text):
-	case m.search != nil:
+	case m.draft.search != nil:
 		m.typing()
-		m.search.query.Insert(text)
+		m.draft.search.query.Insert(text)
 	default:
 		m.typing()
-		m.menu = menu{}
-		m.input.Insert(m.fold(text))
+		m.draft.menu = menu{}
+		m.draft.input.Insert(m.draft.fold(text))
 	}
-}
-
-func (m *model) fold(s string) string {
-	lines := strings.Count(strings.TrimRight(s, "\n"), "\n") + 1
-	if lines <= shortPasteLines && len(s) <= shortPasteBytes {
-		return s
-	}
-	label := fmt.Sprintf("[paste %d: %s]", len(m.pastes)+1, text.Count(lines, "line"))
-	m.pastes = append(m.pastes, paste{label, s})
-	return label
-}
-
-// unfold puts each paste in the place of its label.
-func (m *model) unfold(text string) string {
-	var pairs []string
-	for _, p := range m.pastes {
-		pairs = append(pairs, p.label, p.text)
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 // openEditor hands the draft to $VISUAL or $EDITOR. The file lies in the data
 // directory, where no sandboxed command can change what the person writes.
 func (m *model) openEditor() {
 	path := filepath.Join(m.cfg.DataDir, "history", fmt.Sprintf("draft-%d.md", os.Getpid()))
-	if err := safefile.WriteFile(path, []byte(m.unfold(m.input.Text())), 0o600); err != nil {
+	if err := safefile.WriteFile(path, []byte(m.draft.unfold(m.draft.input.Text())), 0o600); err != nil {
 		m.fail(err)
 		return
 	}
@@ -84,9 +62,9 @@ func (m *model) openEditor() {
 			if err != nil {
 				m.fail(fmt.Errorf("the editor %q failed (%w); check $EDITOR. What it saved is in %s", program, err, path))
 			} else if text = strings.TrimRight(text, "\n"); len(text) > 10*shortPasteBytes {
-				m.input.Set(m.fold(text))
+				m.draft.input.Set(m.draft.fold(text))
 			} else {
-				m.input.Set(text)
+				m.draft.input.Set(text)
 			}
 		})
 		return nil
@@ -101,9 +79,9 @@ func (m *model) historyPath() string {
 // remember adds a line to the history. It is stored only once there is a
 // session to redact it.
 func (m *model) remember(text string) {
-	m.history.Keep(text)
+	m.draft.history.Keep(text)
 	if s := m.session; s != nil && !m.opts.Session.NoSession {
-		path, text := m.historyPath(), m.unfold(text)
+		path, text := m.historyPath(), m.draft.unfold(text)
 		m.spawn(func() func() {
 			err := editor.Store(path, s.Redact(text))
 			return func() {

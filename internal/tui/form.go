@@ -40,10 +40,10 @@ type form struct {
 	showing []choice // those in the menu
 	problem string
 
-	// An unbidden form takes no answer until it has been seen, and none while
-	// the person is typing something else.
-	unbidden, printed, seen, typing bool
-	since                           time.Time
+	// A form that the person did not ask for takes no answer until it has been seen,
+	// and none while they are typing something else.
+	unasked, printed, seen, typing bool
+	since                          time.Time
 }
 
 type formStyle int
@@ -62,21 +62,21 @@ type choice struct {
 
 // ask shows a form that the person called for.
 func (m *model) ask(f *form) {
-	m.form, m.menu, m.search = f, menu{}, nil
+	m.form, m.draft.menu, m.draft.search = f, menu{}, nil
 	f.filter()
 }
 
-// interject prints body and shows a form that the person did not call for.
+// interruptWith prints body and shows a form that the person did not call for.
 // Keys typed before it was on their screen must never answer it.
-func (m *model) interject(body []string, f *form) {
+func (m *model) interruptWith(body []string, f *form) {
 	if len(body)+5 > m.height {
 		f.problem = fmt.Sprintf("This is %d lines long; scroll up to read all of it.", len(body))
 	}
 	m.out.block(body...)
 	m.ask(f)
 	m.ring()
-	f.unbidden = true
-	f.typing = !m.input.Empty() || time.Since(m.lastKey) < 2*typingPause
+	f.unasked = true
+	f.typing = !m.draft.input.Empty() || time.Since(m.draft.lastKey) < 2*typingPause
 	f.since = time.Now()
 	m.query()
 	m.out.then(func() {
@@ -84,16 +84,6 @@ func (m *model) interject(body []string, f *form) {
 		m.after(typingPause, func() {})
 		m.after(answerWait, func() { f.seen = true })
 	})
-}
-
-// query asks the terminal for its cursor's position, after the lines now queued.
-// The answer comes behind every key that was typed before the terminal drew
-// them, however slow the link is. A terminal need not answer at all.
-func (m *model) query() {
-	if !m.out.query {
-		m.out.query = true
-		m.queries++
-	}
 }
 
 func (m *model) terminalAnswered() {
@@ -105,15 +95,15 @@ func (m *model) terminalAnswered() {
 
 // typing notes a key or a paste that went to the draft.
 func (m *model) typing() {
-	m.lastKey = time.Now()
+	m.draft.lastKey = time.Now()
 	if f := m.form; f != nil {
-		f.typing, f.since = true, m.lastKey
+		f.typing, f.since = true, m.draft.lastKey
 		m.after(typingPause, func() {})
 	}
 }
 
 func (f *form) ready() bool {
-	return !f.unbidden || f.seen && (!f.typing || time.Since(f.since) >= typingPause)
+	return !f.unasked || f.seen && (!f.typing || time.Since(f.since) >= typingPause)
 }
 
 // key reports whether the form took the key. Any other goes to the draft.
@@ -126,7 +116,7 @@ func (f *form) key(key tea.KeyPressMsg, m *model) bool {
 		}
 		return true
 	}
-	if name == "ctrl+d" && f.field.Empty() && m.input.Empty() {
+	if name == "ctrl+d" && f.field.Empty() && m.draft.input.Empty() {
 		m.leave(nil)
 		return true
 	}
@@ -198,7 +188,7 @@ func (f *form) filter() {
 }
 
 func (f *form) draw(to *frame, m *model) {
-	if f.unbidden && !f.printed {
+	if f.unasked && !f.printed {
 		to.section(paint.Grey.On("…")) // never a question without its subject
 		return
 	}
@@ -223,8 +213,8 @@ func (f *form) draw(to *frame, m *model) {
 	if f.problem != "" {
 		to.add(m.marked(" ", paint.Amber, f.problem)...)
 	}
-	if f.unbidden && !m.input.Empty() {
-		to.add(paint.Grey.Line("  Your draft is kept: " + text.Tail(m.input.Text(), max(m.width-24, 1))))
+	if f.unasked && !m.draft.input.Empty() {
+		to.add(paint.Grey.Line("  Your draft is kept: " + text.Tail(m.draft.input.Text(), max(m.width-24, 1))))
 	}
 	if f.typing && !f.ready() {
 		to.add(paint.Amber.On("  Stop typing for a moment to answer."))

@@ -27,8 +27,8 @@ func (m *model) key(key tea.KeyPressMsg) {
 	default:
 		m.typing()
 		switch {
-		case m.search != nil:
-			m.search.key(key, m)
+		case m.draft.search != nil:
+			m.draft.search.key(key, &m.draft)
 		case key.String() == "ctrl+c":
 			m.cancelKey(hint == leaveHint)
 		case !m.menuKey(key):
@@ -55,64 +55,58 @@ func (m *model) cancelKey(again bool) {
 		m.leave(nil)
 	case m.work != nil && !m.work.stopping:
 		m.interrupt()
-	case !m.input.Empty():
-		m.history.Keep(m.input.Text())
-		m.input.Set("")
-		m.menu = menu{}
+	case !m.draft.input.Empty():
+		m.draft.history.Keep(m.draft.input.Text())
+		m.draft.input.Set("")
+		m.draft.menu = menu{}
 	default:
 		m.hint = leaveHint
 	}
 }
 
 func (m *model) inputKey(key tea.KeyPressMsg) {
-	m.menu = menu{}
+	m.draft.menu = menu{}
 	switch name := key.String(); {
 	case name == "esc":
 		if m.work != nil {
 			m.interrupt()
 		}
-	case name == "ctrl+d" && m.input.Empty():
+	case name == "ctrl+d" && m.draft.input.Empty():
 		m.leave(nil)
-	case name == "enter" && strings.HasSuffix(m.input.Before(), `\`):
-		m.input.Replace(1, "\n")
+	case name == "enter" && strings.HasSuffix(m.draft.input.Before(), `\`):
+		m.draft.input.Replace(1, "\n")
 	case name == "enter":
 		m.send()
 	case name == "shift+enter" || name == "alt+enter" || name == "ctrl+j":
-		m.input.Insert("\n")
+		m.draft.input.Insert("\n")
 	case name == "up" || name == "ctrl+p":
-		m.vertical(-1)
+		m.draft.vertical(-1, m.width)
 	case name == "down" || name == "ctrl+n":
-		m.vertical(1)
+		m.draft.vertical(1, m.width)
 	case name == "shift+tab":
 		m.switchMode()
 	case name == "ctrl+o":
-		m.expandLatest()
+		if !m.feed.expandLatest() {
+			m.hint = "There is no earlier tool call to expand."
+		}
 	case name == "ctrl+r" && m.form == nil:
-		m.search = &search{}
+		m.draft.search = &search{}
 	case name == "ctrl+g" && m.form == nil:
 		m.openEditor()
-	case name == "tab" || m.input.Key(key):
+	case name == "tab" || m.draft.input.Key(key):
 		m.complete()
 	}
 }
 
-func (m *model) vertical(by int) {
-	if !m.input.MoveRow(by, m.width-2) {
-		if text, ok := m.history.Move(by, m.input.Text()); ok {
-			m.input.Set(text)
-		}
-	}
-}
-
 func (m *model) send() {
-	text := strings.TrimSpace(m.input.Text())
-	m.input.Set("")
+	text := strings.TrimSpace(m.draft.input.Text())
+	m.draft.input.Set("")
 	if text == "" {
 		return
 	}
 	m.remember(text)
 	m.submit(text)
 	if m.work == nil || !m.work.isTurn {
-		m.lastKey = time.Time{} // a person who has sent a prompt has stopped typing
+		m.draft.lastKey = time.Time{} // a person who has sent a prompt has stopped typing
 	}
 }

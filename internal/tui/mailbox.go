@@ -9,33 +9,33 @@ import (
 	"belay/internal/text"
 )
 
-// A letter is an event of the session, or else a function to call.
-type letter struct {
+// A message is an event of the session, or else a function to call.
+type message struct {
 	event event.Event
 	call  func()
 }
 
-// A mailbox carries letters from any goroutine to the interface, in order. A
+// A mailbox carries messages from any goroutine to the interface, in order. A
 // sender never waits, so a slow terminal cannot slow a turn, and the interface
 // may call the session without a deadlock.
 type mailbox struct {
-	mu      sync.Mutex
-	letters []letter
-	ring    chan struct{}
+	mu       sync.Mutex
+	messages []message
+	ready    chan struct{}
 }
 
-func newMailbox() *mailbox { return &mailbox{ring: make(chan struct{}, 1)} }
+func newMailbox() *mailbox { return &mailbox{ready: make(chan struct{}, 1)} }
 
-func (b *mailbox) post(call func()) { b.add(letter{call: call}) }
+func (b *mailbox) post(call func()) { b.add(message{call: call}) }
 
-func (b *mailbox) add(l letter) {
+func (b *mailbox) add(l message) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.merge(l.event) {
-		b.letters = append(b.letters, l)
+		b.messages = append(b.messages, l)
 	}
 	select {
-	case b.ring <- struct{}{}:
+	case b.ready <- struct{}{}:
 	default:
 	}
 }
@@ -43,8 +43,8 @@ func (b *mailbox) add(l letter) {
 // merge adds live output to what is waiting for the same call. Only its end is
 // ever shown, so endless output takes bounded memory.
 func (b *mailbox) merge(e event.Event) bool {
-	for i := len(b.letters) - 1; i >= 0 && e.Type == event.ToolOutput; i-- {
-		waiting := &b.letters[i].event
+	for i := len(b.messages) - 1; i >= 0 && e.Type == event.ToolOutput; i-- {
+		waiting := &b.messages[i].event
 		if waiting.Type != event.ToolOutput {
 			break
 		}
@@ -56,12 +56,12 @@ func (b *mailbox) merge(e event.Event) bool {
 	return false
 }
 
-// next is the command that waits for letters, and takes all that there are.
+// next is the command that waits for messages, and takes all that there are.
 func (b *mailbox) next() tea.Msg {
-	<-b.ring
+	<-b.ready
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	letters := b.letters
-	b.letters = nil
-	return letters
+	messages := b.messages
+	b.messages = nil
+	return messages
 }

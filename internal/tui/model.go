@@ -13,8 +13,6 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/session"
-	"belay/internal/tui/editor"
-	"belay/internal/tui/markdown"
 )
 
 // A model is the whole interface. What a frame draws does not grow with the conversation.
@@ -23,16 +21,16 @@ type model struct {
 	opts Options
 	cfg  *config.Config
 	mail *mailbox
-	out  scrollback
 	cmds []tea.Cmd // for Bubble Tea, when this update ends
 
-	width, height    int // zero until the terminal's size is known
-	queries, answers int // about the cursor, to the terminal and from it
-	blurred          bool
-	inEditor         atomic.Bool
+	*screen
+	feed  feed
+	draft draft
+	form  *form
+	hint  string // in place of the status line, until the next key
 
-	// open is the session that must be closed at the end. Workers set it, while
-	// session, the interface's own copy, is nil.
+	// open is the session to close at the end. A worker sets it while it opens one.
+	// session is the same value for the interface's goroutine, and nil until then.
 	open    *session.Session
 	session *session.Session
 	info    session.Info
@@ -41,34 +39,17 @@ type model struct {
 	queue   []string // input that waits for the work to end
 	steers  []string // input that the model has yet to read
 
-	reply    markdown.Stream
-	replying bool // some of the reply has been printed
-	thought  string
-	running  []*call
-	finished []*call // the latest, to expand
-	expanded int     // how many of them Ctrl-O has shown
-	approved string  // the diff that the person has just seen
-	todos    []event.Todo
-
-	input   editor.Editor
-	history editor.History
-	search  *search
-	menu    menu
-	files   fileList
-	pastes  []paste
-	form    *form
-	lastKey time.Time
-	hint    string // in place of the status line, until the next key
-
-	leaving bool
-	err     error
+	inEditor atomic.Bool
+	leaving  bool
+	err      error
 }
 
 func newModel(ctx context.Context, o Options, profile colorprofile.Profile) *model {
 	if o.Open == nil {
 		o.Open = session.Open
 	}
-	return &model{ctx: ctx, opts: o, cfg: o.Session.Config, mail: newMailbox(), out: scrollback{profile: profile}}
+	s := &screen{out: scrollback{profile: profile}}
+	return &model{ctx: ctx, opts: o, cfg: o.Session.Config, mail: newMailbox(), screen: s, feed: feed{screen: s}}
 }
 
 // Init implements tea.Model. The start waits for the terminal's size.
@@ -94,7 +75,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.blurred = false
 	case tea.BlurMsg:
 		m.blurred = true
-	case []letter:
+	case []message:
 		m.read(msg)
 		m.run(m.mail.next)
 	case printed:
@@ -109,12 +90,15 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, tea.Batch(cmds...)
 }
 
-func (m *model) read(letters []letter) {
-	for _, l := range letters {
+func (m *model) read(messages []message) {
+	for _, l := range messages {
 		if l.call != nil {
 			l.call()
-		} else {
-			m.show(l.event)
+			continue
+		}
+		m.feed.show(l.event)
+		if l.event.Type == event.Context && l.event.Source == "steer" {
+			m.steers = m.steers[min(len(m.steers), 1):]
 		}
 	}
 	if m.session != nil {
@@ -129,7 +113,7 @@ func (m *model) after(d time.Duration, f func()) { time.AfterFunc(d, func() { m.
 
 // sink is the session's event.Sink.
 func (m *model) sink(e event.Event) {
-	m.mail.add(letter{event: e})
+	m.mail.add(message{event: e})
 	if m.opts.Observe != nil {
 		m.opts.Observe(e)
 	}
@@ -148,7 +132,7 @@ func (m *model) leave(err error) {
 		return
 	}
 	m.leaving, m.err = true, err
-	m.endReply()
+	m.feed.endReply()
 	if m.session != nil && !m.opts.Session.NoSession && (m.work != nil || len(m.session.Turns()) > 0) {
 		m.out.inList = false
 		m.note("To go on: " + cmp.Or(m.opts.Program, "belay") + " --resume " + m.info.ID)

@@ -16,7 +16,6 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/event"
-	"belay/internal/gate"
 	"belay/internal/session"
 	"belay/internal/tui/paint"
 )
@@ -76,7 +75,7 @@ func TestWhenAKeyAnswersAnApproval(t *testing.T) {
 				for step := range strings.FieldsSeq(c.steps) {
 					switch step {
 					case "ask":
-						m.approval(gate.Approval{Tool: "Bash", Summary: "git push"}, func(a gate.Answer) { allowed = a.Allow })
+						m.approval(session.Approval{Tool: "Bash", Summary: "git push"}, func(a session.Answer) { allowed = a.Allow })
 					case "draw":
 						m.drawn()
 					case "cursor":
@@ -86,7 +85,7 @@ func TestWhenAKeyAnswersAnApproval(t *testing.T) {
 					case "short":
 						time.Sleep(typingPause / 2)
 					case "search":
-						m.search = &search{}
+						m.draft.search = &search{}
 					case "enter":
 						m.press("\r")
 					case "paste":
@@ -106,7 +105,7 @@ func TestWhenAKeyAnswersAnApproval(t *testing.T) {
 func TestAnApprovalShowsEverything(t *testing.T) {
 	m := testModel(t)
 	command := "rm -rf x" + strings.Repeat("\n", 40) + "echo " + strings.Repeat("long", 40) + "end"
-	m.approval(gate.Approval{Tool: "Bash", Summary: command, Elevated: true, Lend: []string{"ssh-agent"}}, nil)
+	m.approval(session.Approval{Tool: "Bash", Summary: command, Elevated: true, Lend: []string{"ssh-agent"}}, nil)
 	got := m.drawn()
 	for _, want := range []string{"rm -rf x", "longend", "elevated", "ssh-agent", "scroll up"} {
 		if !strings.Contains(got, want) {
@@ -125,7 +124,7 @@ func TestSetUpStoresOnlyAName(t *testing.T) {
 	m.opts.Reload = func() (*config.Config, error) { return m.cfg, nil }
 	m.start()
 	m.workers.Wait()
-	m.read(m.mail.next().([]letter))
+	m.read(m.mail.next().([]message))
 	shown := m.drawn()
 	for _, keys := range []string{"5", "localhost\r", "http://127.0.0.1:9/v1\r", "tiny\r", key, "\r", "MADEUP7KEY4IN9CAPITALS\r", "MY_KEY\r"} {
 		m.press(keys)
@@ -141,7 +140,7 @@ func TestSetUpStoresOnlyAName(t *testing.T) {
 			t.Errorf("%q is missing:\n%s\n%s", want, shown, settings)
 		}
 	}
-	if _, recalled := m.history.Find(key, 0); recalled || strings.Contains(shown+string(settings), key) {
+	if _, recalled := m.draft.history.Find(key, 0); recalled || strings.Contains(shown+string(settings), key) {
 		t.Errorf("the key was shown or kept:\n%s\n%s", shown, settings)
 	}
 }
@@ -151,9 +150,9 @@ func TestEndlessOutputTakesBoundedMemory(t *testing.T) {
 	for i := range 10000 {
 		m.sink(event.Event{Type: event.ToolOutput, CallID: fmt.Sprint(i % 2), Text: fmt.Sprintln("line", i)})
 	}
-	letters := m.mail.next().([]letter)
-	if text := letters[1].event.Text; len(letters) != 2 || len(text) > liveBytes || !strings.HasSuffix(text, "line 9999\n") {
-		t.Errorf("%d letters wait, the second of %d bytes", len(letters), len(text))
+	messages := m.mail.next().([]message)
+	if text := messages[1].event.Text; len(messages) != 2 || len(text) > liveBytes || !strings.HasSuffix(text, "line 9999\n") {
+		t.Errorf("%d messages wait, the second of %d bytes", len(messages), len(text))
 	}
 }
 
@@ -163,21 +162,21 @@ func busyModel(t testing.TB, messages int) *model {
 	m.work = &work{label: "Working", isTurn: true, started: time.Now()}
 	for i := range messages / 2 {
 		id := fmt.Sprint(i)
-		m.show(event.Event{Type: event.TextDelta, Text: "Next, **the parser**.\n\n```go\nx := parse(1)\n```\n"})
-		m.show(event.Event{Type: event.Assistant})
-		m.show(event.Event{Type: event.ToolCall, CallID: id, Tool: "Read", Summary: "parser.go"})
-		m.show(event.Event{Type: event.ToolResult, CallID: id, Tool: "Read", Summary: "parser.go", Text: "a\nb"})
+		m.feed.show(event.Event{Type: event.TextDelta, Text: "Next, **the parser**.\n\n```go\nx := parse(1)\n```\n"})
+		m.feed.show(event.Event{Type: event.Assistant})
+		m.feed.show(event.Event{Type: event.ToolCall, CallID: id, Tool: "Read", Summary: "parser.go"})
+		m.feed.show(event.Event{Type: event.ToolResult, CallID: id, Tool: "Read", Summary: "parser.go", Text: "a\nb"})
 		m.drawn()
 	}
-	m.show(event.Event{Type: event.Todos, Tasks: []event.Todo{{Content: "Parse", Status: "in_progress"}, {Content: "Test"}}})
-	m.show(event.Event{Type: event.TextDelta, Text: strings.Repeat("A reply with `code` that is still arriving. ", 6)})
-	m.input.Set("and a draft")
+	m.feed.show(event.Event{Type: event.Todos, Tasks: []event.Todo{{Content: "Parse", Status: "in_progress"}, {Content: "Test"}}})
+	m.feed.show(event.Event{Type: event.TextDelta, Text: strings.Repeat("A reply with `code` that is still arriving. ", 6)})
+	m.draft.input.Set("and a draft")
 	return m
 }
 
 func TestTheFrameFitsAnyTerminal(t *testing.T) {
 	m := busyModel(t, 2)
-	m.input.Set(strings.Repeat("日本語 draft\n", 30))
+	m.draft.input.Set(strings.Repeat("日本語 draft\n", 30))
 	for _, asking := range []bool{false, true} {
 		if asking {
 			m.question("Which?", strings.Fields(strings.Repeat("an-option-that-is-long ", 20)), nil)

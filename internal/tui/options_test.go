@@ -9,7 +9,9 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/event"
+	"belay/internal/session"
 	"belay/internal/testenv"
+	"belay/internal/ui/slash"
 )
 
 func TestAProgramInsideTheInterface(t *testing.T) {
@@ -32,7 +34,9 @@ func TestAProgramInsideTheInterface(t *testing.T) {
 		}
 	}
 	m.opts.Banner = func() string { return "Quest: say hello" }
-	m.opts.Commands = []Command{{Name: "quest", Run: func(_ context.Context, args string) (string, error) { return "**Hint** " + args, nil }}}
+	m.opts.Commands = []slash.Command{{Name: "quest", Args: "ID", Busy: "Working", Run: func(_ context.Context, _ *session.Session, args string) (slash.Reply, error) {
+		return slash.Reply{Text: "**Hint** " + args, Format: slash.Markdown}, nil
+	}}}
 	m.opts.Locked = func(feature string) error {
 		if feature == "mode" || feature == FeatureShell {
 			return errors.New(feature + " is locked")
@@ -43,7 +47,7 @@ func TestAProgramInsideTheInterface(t *testing.T) {
 	t.Cleanup(func() { m.workers.Wait(); _ = m.closeSession() })
 	m.press("/quest two\r/mode plan\r!ls\r/jobs\r")
 	for m.work != nil {
-		m.read(m.mail.next().([]letter))
+		m.read(m.mail.next().([]message))
 		m.advance()
 	}
 	m.switchMode()

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/gate"
+	"belay/internal/session"
 	"belay/internal/tui/markdown"
 	"belay/internal/tui/paint"
 )
 
-// A person puts the gate's questions on the screen. It implements gate.Person.
+// A person puts the gate's questions on the screen. It implements session.Person.
 type person struct{ m *model }
 
 // await has the interface call show, and waits for the answer or for ctx.
@@ -27,8 +27,8 @@ func await[T any](ctx context.Context, m *model, show func(answer func(T))) (T, 
 	}
 }
 
-func (p person) Approve(ctx context.Context, req gate.Approval) (gate.Answer, error) {
-	return await(ctx, p.m, func(answer func(gate.Answer)) { p.m.approval(req, answer) })
+func (p person) Approve(ctx context.Context, req session.Approval) (session.Answer, error) {
+	return await(ctx, p.m, func(answer func(session.Answer)) { p.m.approval(req, answer) })
 }
 
 func (p person) Ask(ctx context.Context, question string, options []string) (string, error) {
@@ -41,49 +41,49 @@ func (m *model) stopTurn() {
 	}
 }
 
-func (m *model) approval(req gate.Approval, answer func(gate.Answer)) {
-	decide := func(a gate.Answer, words string) {
+func (m *model) approval(req session.Approval, answer func(session.Answer)) {
+	decide := func(a session.Answer, words string) {
 		m.out.more(paint.Hang("  "+paint.Grey.On("You:")+"  ", "        ", paint.Plain.Lines(words, m.width-8))...)
 		answer(a)
 	}
-	refuse := func(note string) { decide(gate.Answer{Note: note}, strings.TrimSuffix("no — "+note, " — ")) }
+	refuse := func(note string) { decide(session.Answer{Note: note}, strings.TrimSuffix("no — "+note, " — ")) }
 	question, yes, no := "Allow this?", "yes, once", "no"
 	if req.Tool == "ExitPlan" {
 		question, yes, no = "Leave plan mode and build this?", "yes, build it", "no, keep planning"
 	}
 	f := &form{question: question, cancel: m.stopTurn}
-	f.choices = []choice{{key: "y", label: yes, pick: func() { decide(gate.Answer{Allow: true}, yes) }}}
+	f.choices = []choice{{key: "y", label: yes, pick: func() { decide(session.Answer{Allow: true}, yes) }}}
 	if req.CanAlways {
 		const always = "always, for this exact call"
-		f.choices = append(f.choices, choice{key: "a", label: always, pick: func() { decide(gate.Answer{Allow: true, Always: true}, always) }})
+		f.choices = append(f.choices, choice{key: "a", label: always, pick: func() { decide(session.Answer{Allow: true, Always: true}, always) }})
 	}
 	f.choices = append(f.choices, choice{key: "n", label: no, pick: func() {
 		m.ask(&form{style: byText, question: "No. Anything to tell the model?", placeholder: "Optional; enter sends",
 			write: refuse, cancel: func() { refuse("") }})
 	}})
-	m.approved = req.Detail
-	m.interject(m.request(req), f)
+	m.feed.approved = req.Detail
+	m.interruptWith(m.request(req), f)
 }
 
 // request lays out all of what is to be approved, with nothing cut.
-func (m *model) request(req gate.Approval) []string {
+func (s *screen) request(req session.Approval) []string {
 	sign := paint.Bold.And(paint.Amber).On("◆")
 	if req.Tool == "ExitPlan" {
-		return slices.Concat([]string{sign + paint.Bold.On(" The plan"), ""}, markdown.Render(req.Detail, m.width), []string{""})
+		return slices.Concat([]string{sign + paint.Bold.On(" The plan"), ""}, markdown.Render(req.Detail, s.width), []string{""})
 	}
 	heading := sign + " " + paint.Bold.Line(req.Tool+" needs your approval")
 	if req.Elevated {
 		heading += paint.Amber.On(" · elevated")
 	}
-	lines := append([]string{heading}, m.quoted(req.Summary, paint.Bold)...)
-	if d := paint.NewDiff(req.Detail, m.width, true); d.Files > 0 && slices.Contains([]string{"Write", "Edit", "Patch"}, req.Tool) {
+	lines := append([]string{heading}, s.quoted(req.Summary, paint.Bold)...)
+	if d := paint.NewDiff(req.Detail, s.width, true); d.Files > 0 && slices.Contains([]string{"Write", "Edit", "Patch"}, req.Tool) {
 		lines = append(lines, d.Lines...)
 	} else {
-		lines = append(lines, m.quoted(indentJSON(req.Detail), paint.Plain)...)
+		lines = append(lines, s.quoted(indentJSON(req.Detail), paint.Plain)...)
 	}
 	fact := func(label, text string) {
 		if text != "" {
-			lines = append(lines, paint.Hang("  "+paint.Pad(paint.Grey.On(label), 6), "        ", paint.Plain.Lines(text, m.width-8))...)
+			lines = append(lines, paint.Hang("  "+paint.Pad(paint.Grey.On(label), 6), "        ", paint.Plain.Lines(text, s.width-8))...)
 		}
 	}
 	fact("Why:", req.Why)
@@ -110,5 +110,5 @@ func (m *model) question(question string, options []string, answer func(string))
 	if len(options) == 0 {
 		f.style, f.placeholder = byText, ""
 	}
-	m.interject(body, f)
+	m.interruptWith(body, f)
 }

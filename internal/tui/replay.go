@@ -15,37 +15,38 @@ import (
 	"belay/internal/tui/paint"
 )
 
-// replayed is how many of a resumed conversation's messages are printed again.
-const replayed = 40
+// maxReplayed is how many of a resumed conversation's messages are printed again.
+const maxReplayed = 40
 
 // replay prints the end of a conversation much as it first appeared.
-func (m *model) replay(history []*llm.Message) {
-	if earlier := len(history) - replayed; earlier > 0 {
-		m.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", text.Count(earlier, "earlier message"), m.info.ID))
+func (f *feed) replay(s *session.Session) {
+	history := s.History()
+	if earlier := len(history) - maxReplayed; earlier > 0 {
+		f.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", text.Count(earlier, "earlier message"), s.Info().ID))
 		history = history[earlier:]
 	}
 	var calls []llm.ToolCall
-	turns := m.session.Turns()
+	turns := s.Turns()
 	for _, message := range history {
 		switch message.Role {
 		case llm.User:
-			if prompt := spoken(message.Text, turns); prompt != "" {
-				m.echo(prompt)
+			if prompt := typedPart(message.Text, turns); prompt != "" {
+				f.echo(prompt)
 			}
 		case llm.Assistant:
-			m.out.block(markdown.Render(message.Text, m.width)...)
+			f.out.block(markdown.Render(message.Text, f.width)...)
 			calls = message.Calls
 		}
 		for _, result := range message.Results {
 			if i := slices.IndexFunc(calls, func(c llm.ToolCall) bool { return c.ID == result.ID }); i >= 0 {
-				m.replayCall(calls[i], result)
+				f.replayCall(calls[i], result)
 			}
 		}
 	}
 }
 
-// spoken gives the person's words in a message that may start with belay's notes to the model.
-func spoken(text string, turns []session.TurnInfo) string {
+// typedPart gives the person's words in a message that may start with belay's notes to the model.
+func typedPart(text string, turns []session.TurnInfo) string {
 	if !strings.HasPrefix(text, "[belay]") {
 		return text
 	}
@@ -57,7 +58,7 @@ func spoken(text string, turns []session.TurnInfo) string {
 	return ""
 }
 
-func (m *model) replayCall(made llm.ToolCall, result llm.ToolResult) {
+func (f *feed) replayCall(made llm.ToolCall, result llm.ToolResult) {
 	var args struct {
 		Command, Pattern, URL, Name string
 		Path                        string `json:"file_path"`
@@ -69,6 +70,6 @@ func (m *model) replayCall(made llm.ToolCall, result llm.ToolResult) {
 	if result.Failed {
 		sign = paint.Red.On("✗")
 	}
-	m.keep(c)
-	m.out.item(m.heading(c, sign, ""))
+	f.keep(c)
+	f.out.item(f.heading(c, sign, ""))
 }

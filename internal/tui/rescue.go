@@ -15,8 +15,8 @@ var rescueScript string
 // Bubble Tea recovers its own goroutines, but a panic on any other ends the
 // process with no deferred call run, so the job falls to a second process. If
 // that cannot be started, the interface does without.
-func rescueTerminal(in, out *os.File) (standDown func()) {
-	standDown = func() {}
+func rescueTerminal(in, out *os.File) (stopRescue func()) {
+	stopRescue = func() {}
 	syscall.ForkLock.RLock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -25,7 +25,7 @@ func rescueTerminal(in, out *os.File) (standDown func()) {
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		return standDown
+		return stopRescue
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "crash"), os.NewFile(uintptr(pair[1]), "crash")
 	defer ours.Close()
@@ -34,7 +34,7 @@ func rescueTerminal(in, out *os.File) (standDown func()) {
 	// user's shell gets the terminal back only once it is restored.
 	_ = syscall.SetsockoptInt(pair[0], syscall.SOL_SOCKET, syscall.SO_SNDBUF, 1)
 	if debug.SetCrashOutput(ours, debug.CrashOptions{}) != nil {
-		return standDown
+		return stopRescue
 	}
 
 	cmd := exec.Command("/bin/sh", "-c", rescueScript)
@@ -42,7 +42,7 @@ func rescueTerminal(in, out *os.File) (standDown func()) {
 	cmd.Stdin, cmd.Stdout, cmd.ExtraFiles = in, out, []*os.File{theirs}
 	if cmd.Start() != nil {
 		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
-		return standDown
+		return stopRescue
 	}
 	return func() {
 		_ = cmd.Process.Kill()

@@ -6,8 +6,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
-
-	"belay/internal/tui/paint"
 )
 
 // A scrollback queues finished lines for the terminal. Bubble Tea runs commands
@@ -64,29 +62,3 @@ func (s *scrollback) flush() tea.Cmd {
 	s.lines, s.waiting, s.query, s.busy = nil, nil, false, true
 	return tea.Sequence(tea.Println(text.String()), func() tea.Msg { return done })
 }
-
-// marked lays out untrusted text behind a one-cell sign.
-func (m *model) marked(sign string, style paint.Style, text string) []string {
-	return paint.Hang(sign+" ", "  ", style.Lines(text, m.width-2))
-}
-
-func (m *model) say(text string) { m.out.block(paint.Plain.Lines(text, m.width)...) }
-
-func (m *model) note(text string) { m.out.item(m.marked(paint.Grey.On("·"), paint.Grey, text)...) }
-
-func (m *model) warn(text string) { m.out.item(m.marked(paint.Amber.On("!"), paint.Amber, text)...) }
-
-func (m *model) fail(err error) {
-	m.out.block(m.marked(paint.Red.On("✗"), paint.Red, err.Error())...)
-}
-
-func (m *model) announce(text string) {
-	m.out.block(m.marked(paint.Purple.On("★"), paint.Purple, text)...)
-}
-
-// echo prints what the person sent.
-func (m *model) echo(text string) {
-	m.out.block(elide(m.marked(promptSign(), paint.Bold, text), 40, "")...)
-}
-
-func promptSign() string { return paint.Bold.And(paint.Blue).On("›") }

@@ -13,21 +13,21 @@ type search struct {
 	skip  int // matches passed over with Ctrl-R
 }
 
-func (s *search) key(key tea.KeyPressMsg, m *model) {
+func (s *search) key(key tea.KeyPressMsg, d *draft) {
 	switch key.String() {
 	case "ctrl+r", "up":
-		if _, ok := m.history.Find(s.query.Text(), s.skip+1); ok {
+		if _, ok := d.history.Find(s.query.Text(), s.skip+1); ok {
 			s.skip++
 		}
 	case "ctrl+s", "down":
 		s.skip = max(s.skip-1, 0)
 	case "enter", "tab":
-		if text, ok := m.history.Find(s.query.Text(), s.skip); ok {
-			m.input.Set(text)
+		if text, ok := d.history.Find(s.query.Text(), s.skip); ok {
+			d.input.Set(text)
 		}
-		m.search = nil
+		d.search = nil
 	case "esc", "ctrl+c", "ctrl+g":
-		m.search = nil
+		d.search = nil
 	default:
 		s.query.Key(key)
 		s.skip = 0
@@ -37,7 +37,7 @@ func (s *search) key(key tea.KeyPressMsg, m *model) {
 func (s *search) draw(f *frame, m *model) {
 	f.field(paint.Blue.On("search history:"), &s.query, "", m.width, 1)
 	match := []string{paint.Grey.On("no match")}
-	if text, ok := m.history.Find(s.query.Text(), s.skip); ok {
+	if text, ok := m.draft.history.Find(s.query.Text(), s.skip); ok {
 		match = elide(paint.Plain.Lines(text, m.width-2), 3, "")
 	}
 	f.add(paint.Indent("  ", match)...)

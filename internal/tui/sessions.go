@@ -3,12 +3,9 @@ package tui
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"belay/internal/config"
 	"belay/internal/session"
-	"belay/internal/text"
 )
 
 // openFirst opens the session that the caller asked for.
@@ -55,10 +52,10 @@ func (m *model) closeSession() error {
 
 func (m *model) adopt(s *session.Session) {
 	m.session, m.info = s, s.Info()
-	m.todos, m.finished, m.expanded = nil, nil, 0
-	if history := s.History(); len(history) > 0 {
+	m.feed = feed{screen: m.screen}
+	if len(s.History()) > 0 {
 		m.note("Resumed session " + m.info.ID + ".")
-		m.replay(history)
+		m.feed.replay(s)
 	}
 }
 
@@ -89,37 +86,6 @@ func (m *model) switchTo(id string, done func(error)) {
 				m.note("This is a new conversation.")
 			}
 			done(errors.Join(closeErr, err))
-		}
-	})
-}
-
-func (m *model) restart(_ string, done func(error)) { m.switchTo("", done) }
-
-func (m *model) resume(args string, done func(error)) {
-	dataDir, dir, current := m.cfg.DataDir, m.cfg.Dir, m.info.ID
-	m.do("Looking", func(context.Context) func() {
-		stored, err := session.List(dataDir, dir)
-		var choices []choice
-		for _, s := range stored {
-			if s.ID != current && strings.HasPrefix(s.ID, args) {
-				choices = append(choices, choice{
-					label: s.Updated.Local().Format("Jan _2 15:04") + "  " + text.Count(s.Turns, "turn"),
-					about: text.FirstLine(s.Prompt),
-					pick:  func() { m.switchTo(s.ID, done) },
-				})
-			}
-		}
-		return func() {
-			switch {
-			case err != nil:
-				done(err)
-			case args != "" && len(choices) == 0:
-				done(fmt.Errorf("this directory has no other session %q; /resume alone lists them", args))
-			case args != "" && len(choices) == 1:
-				choices[0].pick()
-			default:
-				m.choose("Go on with which session?", choices, "this directory has no other session", done)
-			}
 		}
 	})
 }

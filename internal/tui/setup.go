@@ -18,7 +18,7 @@ func (m *model) setUp() {
 	}
 	choices = append(choices, choice{label: "other", about: "any OpenAI-compatible server, local or not", pick: m.askServer})
 	body := paint.Plain.Lines("No model is set up yet. To see belay work without one, leave and run `belay demo`.", m.width)
-	m.interject(body, &form{style: byNumber, question: "Which provider?", choices: choices, cancel: m.abandonSetUp})
+	m.interruptWith(body, &form{style: byNumber, question: "Which provider?", choices: choices, cancel: m.abandonSetUp})
 }
 
 func (m *model) abandonSetUp() { m.leave(config.ErrNoModel) }

@@ -16,7 +16,7 @@ func (m *model) start() {
 	}
 	m.out.more(paint.Wrap(paint.Bold.On("belay")+paint.Grey.Line(" "+m.opts.Version+" · "+dir), m.width)...)
 	m.query()
-	if err := m.history.Load(m.historyPath()); err != nil {
+	if err := m.draft.history.Load(m.historyPath()); err != nil {
 		m.warn("The history cannot be read: " + err.Error())
 	}
 	if prompt := strings.TrimSpace(m.opts.Prompt); prompt != "" {
@@ -32,7 +32,7 @@ func (m *model) start() {
 func (m *model) askTrust() {
 	body := []string{paint.Bold.And(paint.Amber).On("◆") + paint.Bold.On(" This project has settings of its own")}
 	body = append(body, barred(paint.Plain.Lines(m.cfg.Grants(), m.width-4))...)
-	m.interject(body, &form{
+	m.interruptWith(body, &form{
 		question: "Trust them? belay asks again if they change.",
 		choices: []choice{
 			{key: "y", label: "yes, trust them", pick: func() { m.reopen(m.cfg.Pin(), "Trusted. `belay trust --revoke` takes it back.") }},

@@ -1,9 +1,3 @@
-// Package tui is the interactive face of a session. It renders inline: what is
-// finished goes into the terminal's own scrollback and is forgotten, and only a
-// small frame below it is ever drawn again.
-//
-// All state belongs to Bubble Tea's goroutine. The session runs on others, and
-// reaches that state through one ordered mailbox.
 package tui
 
 import (
@@ -18,6 +12,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/session"
+	"belay/internal/ui/slash"
 )
 
 // Options say what to run, and where.
@@ -44,7 +39,7 @@ type Options struct {
 	// Observe sees every event in order. The session waits for it.
 	Observe event.Sink
 	// Commands are further slash commands.
-	Commands []Command
+	Commands []slash.Command
 	// Banner gives a line to show above the input, or "". It is called for each
 	// frame, so it must be quick, and safe beside Observe.
 	Banner func() string
@@ -61,13 +56,6 @@ const (
 	FeatureShell  = "shell"    // !cmd
 	FeatureCustom = "commands" // custom commands
 )
-
-// A Command is a slash command that the caller adds.
-type Command struct {
-	Name, Description string
-	// Run returns Markdown to show. It is called between turns, and may block.
-	Run func(ctx context.Context, args string) (string, error)
-}
 
 // Run shows the interface until the person leaves, and then returns nil. When
 // ctx ends or SIGINT arrives it returns context.Canceled. However it ends, the
@@ -86,10 +74,10 @@ func Run(ctx context.Context, o Options) error {
 	signal.Notify(interrupts, os.Interrupt)
 	go m.listen(interrupts)
 
-	standDown := rescueTerminal(o.In, o.Out)
+	stopRescue := rescueTerminal(o.In, o.Out)
 	_, err := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithEnvironment(env),
 		tea.WithColorProfile(profile), tea.WithoutSignalHandler()).Run()
-	standDown()
+	stopRescue()
 	signal.Stop(interrupts)
 
 	if ctx.Err() != nil {

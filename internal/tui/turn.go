@@ -15,7 +15,7 @@ import (
 
 func (m *model) turn(text string) {
 	m.echo(text)
-	s, prompt := m.session, m.unfold(text)
+	s, prompt := m.session, m.draft.unfold(text)
 	m.do("Working", func(ctx context.Context) func() {
 		report := s.Turn(ctx, prompt)
 		stopped := ctx.Err() != nil
@@ -25,10 +25,10 @@ func (m *model) turn(text string) {
 }
 
 func (m *model) endTurn(report event.Report, stopped bool) {
-	m.settle()
-	if len(m.todos) > 0 {
-		m.out.block(m.todoLines(len(m.todos))...)
-		m.todos = nil
+	m.feed.settle()
+	if len(m.feed.todos) > 0 {
+		m.out.block(m.feed.todoLines(len(m.feed.todos))...)
+		m.feed.todos = nil
 	}
 	switch {
 	case report.Outcome == event.Interrupted:
@@ -44,7 +44,7 @@ func (m *model) endTurn(report event.Report, stopped bool) {
 	unread := last(m.steers, len(m.session.Unread()))
 	m.steers = nil
 	if stopped || report.Outcome != event.Success {
-		m.giveBack(unread)
+		m.draft.giveBack(unread)
 	} else if len(unread) > 0 {
 		m.queue = slices.Insert(m.queue, 0, strings.Join(unread, "\n\n"))
 	}
@@ -52,7 +52,7 @@ func (m *model) endTurn(report event.Report, stopped bool) {
 }
 
 // summary says what a turn changed, and what undo would cover.
-func (m *model) summary(report event.Report) []string {
+func (s *screen) summary(report event.Report) []string {
 	const named = 8
 	var c event.Changes
 	if report.Changes != nil {
@@ -72,9 +72,9 @@ func (m *model) summary(report event.Report) []string {
 	if took := time.Duration(report.DurationMS) * time.Millisecond; took >= time.Second {
 		text += paint.Grey.On(" · " + took.Round(time.Second).String())
 	}
-	lines := paint.Wrap(text, m.width-2)
+	lines := paint.Wrap(text, s.width-2)
 	for _, caveat := range c.Caveats {
-		lines = append(lines, paint.Grey.Lines(caveat, m.width-2)...)
+		lines = append(lines, paint.Grey.Lines(caveat, s.width-2)...)
 	}
 	return paint.Hang(paint.Grey.On("─")+" ", "  ", lines)
 }
@@ -94,7 +94,7 @@ func (m *model) shell(text, command string) {
 		output, exit, err := s.Shell(ctx, command)
 		stopped := ctx.Err() != nil
 		return func() {
-			m.settle()
+			m.feed.settle()
 			output = withoutExit(output, &exit)
 			m.out.more(m.quoted(output, paint.Plain)...)
 			switch {

@@ -12,6 +12,7 @@ import (
 	"belay/internal/text"
 	"belay/internal/tui/editor"
 	"belay/internal/tui/paint"
+	"belay/internal/ui/report"
 )
 
 // Work that ends sooner than this is never drawn, so that the frame does not flicker.
@@ -79,7 +80,7 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) drawReply(f *frame) {
-	if lines := m.reply.Pending(m.width); m.replying {
+	if lines := m.feed.reply.Pending(m.width); m.feed.replying {
 		f.add(lines...)
 	} else {
 		f.section(lines...)
@@ -91,12 +92,12 @@ func (m *model) drawWork(f *frame) {
 	if w == nil || !w.isTurn && time.Since(w.started) < settleTime {
 		return
 	}
-	f.add(m.outputLines(w.output, m.height/3)...)
+	f.add(m.feed.outputLines(m.feed.shellOutput, m.height/3)...)
 	var calls []string
-	for _, c := range m.running {
+	for _, c := range m.feed.running {
 		if time.Since(c.started) >= settleTime {
-			calls = append(calls, m.heading(c, paint.Blue.On("•"), ""))
-			calls = append(calls, m.outputLines(c.output, max(m.height/4/len(m.running), 1))...)
+			calls = append(calls, m.feed.heading(c, paint.Blue.On("•"), ""))
+			calls = append(calls, m.feed.outputLines(c.output, max(m.height/4/len(m.feed.running), 1))...)
 		}
 	}
 	if m.out.inList {
@@ -110,16 +111,16 @@ func (m *model) drawWork(f *frame) {
 	label := w.label
 	if w.stopping {
 		label = "Stopping"
-	} else if m.thought != "" {
+	} else if m.feed.thought != "" {
 		label = "Thinking"
 	}
 	spokes := []rune(spinner)
-	f.section(paint.Blue.On(string(spokes[int(took/beat)%len(spokes)])) + " " + label +
+	f.section(paint.Blue.On(string(spokes[int(took/spinnerStep)%len(spokes)])) + " " + label +
 		paint.Grey.On(" · "+took.Truncate(time.Second).String()+" · esc interrupts"))
-	if m.thought != "" {
-		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(m.thought, m.width-2), 2))...)
+	if m.feed.thought != "" {
+		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(m.feed.thought, m.width-2), 2))...)
 	}
-	f.add(m.todoLines(max(m.height/4, 2))...)
+	f.add(m.feed.todoLines(max(m.height/4, 2))...)
 	for _, content := range last(slices.Concat(m.steers, m.queue), 3) {
 		f.add(paint.Grey.Line("  ↳ next: " + text.FirstLine(content)))
 	}
@@ -132,19 +133,19 @@ func (m *model) drawInput(f *frame) {
 			f.add(paint.Purple.Line(banner))
 		}
 	}
-	if m.search != nil {
-		m.search.draw(f, m)
+	if m.draft.search != nil {
+		m.draft.search.draw(f, m)
 		return
 	}
 	placeholder := "Say what to do, or / for commands"
 	if m.work != nil && m.work.isTurn {
 		placeholder = "Type to steer"
 	}
-	f.field(promptSign(), &m.input, placeholder, m.width, m.height/2)
+	f.field(promptSign(), &m.draft.input, placeholder, m.width, m.height/2)
 	f.add("")
 	switch {
-	case len(m.menu.items) > 0:
-		f.add(m.menu.lines(min(6, m.height/3))...)
+	case len(m.draft.menu.items) > 0:
+		f.add(m.draft.menu.lines(min(6, m.height/3))...)
 	case m.hint != "":
 		f.add("  " + paint.Amber.Line(m.hint))
 	case m.session != nil:
@@ -172,7 +173,7 @@ func (m *model) statusLines() []string {
 	if percent >= 75 {
 		used = paint.Amber
 	}
-	spent := fmt.Sprintf("tokens ↑%s ↓%s", amount(info.Usage.InputTokens), amount(info.Usage.OutputTokens))
+	spent := fmt.Sprintf("tokens ↑%s ↓%s", report.Tokens(info.Usage.InputTokens), report.Tokens(info.Usage.OutputTokens))
 	if info.CostUSD != nil {
 		spent += " · " + llm.Dollars(*info.CostUSD)
 	}

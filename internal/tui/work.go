@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"belay/internal/prompts"
+	"belay/internal/ui/slash"
 )
 
-const beat = 100 * time.Millisecond // of the spinner
+const spinnerStep = 100 * time.Millisecond
 
 // A work is the one slow thing that is going on: a turn, an undo, a compaction.
 type work struct {
@@ -19,7 +20,6 @@ type work struct {
 	cancel   context.CancelFunc
 	stopping bool
 	isTurn   bool
-	output   string // the end of a !command's
 }
 
 // spawn runs job on a goroutine, and then what it returns on the interface's.
@@ -39,11 +39,11 @@ func (m *model) spawn(job func() (then func())) {
 func (m *model) do(label string, job func(context.Context) (then func())) {
 	ctx, cancel := context.WithCancel(m.ctx)
 	w := &work{label: label, started: time.Now(), cancel: cancel}
-	m.work = w
+	m.work, m.feed.interrupted = w, false
 	var spin func()
 	spin = func() {
 		if m.work == w {
-			m.after(beat, spin)
+			m.after(spinnerStep, spin)
 		}
 	}
 	spin()
@@ -52,36 +52,29 @@ func (m *model) do(label string, job func(context.Context) (then func())) {
 		then := job(ctx)
 		return func() {
 			m.work = nil
-			m.files.stale = true
+			m.draft.files.stale = true
 			then()
 		}
 	})
 }
 
 func (m *model) interrupt() {
-	m.work.stopping = true
+	m.work.stopping, m.feed.interrupted = true, true
 	m.work.cancel()
-	m.giveBack(m.queue)
+	m.draft.giveBack(m.queue)
 	m.queue = nil
-}
-
-// giveBack returns input that was never acted on to the editor.
-func (m *model) giveBack(texts []string) {
-	if len(texts) > 0 {
-		m.input.Set(strings.TrimSpace(strings.Join(append(texts, m.input.Text()), "\n")))
-	}
 }
 
 // submit takes a line from the person. During a turn, a message steers it, and
 // a command that would disturb it waits.
 func (m *model) submit(text string) {
 	name, args, isCommand := prompts.SplitCommand(text)
-	switch b, isBuiltin := findBuiltin(name); {
-	case isBuiltin && b.anyTime && m.work != nil && m.work.isTurn:
-		m.runBuiltin(b, text, args)
+	switch c, isBuiltin := slash.Find(m.commands(), name); {
+	case isBuiltin && c.AnyTime && m.work != nil && m.work.isTurn:
+		m.command(name, text, args)
 	case !isCommand && text[0] != '!' && m.work != nil && m.work.isTurn && !m.work.stopping:
 		m.steers = append(m.steers, text)
-		m.session.Steer(m.unfold(text))
+		m.session.Steer(m.draft.unfold(text))
 	default:
 		m.queue = append(m.queue, text)
 	}
@@ -95,7 +88,7 @@ func (m *model) advance() {
 		if name, args, ok := prompts.SplitCommand(text); ok {
 			m.command(name, text, args)
 		} else if command, ok := strings.CutPrefix(text, "!"); ok {
-			m.shell(text, strings.TrimSpace(m.unfold(command)))
+			m.shell(text, strings.TrimSpace(m.draft.unfold(command)))
 		} else {
 			m.turn(text)
 		}
