@@ -150,7 +150,8 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 		return nil, nil
 	}
 	if kind == secret.Settings { // worth restoring, without the lines that are credentials
-		if data, n.Scrubbed = scrub(data); size >= looseSize || len(data) >= looseSize || kind.IsSecret(data) {
+		editable := secret.CanScrub(data)
+		if data, n.Scrubbed = scrub(data); size >= looseSize || len(data) >= looseSize || !editable {
 			n.Gap, n.Scrubbed = secretFile, false // too large to be sure of, or in an encoding that scrub cannot edit
 			return nil, nil
 		}

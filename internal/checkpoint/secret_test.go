@@ -12,16 +12,17 @@ const password = "q7Zk2Vw9XmP4tR8sLc"
 func TestNoSecretIsStored(t *testing.T) {
 	const key = `printf -- '-----BEGIN PRIVATE KEY-----\n` + password + `\n' >`
 	for name, c := range map[string]struct{ setup, damage string }{
-		"by name":           {"echo " + password + " | tee .env app/credentials.json", "echo " + password + " >.env.new"},
-		"by content":        {key + "tls.pem", "mv tls.pem notes"},
-		"by settings":       {"echo " + password + " >app/vault.txt", "touch app/vault.txt"},
-		"a hard link":       {"echo " + password + " >z.p12; ln z.p12 before", "ln z.p12 after; echo more >>after"},
-		"a link from home":  {"echo " + password + " >~/.netrc; ln ~/.netrc plain; " + key + "~/k; ln ~/k other", "true"},
-		"a link's target":   {"echo " + password + " >app/prod; ln -s app/prod .env", "true"},
-		"a renamed parent":  {"mkdir .kube; echo " + password + " >.kube/config", "mv .kube plain"},
-		"a renamed secret":  {"echo " + password + " >.env", "mv .env plain"},
-		"git's credentials": {"git init -q; git remote add o https://me:" + password + "@example.com/r", "git config http.extraheader 'Authorization: Bearer " + password + "'"},
-		"npm's token":       {"echo //example.com/:_authToken=" + password + " >.npmrc", "true"},
+		"by name":                           {"echo " + password + " | tee .env app/credentials.json", "echo " + password + " >.env.new"},
+		"by content":                        {key + "tls.pem", "mv tls.pem notes"},
+		"by settings":                       {"echo " + password + " >app/vault.txt", "touch app/vault.txt"},
+		"a hard link":                       {"echo " + password + " >z.p12; ln z.p12 before", "ln z.p12 after; echo more >>after"},
+		"a link from home":                  {"echo " + password + " >~/.netrc; ln ~/.netrc plain; " + key + "~/k; ln ~/k other", "true"},
+		"a link's target":                   {"echo " + password + " >app/prod; ln -s app/prod .env", "true"},
+		"a renamed parent":                  {"mkdir .kube; echo " + password + " >.kube/config", "mv .kube plain"},
+		"a renamed secret":                  {"echo " + password + " >.env", "mv .env plain"},
+		"git's credentials":                 {"git init -q; git remote add o https://me:" + password + "@example.com/r", "git config http.extraheader 'Authorization: Bearer " + password + "'"},
+		"a file that scrubbing cannot edit": {`printf 'fund=false\r_authToken=` + password + `\r' >.npmrc`, "true"},
+		"npm's token":                       {"echo //example.com/:_authToken=" + password + " >.npmrc", "true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

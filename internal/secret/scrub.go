@@ -24,6 +24,12 @@ func Scrub(text string) (clean string, credentials []string) {
 	return b.String(), credentials
 }
 
+// CanScrub reports whether Scrub leaves no credential in content. It edits ASCII lines, so it misses those in UTF-16.
+func CanScrub(content []byte) bool {
+	clean, _ := Scrub(string(content))
+	return !Settings.IsSecret([]byte(clean))
+}
+
 // credentialIn returns the value of a line that assigns a credential.
 func credentialIn(line string) string {
 	line = strings.TrimLeft(line, " \t#;")

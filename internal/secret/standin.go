@@ -8,11 +8,9 @@ import (
 // StandIn returns what commands see in place of a secret file. Settings lose only their credentials, so that
 // the tool still works. Any other file becomes a Placeholder.
 func StandIn(path string, kind Kind, content []byte) []byte {
-	if kind == Settings {
-		// Scrub edits ASCII lines, so it leaves the credentials of a UTF-16 file where they are.
-		if clean, _ := Scrub(string(content)); !Settings.IsSecret([]byte(clean)) {
-			return []byte(clean)
-		}
+	if kind == Settings && CanScrub(content) {
+		clean, _ := Scrub(string(content))
+		return []byte(clean)
 	}
 	return Placeholder(path)
 }
