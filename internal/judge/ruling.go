@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"belay/internal/llm"
+	"belay/internal/text"
 )
 
 // The outcomes of asking. The first three are the model's verdicts.
@@ -113,9 +114,4 @@ func parseVerdict(text string) (Ruling, error) {
 	return r, nil
 }
 
-func clip(text string, limit int) string {
-	if text = strings.TrimSpace(text); len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
+func clip(s string, limit int) string { return text.Shorten(strings.TrimSpace(s), limit) }

@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/policy"
 	"belay/internal/shell"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -283,10 +284,4 @@ func (s *Set) Hides(path string) bool {
 }
 
 // brief shortens text for a message.
-func brief(text string) string {
-	const most = 120
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "…"
-	}
-	return text
-}
+func brief(s string) string { return text.Shorten(s, 120) }

@@ -37,26 +37,30 @@ func TryLock(path string, patience time.Duration) (*Lock, error) {
 	})
 }
 
+// lockFile starts again whenever the last holder has removed the file or its directory.
 func lockFile(path string, take func(*flock.Flock) (bool, error)) (*Lock, error) {
-	if err := MkdirAll(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	l := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE))
-	locked, err := take(l)
-	if _, statErr := os.Lstat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) && errors.Is(statErr, fs.ErrNotExist) {
-		return lockFile(path, take) // the last holder has just removed the directory
-	} else if err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, &fs.PathError{Op: "lock", Path: path, Err: ErrLocked}
-	}
-	// A lock on a file that its last holder removed excludes nobody.
-	opened, _ := l.Stat()
-	if named, _ := os.Stat(path); !os.SameFile(opened, named) {
+	const maxMissing = 100 // a dangling link would be missing for ever
+	for missing := 0; ; {
+		if err := MkdirAll(filepath.Dir(path)); err != nil {
+			return nil, err
+		}
+		l := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE))
+		switch locked, err := take(l); {
+		case errors.Is(err, fs.ErrNotExist) && missing < maxMissing:
+			missing++
+			continue
+		case err != nil:
+			return nil, err
+		case !locked:
+			return nil, &fs.PathError{Op: "lock", Path: path, Err: ErrLocked}
+		}
+		// A lock on a file that no longer has the name excludes nobody.
+		opened, _ := l.Stat()
+		if named, _ := os.Stat(path); os.SameFile(opened, named) {
+			return &Lock{l}, nil
+		}
 		l.Close()
-		return lockFile(path, take)
 	}
-	return &Lock{l}, nil
 }
 
 // Locked reports whether somebody holds the lock on path.

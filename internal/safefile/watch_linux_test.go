@@ -10,30 +10,25 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"belay/internal/testenv"
+)
 
 func watching(t testing.TB) (*Watcher, string) {
 	t.Helper()
 	w := NewWatcher(func(err error) { t.Error(err) })
 	t.Cleanup(func() { w.Close() })
 	dir := t.TempDir()
-	must(t, w.Add(dir))
+	testenv.Must(t, w.Add(dir))
 	return w, dir
 }
 
 func TestDrainSeesAllThatCameBefore(t *testing.T) {
 	w, dir := watching(t)
 	a, b, sub := filepath.Join(dir, "a"), filepath.Join(dir, "b\n"), filepath.Join(dir, "sub")
-	must(t, os.WriteFile(a, []byte("x"), 0o600))
-	must(t, os.Rename(a, b))
-	must(t, os.Mkdir(sub, 0o700))
+	testenv.Must(t, os.WriteFile(a, []byte("x"), 0o600))
+	testenv.Must(t, os.Rename(a, b))
+	testenv.Must(t, os.Mkdir(sub, 0o700))
 	want := []Event{
 		{Path: a, Created: true}, {Path: a}, {Path: a, Removed: true},
 		{Path: b, Created: true}, {Path: sub, Dir: true, Created: true},
@@ -49,11 +44,11 @@ func TestDrainSeesAllThatCameBefore(t *testing.T) {
 func TestAddFollowsARenameAndNoLink(t *testing.T) {
 	w, dir := watching(t)
 	from, to := filepath.Join(dir, "from"), filepath.Join(dir, "to")
-	must(t, os.Mkdir(from, 0o700))
-	must(t, w.Add(from))
-	must(t, os.Rename(from, to))
-	must(t, w.Add(to))
-	must(t, os.Symlink(to, filepath.Join(to, "link")))
+	testenv.Must(t, os.Mkdir(from, 0o700))
+	testenv.Must(t, w.Add(from))
+	testenv.Must(t, os.Rename(from, to))
+	testenv.Must(t, w.Add(to))
+	testenv.Must(t, os.Symlink(to, filepath.Join(to, "link")))
 	if got, _ := w.Drain(); !slices.Contains(got, Event{Path: filepath.Join(to, "link"), Created: true}) {
 		t.Errorf("no event under the new name: %v", got)
 	}
@@ -64,16 +59,16 @@ func TestAddFollowsARenameAndNoLink(t *testing.T) {
 
 func TestOverflowIsReported(t *testing.T) {
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
-	must(t, err)
+	testenv.Must(t, err)
 	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	must(t, err)
+	testenv.Must(t, err)
 	w, dir := watching(t)
 	names := []string{filepath.Join(dir, "a"), filepath.Join(dir, "b")}
 	for _, name := range names {
-		must(t, os.WriteFile(name, nil, 0o600))
+		testenv.Must(t, os.WriteFile(name, nil, 0o600))
 	}
 	for i := range limit {
-		must(t, os.Chmod(names[i%2], 0o600))
+		testenv.Must(t, os.Chmod(names[i%2], 0o600))
 	}
 	if _, overflow := w.Drain(); !overflow {
 		t.Error("no overflow")
@@ -89,12 +84,24 @@ func TestWait(t *testing.T) {
 	}
 	done := make(chan error)
 	go func() { done <- w.Wait(t.Context()) }()
-	must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o700))
-	must(t, <-done)
+	testenv.Must(t, os.Mkdir(filepath.Join(dir, "sub"), 0o700))
+	testenv.Must(t, <-done)
 	w.Drain()
 	go func() { done <- w.Wait(t.Context()) }()
 	w.Close()
 	if err := <-done; !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("closed: %v", err)
+	}
+}
+
+func TestAStoppedWatcherAsksForAWalk(t *testing.T) {
+	w, dir := watching(t)
+	if _, overflow := w.Drain(); overflow || !w.Active() {
+		t.Error("a new watcher asks for a walk")
+	}
+	w.Close()
+	testenv.Must(t, w.Add(dir))
+	if _, overflow := w.Drain(); !overflow || w.Active() {
+		t.Error("a stopped watcher claims that nothing changed")
 	}
 }

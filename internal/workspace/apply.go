@@ -46,10 +46,10 @@ func (w *Workspace) Load(p Path) (Image, error) {
 	if err := w.policy().CheckWrite(p.real); err != nil {
 		return Image{}, err
 	}
-	return load(w.policy().HostPath(p.real), p.real, func(f *safefile.File) error { return w.vet(f, p.names...) })
+	return load(w.policy().HostPath(p.real), p.real, func(f *safefile.File) error { return w.refuseSecret(f, p.names...) })
 }
 
-func load(host, name string, vet func(*safefile.File) error) (Image, error) {
+func load(host, name string, refuseSecret func(*safefile.File) error) (Image, error) {
 	dir, err := safefile.OpenDir(filepath.Dir(host))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Image{}, nil
@@ -70,8 +70,8 @@ func load(host, name string, vet func(*safefile.File) error) (Image, error) {
 		return Image{}, pathError(name, err)
 	}
 	defer f.Close()
-	if vet != nil {
-		if err := vet(f); err != nil {
+	if refuseSecret != nil {
+		if err := refuseSecret(f); err != nil {
 			return Image{}, err
 		}
 	}
@@ -101,10 +101,10 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 		return fmt.Errorf("nothing was changed, because the intent could not be recorded: %w", err)
 	}
 	defer lock.Unlock()
-	if err = w.carryOut(in, changes); err == nil {
+	if err = w.write(in, changes); err == nil {
 		return drop(lock, len(changes) > 1)
 	}
-	if _, undoErr := in.rollBack(w.reached); undoErr != nil {
+	if _, undoErr := in.rollBack(w.afterStep); undoErr != nil {
 		return fmt.Errorf("%w; and taking back the files written so far failed (%w), so belay tries again at its next start", err, undoErr)
 	}
 	return errors.Join(fmt.Errorf("nothing was changed: %w", err), drop(lock, true))
@@ -134,8 +134,8 @@ func (w *Workspace) intend(changes []Change) (*intent, error) {
 	return in, nil
 }
 
-func (w *Workspace) carryOut(in *intent, changes []Change) error {
-	if err := w.reached("recorded"); err != nil {
+func (w *Workspace) write(in *intent, changes []Change) error {
+	if err := w.afterStep("recorded"); err != nil {
 		return err
 	}
 	for _, host := range in.Dirs {
@@ -154,14 +154,14 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 			continue
 		}
 		err := safefile.InParent(s.Host, func(dir safefile.Dir, base string) error {
-			// A rename would not ask, as a write does.
+			// A rename ignores the file's own mode, so check it as a write would.
 			if s.Before.Exists && errors.Is(unix.Faccessat(int(dir), base, unix.W_OK, 0), unix.EACCES) {
 				return fmt.Errorf("the file is read-only (mode %o); chmod it first if it is meant to change", s.Before.Mode)
 			}
 			return stage(dir, s.Temp, changes[i].Data, s.Before)
 		})
 		if err == nil {
-			err = w.reached("staged")
+			err = w.afterStep("staged")
 		}
 		if err != nil {
 			return pathError(s.Name, err)
@@ -178,7 +178,7 @@ func (w *Workspace) carryOut(in *intent, changes []Change) error {
 		in.begun = i + 1
 		err = safefile.InParent(s.Host, func(dir safefile.Dir, base string) error { return commit(dir, s.Temp, base, changes[i].Delete) })
 		if err == nil {
-			err = w.reached("renamed")
+			err = w.afterStep("renamed")
 		}
 		if err != nil {
 			return pathError(s.Name, err)

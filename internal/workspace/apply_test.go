@@ -83,7 +83,7 @@ func TestFailureAtAnyStepChangesNothing(t *testing.T) {
 	for at := 1; ; at++ {
 		w, base := patchBase(t)
 		n := 0
-		w.reached = func(string) error {
+		w.afterStep = func(string) error {
 			if n++; n == at {
 				return syscall.ENOSPC
 			}
@@ -122,7 +122,7 @@ func TestChild(t *testing.T) {
 	}
 	w := openAt(t, base)
 	left, _ := strconv.Atoi(os.Getenv("CHILD_STEP"))
-	w.reached = func(string) error {
+	w.afterStep = func(string) error {
 		if left--; left == 0 {
 			must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 			select {}
@@ -189,7 +189,7 @@ func TestRecoverKeepsAPersonsChange(t *testing.T) {
 
 func TestRecoverLeavesALiveIntentAlone(t *testing.T) {
 	w, base := patchBase(t)
-	w.reached = func(string) error {
+	w.afterStep = func(string) error {
 		if notes, err := openAt(t, base).Recover(); len(notes) > 0 || err != nil {
 			t.Errorf("got %q, %v", notes, err)
 		}

@@ -67,8 +67,8 @@ func (in *intent) finished() bool {
 // rollBack removes what was staged and restores each file that stands as the
 // intent left it. It returns the files that somebody else has changed. It can
 // be cut off and run again.
-func (in *intent) rollBack(reached func(step string) error) (foreign []string, err error) {
-	// First, so that the room they take is free for the pre-images.
+func (in *intent) rollBack(afterStep func(step string) error) (foreign []string, err error) {
+	// The staged files go first, to free room for the old content.
 	for _, s := range in.Steps {
 		s.removeTemp()
 	}
@@ -87,7 +87,7 @@ func (in *intent) rollBack(reached func(step string) error) (foreign []string, e
 					return err
 				}
 			}
-			if err := reached("restoring"); err != nil {
+			if err := afterStep("restoring"); err != nil {
 				return err
 			}
 			return commit(dir, s.Temp, base, !s.Before.Exists)

@@ -121,8 +121,8 @@ func (w *Workspace) exists(dir, name string) bool {
 	return err == nil
 }
 
-// resolve follows the links in name as a command's kernel would. It checks no
-// grant, and what it finds is only a claim until the path is opened.
+// resolve follows the links in name as the kernel would for a command. It checks
+// no grant, and a command may change the links before the path is opened.
 func (w *Workspace) resolve(name string) (Path, error) {
 	name, err := w.absolute(name)
 	if err != nil {
@@ -141,12 +141,12 @@ func (w *Workspace) resolve(name string) (Path, error) {
 			continue
 		}
 		next := filepath.Join(p.real, part)
-		// Here they would describe belay itself, with its keys, and not a command.
+		// Opened from here, these would describe belay itself, with its keys, and not a command.
 		if strings.EqualFold(next, "/proc") || strings.EqualFold(next, "/dev/fd") {
 			return Path{}, &policy.Denial{Path: p.names[0], Kind: policy.KindOutside,
 				Message: p.names[0] + " leads into " + next + ", which the file tools never open; use Bash"}
 		}
-		target, dir := w.look(next)
+		target, dir := w.readLink(next)
 		if target == "" {
 			p.real, p.dir = next, dir
 			continue
@@ -164,8 +164,8 @@ func (w *Workspace) resolve(name string) (Path, error) {
 	return p, nil
 }
 
-// look returns the target of the link at path, or else whether path is a directory.
-func (w *Workspace) look(path string) (target string, dir bool) {
+// readLink returns the target of the link at path, or else whether path is a directory.
+func (w *Workspace) readLink(path string) (target string, dir bool) {
 	host := w.policy().HostPath(path)
 	info, err := os.Lstat(host)
 	if errors.Is(err, fs.ErrNotExist) && host != path {

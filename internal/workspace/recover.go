@@ -12,7 +12,7 @@ import (
 	"belay/internal/safefile"
 )
 
-// Recover settles the changes in this checkout that a crash cut off: one that
+// Recover deals with the changes in this checkout that a crash cut off: one that
 // had reached every file stays, and any other is taken back. It leaves alone a
 // file that has been changed since, and the intents of a belay that is alive.
 // The notes are for the user.
@@ -26,7 +26,7 @@ func (w *Workspace) Recover() (notes []string, err error) {
 	}
 	for _, e := range entries {
 		path := filepath.Join(w.intentDir(), e.Name())
-		note, failed := w.settle(path)
+		note, failed := w.recoverIntent(path)
 		if note != "" {
 			notes = append(notes, note)
 		}
@@ -37,7 +37,7 @@ func (w *Workspace) Recover() (notes []string, err error) {
 	return notes, err
 }
 
-func (w *Workspace) settle(path string) (note string, err error) {
+func (w *Workspace) recoverIntent(path string) (note string, err error) {
 	lock, err := safefile.TryLock(path, 0)
 	if errors.Is(err, safefile.ErrLocked) {
 		return "", nil
@@ -65,7 +65,7 @@ func (w *Workspace) settle(path string) (note string, err error) {
 		return "", drop(lock, true)
 	}
 	in.begun = len(in.Steps)
-	foreign, err := in.rollBack(w.reached)
+	foreign, err := in.rollBack(w.afterStep)
 	if err != nil {
 		return "", err
 	}

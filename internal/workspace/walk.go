@@ -37,7 +37,7 @@ func (e Entry) Open() (*safefile.File, error) {
 	if err != nil {
 		return nil, pathError(e.Path, err)
 	}
-	if err := e.w.vet(f, e.Path); err != nil {
+	if err := e.w.refuseSecret(f, e.Path); err != nil {
 		f.Close()
 		return nil, err
 	}

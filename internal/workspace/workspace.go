@@ -1,8 +1,3 @@
-// Package workspace is belay's own access to the files that a policy grants.
-//
-// A name is first resolved to a path with no link in it, and the policy is
-// asked about that path. The path is then opened in a way that follows no link,
-// so a swap between the two steps makes the open fail and cannot redirect it.
 package workspace
 
 import (
@@ -19,10 +14,10 @@ import (
 type Options struct {
 	// DataDir holds the intents. Without it a crash may leave half a change.
 	DataDir string
-	// IsSecretFile knows a secret by its inode, whatever its name.
+	// IsSecretFile recognises a secret by its inode, whatever its name.
 	IsSecretFile func(fs.FileInfo) bool
 	Redactor     *secret.Redactor
-	// Hide picks further files for Walk to leave out, by absolute path. It is
+	// Hide reports further files for Walk to leave out, by absolute path. It is
 	// called from several goroutines at once.
 	Hide func(path string) bool
 }
@@ -33,8 +28,8 @@ type Workspace struct {
 	opts   Options
 	// applying lets one Apply run at a time.
 	applying sync.Mutex
-	// reached is called between the steps of Apply, for tests to crash in.
-	reached func(step string) error
+	// afterStep is called between the steps of Apply, for tests to crash in.
+	afterStep func(step string) error
 }
 
 // Open returns the workspace of p. It touches no file.
@@ -44,14 +39,14 @@ func Open(p *policy.Policy, o Options) *Workspace {
 
 // OpenFollowing is Open for a policy that can gain grants. It asks current at each use.
 func OpenFollowing(current func() *policy.Policy, o Options) *Workspace {
-	return &Workspace{policy: current, opts: o, reached: func(string) error { return nil }}
+	return &Workspace{policy: current, opts: o, afterStep: func(string) error { return nil }}
 }
 
 // Dir is the directory that relative names start from.
 func (w *Workspace) Dir() string { return w.policy().Dir() }
 
-// Redact removes known secret values from text. It must see text before the
-// text is cut, because it would not know a part of a value.
+// Redact removes known secret values from text. Call it before cutting the
+// text, since it does not recognise a part of a value.
 func (w *Workspace) Redact(text string) string { return w.opts.Redactor.String(text) }
 
 // ReadFile returns the content of the regular file name, of at most limit
@@ -84,16 +79,16 @@ func (w *Workspace) OpenFile(p Path) (*safefile.File, error) {
 	if err != nil {
 		return nil, pathError(p.real, err)
 	}
-	if err := w.vet(f, p.names...); err != nil {
+	if err := w.refuseSecret(f, p.names...); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-// vet refuses an open file that is a secret by its inode, or by its content
+// refuseSecret refuses an open file that is a secret by its inode, or by its content
 // under one of the names that it was reached by.
-func (w *Workspace) vet(f *safefile.File, names ...string) error {
+func (w *Workspace) refuseSecret(f *safefile.File, names ...string) error {
 	if w.opts.IsSecretFile != nil && w.opts.IsSecretFile(f.Info) {
 		return w.policy().SecretDenial(f.Name())
 	}

@@ -2,11 +2,11 @@ package progress
 
 import (
 	"regexp"
-	"strings"
 	"sync"
 
 	"belay/internal/event"
 	"belay/internal/secret"
+	"belay/internal/text"
 )
 
 // maxText is how many bytes of a field are kept.
@@ -66,11 +66,11 @@ var secretKey = sync.OnceValue(func() *regexp.Regexp {
 
 // scrub drops all that follows a secret's name, since where a value ends depends
 // on a syntax that is not known here.
-func scrub(text string) string {
-	text, _ = secret.StripURLs(text)
-	text = strings.ToValidUTF8(text[:min(len(text), maxText)], "")
-	if at := secretKey().FindStringIndex(text); at != nil {
-		return text[:at[1]] + secret.Mark
+func scrub(s string) string {
+	s, _ = secret.StripURLs(s)
+	s = text.Valid(text.Head(s, maxText))
+	if at := secretKey().FindStringIndex(s); at != nil {
+		return s[:at[1]] + secret.Mark
 	}
-	return text
+	return s
 }

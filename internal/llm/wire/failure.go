@@ -13,6 +13,7 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/sse"
+	"belay/internal/text"
 )
 
 var (
@@ -141,15 +142,12 @@ func (x *exchange) keyAdvice() string {
 
 // quote makes a server's words fit to show: one short line with no control
 // character and no credential.
-func (x *exchange) quote(text string) string {
+func (x *exchange) quote(s string) string {
 	const limit = 400
-	text = Scrub(text[:min(len(text), maxErrorBytes)], x.ep)
+	s = Scrub(s[:min(len(s), maxErrorBytes)], x.ep)
 	if len(x.ep.Key) >= 4 { // A word lost from an error costs less than a short key shown.
-		text = strings.ReplaceAll(text, x.ep.Key, mask)
+		s = strings.ReplaceAll(s, x.ep.Key, mask)
 	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.TrimSuffix(text, ".")
+	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	return strings.TrimSuffix(text.Shorten(s, limit), ".")
 }

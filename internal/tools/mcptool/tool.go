@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/mcp"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -77,9 +78,9 @@ func (s *Set) tool(name string, srv *server, t mcp.Tool) tool.Tool {
 }
 
 // bound redacts before it cuts, since half a secret would not be recognised.
-func (s *Set) bound(text string) string {
-	if text = s.red.String(text); len(text) <= maxResult {
-		return text
+func (s *Set) bound(content string) string {
+	if content = s.red.String(content); len(content) <= maxResult {
+		return content
 	}
-	return fmt.Sprintf("%s\n[truncated: %d more bytes; ask the tool for less]", strings.ToValidUTF8(text[:maxResult], ""), len(text)-maxResult)
+	return fmt.Sprintf("%s\n[truncated: %d more bytes; ask the tool for less]", text.Head(content, maxResult), len(content)-maxResult)
 }
