@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"belay/internal/llm"
@@ -135,6 +136,8 @@ func readFailure(err error) (Ruling, retry) {
 		r.Class = Auth
 	case e.Kind == llm.KindOverflow:
 		r.Class = TooLarge
+	case e.Kind == llm.KindRequest:
+		r.rejected = e.Status != http.StatusNotFound
 	}
 	return r, retry{}
 }

@@ -50,6 +50,7 @@ type Ruling struct {
 
 	id       string // ties the telemetry records of one command together
 	attempts int
+	rejected bool   // the provider was reached, and refused this very request
 	logCode  string // Code, if it is fit for telemetry
 }
 
@@ -60,7 +61,7 @@ func (r Ruling) Runs() bool {
 
 // Unreachable reports whether there is no verdict because of the provider or the way to it.
 func (r Ruling) Unreachable() bool {
-	return r.Class == Auth || r.Class == Timeout || r.Class == Transport
+	return r.Class == Auth || r.Class == Timeout || r.Class == Transport && !r.rejected
 }
 
 // Text returns what the agent is told: a refusal, guidance to put in front of

@@ -38,7 +38,7 @@ type exchange struct {
 
 // use reports whether to send an option.
 func (x *exchange) use(o Option) bool {
-	if _, refused := x.refused.Load(o.key()); refused || !o.suits(x.ep, x.url.Hostname()) {
+	if _, refused := x.refused.Load(o.key()); refused || !o.Suits(x.ep, x.url.Hostname()) {
 		return false
 	}
 	x.sent = append(x.sent, o)

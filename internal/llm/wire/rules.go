@@ -99,8 +99,8 @@ func ReplySchema(schema []byte) Option { return Option{Phrases: schemaPhrases, V
 
 func (o Option) key() [2]string { return [2]string{o.Phrases, o.Value} }
 
-// suits reports whether the option is worth sending to ep, which is served at host.
-func (o Option) suits(ep llm.Endpoint, host string) bool {
+// Suits reports whether the option is worth sending to ep, which is served at host.
+func (o Option) Suits(ep llm.Endpoint, host string) bool {
 	matches := func(s Service) bool {
 		return (s.API == "" || s.API == ep.API) && strings.Contains(strings.ToLower(ep.Model), s.Model) &&
 			(s.Host == "" || strings.HasSuffix("."+host, "."+s.Host))
