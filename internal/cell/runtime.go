@@ -9,13 +9,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"belay/internal/hostrun"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
@@ -104,9 +104,7 @@ func (r *Runtime) describe(ctx context.Context) ([]byte, error) {
 	defer cancel()
 	argv := slices.Concat([]string{r.program}, flags, []string{workerSource, "describe"})
 	if r.sandbox.Tier() == sandbox.None {
-		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-		cmd.Dir, cmd.Env = "/", r.sandbox.Policy().Environ()
-		return cmd.Output()
+		return hostrun.Prepare(ctx, "/", r.sandbox.Policy().Environ(), argv...).Output()
 	}
 	out, stderr, exit, err := r.sandbox.Output(ctx, sandbox.Command{Argv: argv, Dir: "/", ReadOnly: true, Confined: true}, 64<<10)
 	if err == nil && exit.Code != 0 {

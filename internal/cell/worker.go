@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/hostrun"
 	"belay/internal/sandbox/tether"
 	"belay/internal/text"
 )
@@ -50,8 +51,8 @@ func startWorker(ctx context.Context, in *Interpreter, limits Limits, unconfined
 		return nil, errors.Join(err, inbox.Close(), itsInbox.Close())
 	}
 	w := &worker{inbox: inbox, outbox: outbox, frames: bufio.NewReader(outbox), ended: make(chan struct{})}
-	w.cmd = exec.Command(in.Executable, append(slices.Clone(flags), workerSource)...)
-	w.cmd.Dir, w.cmd.Env, w.cmd.WaitDelay = "/", []string{}, time.Second
+	w.cmd = hostrun.Prepare(context.WithoutCancel(ctx), "/", nil, slices.Concat([]string{in.Executable}, flags, []string{workerSource})...)
+	w.cmd.WaitDelay = time.Second
 	w.cmd.Stdin, w.cmd.Stdout, w.cmd.Stderr = null, &w.stderr, &w.stderr
 	w.cmd.ExtraFiles = []*os.File{itsInbox, itsOutbox}
 	if unconfined {

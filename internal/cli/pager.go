@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"belay/internal/hostrun"
 	"belay/internal/policy"
 )
 
@@ -47,9 +49,9 @@ func pagerFor(w io.Writer, p *policy.Policy, lines int) *exec.Cmd {
 	if err != nil {
 		return nil
 	}
-	cmd := exec.Command(path, argv[1:]...)
-	cmd.Env = append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
-	return cmd
+	env := append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
+	argv[0] = path
+	return hostrun.Prepare(context.Background(), "", env, argv...)
 }
 
 // paintDiff colours a unified diff.

@@ -1,5 +1,5 @@
-// Package hostrun runs one of the user's own programs, a hook or a toolbox tool,
-// outside the sandbox: bounded in time and output, and leaving nothing behind.
+// Package hostrun starts all that runs outside the sandbox, but for git. Run is for a hook, a
+// toolbox tool or the like: bounded in time and output, and leaving nothing behind.
 package hostrun
 
 import (
@@ -47,8 +47,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	full := func() { cancel(fmt.Errorf("printed more than the limit of %d bytes", c.Limit)) }
 	stdout, stderr := &capture{limit: c.Limit, full: full}, &capture{limit: c.Limit, full: full}
 
-	cmd := exec.CommandContext(ctx, c.Argv[0], c.Argv[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd := Prepare(ctx, c.Dir, c.Env, c.Argv...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), stdout, stderr
 	cmd.WaitDelay = 5 * time.Second // for a pipe that something outside the tree holds open
 	stop, err := tether.Start(cmd)
@@ -62,6 +61,14 @@ func Run(ctx context.Context, c Command) (Result, error) {
 		err = context.Cause(ctx)
 	}
 	return res, err
+}
+
+// Prepare returns a command for a caller that needs its streams or the terminal, and starts and
+// ends it itself. The program gets env alone: it never inherits belay's, which holds the keys.
+func Prepare(ctx context.Context, dir string, env []string, argv ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, append([]string{}, env...)
+	return cmd
 }
 
 type capture struct {
@@ -117,7 +124,7 @@ func Env(cfg *config.Config, extra ...string) []string {
 func searchPath(cfg *config.Config) []string {
 	// The whole checkout counts: another session may have worked at its root.
 	p, err := policy.New(policy.Options{
-		Mode: policy.WorkspaceWrite, Dir: cfg.Dir, Home: cfg.Home, Env: cfg.Env, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
+		Mode: policy.WorkspaceWrite, Dir: cfg.Dir, Root: cfg.Root, Home: cfg.Home, Env: cfg.Env, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
 		Directories: cfg.Directories, Writable: cfg.Sandbox.Writable,
 	})
 	if err != nil {

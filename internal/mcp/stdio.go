@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"belay/internal/hostrun"
 	"belay/internal/sandbox"
 	"belay/internal/sandbox/tether"
 )
@@ -107,8 +108,7 @@ func (p *process) confined(ctx context.Context, sb *sandbox.Sandbox, c sandbox.C
 }
 
 func (p *process) tethered(env []string, c sandbox.Command) (wait func() int, err error) {
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, append(append([]string{}, env...), c.Env...)
+	cmd := hostrun.Prepare(context.Background(), c.Dir, slices.Concat(env, c.Env), c.Argv...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr
 	if p.kill, err = tether.Start(cmd); err != nil {
 		return nil, err

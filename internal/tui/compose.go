@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
+	"belay/internal/hostrun"
 	"belay/internal/safefile"
 	"belay/internal/text"
 	"belay/internal/tui/editor"
@@ -49,8 +49,7 @@ func (m *model) openEditor() {
 		return
 	}
 	program := cmp.Or(m.cfg.Getenv("VISUAL"), m.cfg.Getenv("EDITOR"), "vi")
-	cmd := exec.CommandContext(m.ctx, "/bin/sh", "-c", program+` "$1"`, "sh", path)
-	cmd.Dir, cmd.Env = filepath.Dir(path), m.cfg.HostEnv()
+	cmd := hostrun.Prepare(m.ctx, filepath.Dir(path), m.cfg.HostEnv(), "/bin/sh", "-c", program+` "$1"`, "sh", path)
 	m.inEditor.Store(true)
 	m.run(tea.ExecProcess(cmd, func(err error) tea.Msg {
 		m.inEditor.Store(false)

@@ -1,11 +1,13 @@
 package tui
 
 import (
+	"context"
 	_ "embed"
 	"os"
-	"os/exec"
 	"runtime/debug"
 	"syscall"
+
+	"belay/internal/hostrun"
 )
 
 //go:embed rescue.sh
@@ -37,8 +39,7 @@ func rescueTerminal(in, out *os.File) (stopRescue func()) {
 		return stopRescue
 	}
 
-	cmd := exec.Command("/bin/sh", "-c", rescueScript)
-	cmd.Dir, cmd.Env = "/", []string{"PATH=/usr/bin:/bin"}
+	cmd := hostrun.Prepare(context.Background(), "/", []string{"PATH=/usr/bin:/bin"}, "/bin/sh", "-c", rescueScript)
 	cmd.Stdin, cmd.Stdout, cmd.ExtraFiles = in, out, []*os.File{theirs}
 	if cmd.Start() != nil {
 		_ = debug.SetCrashOutput(nil, debug.CrashOptions{})
