@@ -17,7 +17,7 @@ const manyFiles = 32
 // An applier carries out steps. Each file appears by a rename, so it is always
 // whole, and the work can be taken up again after a kill at any point.
 type applier struct {
-	*view
+	*tracker
 	cursor cursor
 	steps  []step
 	// skip marks the steps that are done, failed or no longer right.
@@ -32,8 +32,8 @@ type applier struct {
 // temp names a step's file until it is renamed into place.
 func temp(i int) string { return fmt.Sprintf(".belay-undo-%d", i) }
 
-func (v *view) newApplier(steps []step) *applier {
-	a := &applier{view: v, steps: steps, skip: make([]bool, len(steps)), sources: map[name]bool{}, settings: map[name][]byte{}}
+func (tr *tracker) newApplier(steps []step) *applier {
+	a := &applier{tracker: tr, steps: steps, skip: make([]bool, len(steps)), sources: map[name]bool{}, settings: map[name][]byte{}}
 	for _, s := range steps {
 		if s.Source != "" {
 			a.sources[s.Source] = true
@@ -45,7 +45,7 @@ func (v *view) newApplier(steps []step) *applier {
 // run takes the steps, which are sorted so that a directory precedes its content.
 func (a *applier) run() {
 	defer a.cursor.Close()
-	a.eachFound(a.openUp)
+	a.eachFound(a.prepare)
 	a.each(a.makeDirectory)
 	a.each(a.move)
 	a.each(a.stage)
@@ -57,7 +57,7 @@ func (a *applier) run() {
 	}
 	a.dropTemps()
 	a.syncDirectories()
-	a.backward(a.shut)
+	a.backward(a.restoreMode)
 }
 
 type action func(i int, s step, dir safefile.Dir, base string) error
@@ -94,9 +94,9 @@ func (a *applier) do(i int, act action) {
 	}
 }
 
-// openUp makes a directory writable, or removes a file that is to be absent. That
-// comes first because the turn may have filled the disk.
-func (a *applier) openUp(_ int, s step, dir safefile.Dir, base string) error {
+// prepare makes a directory writable, or removes a file that is to be absent. It
+// runs first because the turn may have filled the disk.
+func (a *applier) prepare(_ int, s step, dir safefile.Dir, base string) error {
 	switch now := stateAt(dir, base); {
 	case s.From.Scrubbed:
 		a.settings[s.Path], _ = a.cursor.read(string(s.Path), looseSize)
@@ -124,12 +124,12 @@ func (a *applier) makeDirectory(_ int, s step, dir safefile.Dir, base string) er
 	if err := dir.Mkdir(base, 0o700); err != nil {
 		return err
 	}
-	own(dir, base, s.To)
+	setOwner(dir, base, s.To)
 	return nil
 }
 
-// own gives a new file its old owner, where that is allowed.
-func own(dir safefile.Dir, base string, s state) {
+// setOwner gives a new file its old owner, where that is allowed.
+func setOwner(dir safefile.Dir, base string, s state) {
 	_ = unix.Fchownat(int(dir), base, int(s.UID), int(s.GID), unix.AT_SYMLINK_NOFOLLOW)
 }
 
@@ -158,7 +158,7 @@ func (a *applier) stage(i int, s step, dir safefile.Dir, _ string) error {
 	case s.To.Kind == symlink && s.Source == "":
 		_ = dir.Unlink(temp(i))
 		err := dir.Symlink(string(s.To.Text), temp(i))
-		own(dir, temp(i), s.To)
+		setOwner(dir, temp(i), s.To)
 		return err
 	case s.To.stored() && s.To.Scrubbed:
 		data, err := a.blobs.read(s.To)
@@ -261,8 +261,8 @@ func (a *applier) dropTemps() {
 	}
 }
 
-// shut gives a directory its mode. One that could not be removed keeps its own.
-func (a *applier) shut(_ int, s step, dir safefile.Dir, base string) error {
+// restoreMode gives a directory its mode. One that could not be removed keeps its own.
+func (a *applier) restoreMode(_ int, s step, dir safefile.Dir, base string) error {
 	now, mode := stateAt(dir, base), s.To.Mode
 	if !s.To.listed() {
 		mode = s.From.Mode

@@ -16,41 +16,41 @@ import (
 // where it can be reflinked and all workspaces share it.
 const looseSize = 256 << 10
 
-// blobs is the content that one workspace keeps: its pack, and its pins, which
-// name the loose objects that must not be swept.
+// blobs is the content that one workspace keeps: its pack, and the loose objects
+// that it has retained, which the file "pins" lists so that no sweep removes them.
 type blobs struct {
-	shelf    shelf
+	archive  archive
 	objects  string
 	pack     *pack
-	pins     map[sum]bool
+	retained map[sum]bool
 	unsynced bool
 }
 
-func openBlobs(store string, s shelf) (*blobs, error) {
-	pins, err := readPins(s)
+func openBlobs(store string, a archive) (*blobs, error) {
+	retained, err := readRetained(a)
 	if err != nil {
 		return nil, err
 	}
-	p, err := openPack(s.file("pack"))
+	p, err := openPack(a.file("pack"))
 	if err != nil {
 		return nil, err
 	}
-	return &blobs{shelf: s, objects: filepath.Join(store, "objects"), pack: p, pins: pins}, nil
+	return &blobs{archive: a, objects: filepath.Join(store, "objects"), pack: p, retained: retained}, nil
 }
 
-func readPins(s shelf) (map[sum]bool, error) {
+func readRetained(s archive) (map[sum]bool, error) {
 	text, err := os.ReadFile(s.file("pins"))
 	if err != nil && !safefile.Gone(err) {
 		return nil, err
 	}
-	pins := map[sum]bool{}
+	retained := map[sum]bool{}
 	for field := range strings.FieldsSeq(string(text)) {
 		var s sum
 		if s.UnmarshalText([]byte(field)) == nil {
-			pins[s] = true
+			retained[s] = true
 		}
 	}
-	return pins, nil
+	return retained, nil
 }
 
 func (b *blobs) object(s sum) string { return filepath.Join(b.objects, s.String()) }
@@ -65,12 +65,12 @@ func (b *blobs) has(s state) bool {
 		_, ok := b.pack.index[s.Sum]
 		return ok
 	}
-	return b.pins[s.Sum] && b.exists(s)
+	return b.retained[s.Sum] && b.exists(s)
 }
 
-// pin needs the store's lock, which a sweep holds too.
-func (b *blobs) pin(s sum) error {
-	file, err := os.OpenFile(b.shelf.file("pins"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+// retain keeps a loose object from being swept. It needs the store's lock.
+func (b *blobs) retain(s sum) error {
+	file, err := os.OpenFile(b.archive.file("pins"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (b *blobs) pin(s sum) error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	b.pins[s], b.unsynced = true, true
+	b.retained[s], b.unsynced = true, true
 	return os.MkdirAll(b.objects, 0o700)
 }
 
@@ -131,7 +131,7 @@ func (b *blobs) read(s state) ([]byte, error) {
 // sync makes all content durable. With nothing new it does nothing.
 func (b *blobs) sync() error {
 	if b.unsynced {
-		if err := errors.Join(safefile.Sync(b.shelf.file("pins")), safefile.Sync(b.objects)); err != nil {
+		if err := errors.Join(safefile.Sync(b.archive.file("pins")), safefile.Sync(b.objects)); err != nil {
 			return err
 		}
 		b.unsynced = false
@@ -146,7 +146,7 @@ func (b *blobs) garbage(live map[sum]bool) (packed, loose int64) {
 			packed += e.size + int64(entrySize)
 		}
 	}
-	for s := range b.pins {
+	for s := range b.retained {
 		if info, err := os.Stat(b.object(s)); err == nil && !live[s] {
 			loose += info.Size()
 		}
@@ -154,19 +154,19 @@ func (b *blobs) garbage(live map[sum]bool) (packed, loose int64) {
 	return packed, loose
 }
 
-// compact lets go of all content that is not live.
+// compact frees all content that is not in live.
 func (b *blobs) compact(live map[sum]bool) error {
 	packed, loose := b.garbage(live)
 	if loose > 0 {
 		var text bytes.Buffer
-		for s := range b.pins {
+		for s := range b.retained {
 			if live[s] {
 				text.WriteString("\n" + s.String())
 			} else {
-				delete(b.pins, s)
+				delete(b.retained, s)
 			}
 		}
-		if err := safefile.WriteFile(b.shelf.file("pins"), text.Bytes(), 0o600); err != nil {
+		if err := safefile.WriteFile(b.archive.file("pins"), text.Bytes(), 0o600); err != nil {
 			return err
 		}
 	}

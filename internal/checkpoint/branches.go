@@ -11,7 +11,7 @@ import (
 // branches tells a checkout's own git state from that of other worktrees, which
 // share its common directory and may be at work at the same time.
 type branches struct {
-	*view
+	*tracker
 	// own are the refs that the checkout's HEAD has named during the turn.
 	own []string
 }
@@ -24,8 +24,8 @@ func (c *cursor) head(gitDir string) string {
 	return ref
 }
 
-// follow notes the branch that is checked out now.
-func (b *branches) follow() {
+// noteCurrent notes the branch that is checked out now.
+func (b *branches) noteCurrent() {
 	if !b.layout.linked() {
 		return
 	}
@@ -36,14 +36,14 @@ func (b *branches) follow() {
 	}
 }
 
-// sortOut marks the changes that are other worktrees' business, and adds those
-// to the checkout's own branch that only packed-refs shows.
-func (b *branches) sortOut(changes []change) []change {
+// attribute sets the author of the changes that other worktrees may have made. It
+// adds a change if the checkout's own branch moved only inside packed-refs.
+func (b *branches) attribute(changes []change) []change {
 	common := string(b.layout.CommonDir)
 	if !slices.ContainsFunc(changes, func(c change) bool { return safefile.Within(string(c.Path), common) }) {
 		return changes
 	}
-	b.follow()
+	b.noteCurrent()
 	dirs, refs := b.others()
 	for i, c := range changes {
 		rel, ok := strings.CutPrefix(string(c.Path), common+"/")
@@ -88,8 +88,8 @@ func (b *branches) others() (dirs, refs []string) {
 	return dirs, refs
 }
 
-// unpack covers a branch that moved inside packed-refs, which a linked worktree
-// must not restore, as if it had been a loose ref before.
+// unpack records a branch that moved inside packed-refs as if it had been a loose
+// ref before. A linked worktree must not restore packed-refs, which others share.
 func (b *branches) unpack(changes []change, packed change) []change {
 	tip := func(s state, ref string) string {
 		text, _ := b.blobs.read(s)

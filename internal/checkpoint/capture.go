@@ -20,15 +20,15 @@ type job struct {
 	node *node
 	// linked says that the file has other names.
 	linked bool
-	// found says that the file is not known to be anyone's recent work.
+	// found says that the file was there before belay looked, so it counts against foundShare.
 	found bool
 }
 
 // capture reads and stores the queued files. Any that it cannot store get a gap.
 func (s *scan) capture() error {
-	s.sortOutGaps()
+	s.dropUnstorable()
 	if s.baseline {
-		s.admit()
+		s.fitToCap()
 	}
 	meter := s.newMeter()
 	var err error
@@ -54,9 +54,9 @@ func (s *scan) capture() error {
 	return err
 }
 
-// sortOutGaps removes the jobs that must not be read. It runs after the walk,
+// dropUnstorable removes the jobs that must not be read. It runs after the walk,
 // when every secret's inode is known.
-func (s *scan) sortOutGaps() {
+func (s *scan) dropUnstorable() {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
 		n := j.node
 		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secretFile && other.path != j.path && other.Kind == regular {
@@ -71,10 +71,10 @@ func (s *scan) sortOutGaps() {
 	})
 }
 
-// admit leaves out, unread, what would take a snapshot over its share of the
+// fitToCap leaves out, unread, what would take a snapshot over its share of the
 // cap: git's own files last, and otherwise the largest first.
-func (s *scan) admit() {
-	s.held = s.weigh()
+func (s *scan) fitToCap() {
+	s.held = s.treeSize()
 	total := s.held
 	for _, j := range s.jobs {
 		total += j.node.Size
@@ -219,7 +219,7 @@ func (s *scan) keepLarge(j job) error {
 	n, shared := j.node, false
 	if err := s.spend(0, func() error {
 		if shared = s.blobs.exists(n.state); shared {
-			return s.blobs.pin(n.Sum)
+			return s.blobs.retain(n.Sum)
 		}
 		return nil
 	}); err != nil || shared {
@@ -235,7 +235,7 @@ func (s *scan) keepLarge(j job) error {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
-	to, err := os.CreateTemp(string(s.shelf), tempPrefix)
+	to, err := os.CreateTemp(string(s.archive), tempPrefix)
 	if err != nil {
 		return err
 	}
@@ -255,7 +255,7 @@ func (s *scan) keepLarge(j job) error {
 	}
 	n.Sum, n.Size, s.fresh = copied, size, append(s.fresh, copied)
 	return s.spend(0, func() error {
-		if err := s.blobs.pin(copied); err != nil {
+		if err := s.blobs.retain(copied); err != nil {
 			return err
 		}
 		return os.Rename(to.Name(), s.blobs.object(copied))

@@ -16,7 +16,7 @@ import (
 const networkCaveat = "Files are restorable; remote effects of commands are not tracked."
 
 // caveatsBeside returns the logged caveats, reworded if some files cannot be restored.
-func (h *history) caveatsBeside(lost []want) []string {
+func (h *history) caveatsBeside(lost []goal) []string {
 	caveats := slices.Clone(h.caveats)
 	if i := slices.Index(caveats, networkCaveat); i >= 0 && len(lost) > 0 {
 		caveats[i] = "Other files are restorable; remote effects of commands are not tracked."
@@ -25,7 +25,7 @@ func (h *history) caveatsBeside(lost []want) []string {
 }
 
 // losses names the paths that cannot be put back, with the reasons.
-func (l layout) losses(lost []want) (sentences []string) {
+func (l layout) losses(lost []goal) (sentences []string) {
 	paths := map[string][]string{}
 	for _, w := range lost {
 		form, s := "Not restored (%s): ", w.target
@@ -45,9 +45,9 @@ func (l layout) losses(lost []want) (sentences []string) {
 	return sentences
 }
 
-// strays names the paths that changed during the turn while no tool ran, which undo
+// unattributed names the paths that changed during the turn while no tool ran, which undo
 // leaves alone. Those in steps are left out.
-func (h *history) strays(steps []step) (sentences []string) {
+func (h *history) unattributed(steps []step) (sentences []string) {
 	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byShared }) {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (h *history) strays(steps []step) (sentences []string) {
 		delete(by, s.Path)
 	}
 	paths := map[author][]string{}
-	for _, w := range h.wants(true) {
+	for _, w := range h.goals(true) {
 		if who := by[name(w.path)]; (w.expect.Kind != directory || w.target.Kind != absent) && !h.Layout.transient(w.path) {
 			paths[who] = append(paths[who], h.Layout.show(w.path))
 		}
@@ -75,43 +75,43 @@ func (h *history) strays(steps []step) (sentences []string) {
 	return sentences
 }
 
-// blindSpots names the places where a command could have written unseen.
-func (h *history) blindSpots() []string {
+// uncoveredCaveat names the places where a command could have written unseen.
+func (h *history) uncoveredCaveat() []string {
 	if !h.ranShell || len(h.uncovered) == 0 {
 		return nil
 	}
 	return []string{"Not covered: " + strings.Join(h.uncovered, "; ") + "."}
 }
 
-// reach returns the caveats for a tool that acts on paths, or on anything.
-func (v *view) reach(paths []string) (caveats []string) {
-	p := v.Policy
+// caveatsFor returns the caveats for a tool that acts on paths, or on anything.
+func (tr *tracker) caveatsFor(paths []string) (caveats []string) {
+	p := tr.Policy
 	if paths == nil {
 		if p.Network().Mode != network.Off || p.Mode() == policy.FullAccess {
 			caveats = append(caveats, networkCaveat)
 		}
-		if v.outside == nil {
-			v.outside = []string{}
+		if tr.outside == nil {
+			tr.outside = []string{}
 			for _, g := range p.Grants() {
-				if g.Write && g.Origin == policy.FromUser && !safefile.WithinAny(g.Path, v.layout.Scopes) {
-					v.outside = append(v.outside, g.Path)
+				if g.Write && g.Origin == policy.FromUser && !safefile.WithinAny(g.Path, tr.layout.Scopes) {
+					tr.outside = append(tr.outside, g.Path)
 				}
 			}
 		}
-		if len(v.outside) > 0 {
-			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+text.List(v.outside)+".")
+		if len(tr.outside) > 0 {
+			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+text.List(tr.outside)+".")
 		}
 	}
 	for _, path := range paths {
-		if p.HostPath(path) != path || safefile.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !safefile.WithinAny(path, v.layout.Scopes) {
+		if p.HostPath(path) != path || safefile.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !safefile.WithinAny(path, tr.layout.Scopes) {
 			continue // the session's own temporary files
 		}
-		if !safefile.WithinAny(path, v.layout.Scopes) && p.Writable(path) {
+		if !safefile.WithinAny(path, tr.layout.Scopes) && p.Writable(path) {
 			caveats = append(caveats, "Not restored (outside the workspace): "+path+".")
 		}
-		for dir := parentOf(path); safefile.WithinAny(dir, v.layout.Scopes); dir = parentOf(dir) {
-			if n := v.tree.find(dir); n != nil && n.Gap != covered {
-				caveats = append(caveats, fmt.Sprintf("Not restored (%s): %s.", n.Gap, v.layout.show(path)))
+		for dir := parentOf(path); safefile.WithinAny(dir, tr.layout.Scopes); dir = parentOf(dir) {
+			if n := tr.tree.find(dir); n != nil && n.Gap != covered {
+				caveats = append(caveats, fmt.Sprintf("Not restored (%s): %s.", n.Gap, tr.layout.show(path)))
 			}
 		}
 	}

@@ -16,15 +16,15 @@ import (
 
 // cutUndo logs an undo's plan, and takes only the first calls of its work.
 func cutUndo(f *fixture, calls int) (finished bool) {
-	must(f.t, f.open().inspect(func(v *view) error {
-		h, wants, err := v.toUndo(false)
+	must(f.t, f.open().withLock(func(tr *tracker) error {
+		h, wants, err := tr.toUndo(false)
 		must(f.t, err)
-		p, err := v.plan(wants, false, nil)
+		p, err := tr.plan(wants, false, nil)
 		must(f.t, err)
-		log, err := v.announce(h, recordUndo, p.steps)
+		log, err := tr.logPlan(h, recordUndo, p.steps)
 		must(f.t, err)
 		defer log.file.Close()
-		a := v.newApplier(p.steps)
+		a := tr.newApplier(p.steps)
 		defer a.cursor.Close()
 		limit := func(act action) action {
 			return func(i int, s step, dir safefile.Dir, base string) error {
@@ -34,13 +34,13 @@ func cutUndo(f *fixture, calls int) (finished bool) {
 				return act(i, s, dir, base)
 			}
 		}
-		a.eachFound(limit(a.openUp))
+		a.eachFound(limit(a.prepare))
 		a.each(limit(a.makeDirectory))
 		a.each(limit(a.move))
 		a.each(limit(a.stage))
 		a.backward(limit(a.remove))
 		a.each(limit(a.publish))
-		a.backward(limit(a.shut))
+		a.backward(limit(a.restoreMode))
 		return nil
 	}))
 	return calls >= 0
@@ -115,19 +115,19 @@ func TestCostFollowsTheChange(t *testing.T) {
 	turn := f.begin()
 	defer f.end(turn)
 	<-turn.started
-	if !turn.view.watching() {
+	if !turn.tracker.watching() {
 		if runtime.GOOS == "linux" {
 			testenv.Skip(t, "inotify is not to be had")
 		}
 		t.Skip("every command walks on this system")
 	}
-	if len(turn.view.fresh) > 0 {
-		t.Errorf("a later snapshot read %d files", len(turn.view.fresh))
+	if len(turn.tracker.fresh) > 0 {
+		t.Errorf("a later snapshot read %d files", len(turn.tracker.fresh))
 	}
-	first := turn.view.pass
+	first := turn.tracker.pass
 	f.tool(turn, "echo x >d/7")
 	var looked []string
-	turn.view.tree.eachPath("/", func(n *node) bool { return n.pass > first }, func(path string, _ *node) { looked = append(looked, filepath.Base(path)) })
+	turn.tracker.tree.eachPath("/", func(n *node) bool { return n.pass > first }, func(path string, _ *node) { looked = append(looked, filepath.Base(path)) })
 	if !slices.Equal(looked, []string{"work", "7"}) {
 		t.Errorf("looked at %q", looked)
 	}
@@ -148,12 +148,12 @@ func TestRecentTimesAreNotTrusted(t *testing.T) {
 	}
 }
 
-// The fixture is a shelf that the first format wrote for a workspace at /w, in
+// The fixture is an archive that the first format wrote for a workspace at /w, in
 // which one turn ran: echo new >a; rm large "b%\xff"; ln -s a link
 func TestFormatOne(t *testing.T) {
-	const fixture = shelf("testdata/v1")
+	const fixture = archive("testdata/v1")
 	f := newFixture(t, "echo new >a; chmod 644 a; ln -s a link")
-	s := f.open().shelf
+	s := f.open().archive
 	must(t, os.CopyFS(string(s), os.DirFS(string(fixture))))
 	log, err := os.ReadFile(s.log(1))
 	must(t, err)

@@ -23,18 +23,18 @@ const (
 
 // Diff returns the changes of the turn that Undo would take back.
 func (s *Store) Diff() (d event.Diff, err error) {
-	err = s.read(func(v *view) error {
-		h, wants, err := v.toUndo(false)
+	err = s.read(func(tr *tracker) error {
+		h, goals, err := tr.toUndo(false)
 		if errors.Is(err, ErrNothingToUndo) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		redactor := v.redactor()
+		redactor := tr.redactor()
 		b := &strings.Builder{}
-		for _, w := range wants {
+		for _, w := range goals {
 			if !h.Layout.inGit(w.path) {
-				v.diff(b, text.SafeLine(h.Layout.show(w.path)), w, redactor)
+				tr.diff(b, text.SafeLine(h.Layout.show(w.path)), w, redactor)
 			} else if kind := max(w.expect.Kind, w.target.Kind); kind != directory && objectRepo(w.path, kind) == "" {
 				d.Git = append(d.Git, h.Layout.show(w.path))
 			}
@@ -46,18 +46,18 @@ func (s *Store) Diff() (d event.Diff, err error) {
 }
 
 // redactor knows the workspace's secrets, in case a turn copied one elsewhere.
-func (v *view) redactor() *secret.Redactor {
-	r := cmp.Or(v.Redactor, secret.NewRedactor())
+func (tr *tracker) redactor() *secret.Redactor {
+	r := cmp.Or(tr.Redactor, secret.NewRedactor())
 	var c cursor
 	defer c.Close()
-	v.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile || n.Scrubbed }, func(path string, n *node) {
+	tr.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile || n.Scrubbed }, func(path string, n *node) {
 		data, _ := c.read(path, secret.MaxFile)
-		r.AddFile(path, v.Policy.SecretKind(path), data)
+		r.AddFile(path, tr.Policy.SecretKind(path), data)
 	})
 	return r
 }
 
-func (v *view) diff(b *strings.Builder, shown string, w want, r *secret.Redactor) {
+func (tr *tracker) diff(b *strings.Builder, shown string, w goal, r *secret.Redactor) {
 	sides := []state{w.target, w.expect}
 	if max(w.target.Kind, w.expect.Kind) == directory && min(w.target.Kind, w.expect.Kind) == absent && w.target.Gap+w.expect.Gap == covered {
 		fmt.Fprintf(b, "# directory %s/ %s\n", shown, map[bool]string{true: "added", false: "removed"}[w.target.Kind == absent])
@@ -70,7 +70,7 @@ func (v *view) diff(b *strings.Builder, shown string, w want, r *secret.Redactor
 	labels, texts := []string{"a/" + shown, "b/" + shown}, make([]string, 2)
 	for i, side := range sides {
 		var why string
-		if texts[i], why = v.text(w.path, side, b.Len() > maxDiffTotal); why != "" {
+		if texts[i], why = tr.text(w.path, side, b.Len() > maxDiffTotal); why != "" {
 			fmt.Fprintf(b, "# not shown: %s\n", why)
 			return
 		}
@@ -85,7 +85,7 @@ func (v *view) diff(b *strings.Builder, shown string, w want, r *secret.Redactor
 }
 
 // text returns what a diff shows for a state, or else why it shows nothing.
-func (v *view) text(path string, s state, full bool) (content, why string) {
+func (tr *tracker) text(path string, s state, full bool) (content, why string) {
 	switch {
 	case s.Gap != covered:
 		return "", s.Gap.String()
@@ -93,14 +93,14 @@ func (v *view) text(path string, s state, full bool) (content, why string) {
 		return "link to " + string(s.Text) + "\n", ""
 	case s.Kind != regular:
 		return "", ""
-	case v.Policy.SecretKind(path) == secret.Always: // it may have been declared one since
+	case tr.Policy.SecretKind(path) == secret.Always: // it may have been declared one since
 		return "", secretFile.String()
 	case s.Size > maxDiffFile:
 		return "", text.Size(s.Size)
 	case full:
 		return "", "the diff is over " + text.Size(maxDiffTotal)
 	}
-	data, err := v.blobs.read(s)
+	data, err := tr.blobs.read(s)
 	switch {
 	case err != nil:
 		return "", err.Error()

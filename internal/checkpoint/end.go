@@ -24,37 +24,37 @@ func (t *Turn) End() (event.Changes, error) {
 		t.store.current = nil
 	}
 	t.store.mu.Unlock()
-	if t.view == nil {
+	if t.tracker == nil {
 		return t.result, nil
 	}
 	defer t.marker.Unlock()
 	defer t.log.file.Close()
-	defer t.view.close()
+	defer t.tracker.close()
 	if !t.used && len(t.caveats)+len(t.log.caveats) == 0 {
-		t.store.shelf.drop(t.log.number)
+		t.store.archive.drop(t.log.number)
 		return t.result, nil
 	}
 	var unstored error
 	if t.used {
-		unstored = t.lastLook()
+		unstored = t.finalScan()
 	}
-	err := t.view.closeTurn(t.log, append(t.caveatRecords(), record{Type: recordEnd, Uncovered: t.view.uncovered()}))
+	err := t.tracker.closeTurn(t.log, append(t.caveatRecords(), record{Type: recordEnd, Uncovered: t.tracker.uncovered()}))
 	t.result = t.log.summary()
 	return t.result, explain(cmp.Or(err, unstored))
 }
 
-// lastLook walks the tree for what no event told of. Such a change is the turn's
+// finalScan walks the tree for changes that no event reported. Such a change is the turn's
 // if its time falls while a tool ran.
-func (t *Turn) lastLook() error {
-	t.stopPulse()
+func (t *Turn) finalScan() error {
+	t.stopHeartbeat()
 	ctx, acting := context.Background(), t.acting()
-	watched := t.view.watching()
+	watched := t.tracker.watching()
 	if watched {
-		changes, _ := t.view.refresh(ctx) // the walk tries again what failed
+		changes, _ := t.tracker.refresh(ctx) // the walk tries again what failed
 		_ = t.record(changes, acting.covers)
 	}
-	t.view.stopWatching()
-	changes, err := t.view.scan(ctx, maps.Clone(t.view.retry), true)
+	t.tracker.stopWatching()
+	changes, err := t.tracker.scan(ctx, maps.Clone(t.tracker.retry), true)
 	inTime := map[string]bool{}
 	for _, c := range changes {
 		timely := slices.ContainsFunc(t.busy, func(p period) bool { return racy(c.ctime, p.from) && c.ctime <= p.to })
@@ -67,10 +67,10 @@ func (t *Turn) lastLook() error {
 
 // closeTurn appends a turn's last records, and makes it durable if it changed
 // anything. If that fails the marker stays, and the turn is recovered later.
-func (v *view) closeTurn(log *turnLog, records []record) error {
+func (tr *tracker) closeTurn(log *turnLog, records []record) error {
 	changed := len(log.changes) > 0
 	if changed {
-		if err := v.blobs.sync(); err != nil {
+		if err := tr.blobs.sync(); err != nil {
 			return err
 		}
 	}
@@ -82,7 +82,7 @@ func (v *view) closeTurn(log *turnLog, records []record) error {
 			return err
 		}
 	}
-	err := cmp.Or(v.save(), v.charge(measure(v.shelf.log(log.number))))
-	v.shelf.unmark(log.number)
+	err := cmp.Or(tr.save(), tr.charge(measure(tr.archive.log(log.number))))
+	tr.archive.unmark(log.number)
 	return err
 }

@@ -111,11 +111,11 @@ func (f *fixture) turn(scripts ...string) event.Changes {
 // kill lets go of a turn as the end of its process would.
 func kill(turn *Turn) {
 	<-turn.started
-	if turn.stopPulse != nil {
-		turn.stopPulse()
+	if turn.stopHeartbeat != nil {
+		turn.stopHeartbeat()
 		_ = os.Chtimes(turn.marker.Path(), time.Time{}, time.Now()) // the last beat, however late the load makes it
 	}
-	turn.view.close()
+	turn.tracker.close()
 	turn.log.file.Close()
 	turn.marker.Unlock()
 }

@@ -126,14 +126,14 @@ func (s *scan) committedID(path string) name {
 }
 
 // committedContent fetches a secret from git's objects.
-func (v *view) committedContent(c *cursor, path, id string) ([]byte, error) {
-	_, gitDir := c.repoOf(path, v.layout.Root)
-	program, err := v.Policy.LookPath("git")
+func (tr *tracker) committedContent(c *cursor, path, id string) ([]byte, error) {
+	_, gitDir := c.repoOf(path, tr.layout.Root)
+	program, err := tr.Policy.LookPath("git")
 	if err != nil || gitDir == "" {
 		return nil, cmp.Or(err, errDamaged)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second) // an object could be a FIFO
 	defer cancel()
-	host := git.Host{Program: program, TempDir: v.DataDir}
+	host := git.Host{Program: program, TempDir: tr.DataDir}
 	return host.ReadBlob(ctx, cmp.Or(c.pointer(gitDir+"/commondir", "", gitDir), gitDir), id)
 }

@@ -125,15 +125,15 @@ type history struct {
 	moving recordType
 }
 
-func readHistory(s shelf, number int) (*history, error) {
+func readHistory(a archive, number int) (*history, error) {
 	h := &history{number: number}
-	_, err := safefile.ReadJournal(s.log(number), func(line []byte) error {
+	_, err := safefile.ReadJournal(a.log(number), func(line []byte) error {
 		var r record
 		if err := json.Unmarshal(line, &r); err != nil {
-			return fmt.Errorf("%s is damaged (%w): remove it to go on", s.log(number), err)
+			return fmt.Errorf("%s is damaged (%w): remove it to go on", a.log(number), err)
 		}
 		if r.Header != nil && r.Header.Version != logVersion {
-			return fmt.Errorf("%s has format %d, which this belay cannot read: upgrade belay", s.log(number), r.Header.Version)
+			return fmt.Errorf("%s has format %d, which this belay cannot read: upgrade belay", a.log(number), r.Header.Version)
 		}
 		h.apply(r)
 		return nil
@@ -199,7 +199,7 @@ func (h *history) eachState(visit func(state)) {
 	}
 }
 
-// A turnLog is a log open for appending, and the history that it spells.
+// A turnLog is a log open for appending, and the history that it holds so far.
 type turnLog struct {
 	*history
 	file *safefile.Journal
@@ -207,8 +207,8 @@ type turnLog struct {
 	queued []record
 }
 
-func openLog(s shelf, h *history) (*turnLog, error) {
-	file, err := safefile.OpenJournal(s.log(h.number))
+func openLog(a archive, h *history) (*turnLog, error) {
+	file, err := safefile.OpenJournal(a.log(h.number))
 	return &turnLog{history: h, file: file}, err
 }
 

@@ -12,12 +12,12 @@ import (
 // bounds by removing a repository or making one.
 func Origin(dataDir, root, dir string) string {
 	store := storeDir(dataDir)
-	origin, newest := root, shelfFor(store, root).pending()
+	origin, newest := root, archiveFor(store, root).pending()
 	for other, last := dir, ""; other != last; other, last = filepath.Dir(other), other {
 		if other == root {
 			continue
 		}
-		if h := shelfFor(store, other).pending(); h != nil && h.leadsTo(root, dir) && (newest == nil || h.Time.After(newest.Time)) {
+		if h := archiveFor(store, other).pending(); h != nil && h.appliesTo(root, dir) && (newest == nil || h.Time.After(newest.Time)) {
 			origin, newest = other, h
 		}
 	}
@@ -26,24 +26,24 @@ func Origin(dataDir, root, dir string) string {
 
 // pending returns the newest turn that has changes in effect, or that was cut off
 // and may have.
-func (s shelf) pending() *history {
-	turns, _ := s.list()
+func (a archive) pending() *history {
+	turns, _ := a.list()
 	for _, n := range slices.Backward(turns) {
-		h, err := readHistory(s, n)
+		h, err := readHistory(a, n)
 		if err != nil {
-			return nil // the store reports it, if this is the shelf that is opened
+			return nil // the store reports it, if this is the archive that is opened
 		}
-		if !h.undone && (len(h.wants(false)) > 0 || h.ready && !h.ended) {
+		if !h.undone && (len(h.goals(false)) > 0 || h.ready && !h.ended) {
 			return h
 		}
 	}
 	return nil
 }
 
-// leadsTo reports whether a turn of another checkout belongs to dir, which is now
+// appliesTo reports whether a turn of another checkout belongs to dir, which is now
 // in root. One that merely ran further up does not: a project below it is its own.
-func (h *history) leadsTo(root, dir string) bool {
+func (h *history) appliesTo(root, dir string) bool {
 	then := string(h.Layout.Root)
 	return safefile.Within(then, root) || slices.Contains(h.Layout.Scopes, name(dir)) ||
-		root == dir && slices.ContainsFunc(h.wants(false), func(w want) bool { return w.path == join(then, ".git") && w.expect.Kind == absent })
+		root == dir && slices.ContainsFunc(h.goals(false), func(w goal) bool { return w.path == join(then, ".git") && w.expect.Kind == absent })
 }

@@ -30,9 +30,9 @@ func (h *history) stored() event.StoredTurn {
 }
 
 // outcome describes the steps of p. stripped are files that lost their credentials.
-func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
+func (h *history) outcome(direction recordType, p plan, stripped []string) Outcome {
 	l := h.Layout
-	o := Outcome{Redo: way == recordRedo, Turns: []event.StoredTurn{h.stored()}}
+	o := Outcome{Redo: direction == recordRedo, Turns: []event.StoredTurn{h.stored()}}
 	parents := map[string]bool{}
 	for _, s := range p.steps {
 		parents[parentOf(string(s.Path))] = true
@@ -57,15 +57,15 @@ func (h *history) outcome(way recordType, p plan, stripped []string) Outcome {
 		o.Caveats = append(o.Caveats, "Back without their credentials, which are never stored: "+text.List(l.showAll(stripped))+".")
 	}
 	if !o.Redo {
-		o.Caveats = slices.Concat(o.Caveats, h.strays(p.steps), h.blindSpots(), h.caveatsBeside(p.lost))
+		o.Caveats = slices.Concat(o.Caveats, h.unattributed(p.steps), h.uncoveredCaveat(), h.caveatsBeside(p.lost))
 	}
 	return o
 }
 
 // asPlan returns the plan of an undo, assuming that nothing has changed since the turn.
 func (h *history) asPlan() (p plan) {
-	var can []want
-	can, p.lost = sortOut(h.wants(false))
+	var can []goal
+	can, p.lost = splitPossible(h.goals(false))
 	for _, w := range can {
 		p.steps = append(p.steps, step{Path: name(w.path), From: w.expect, To: w.target})
 	}
@@ -75,5 +75,5 @@ func (h *history) asPlan() (p plan) {
 func (h *history) summary() event.Changes {
 	p := h.asPlan()
 	o := h.outcome(recordUndo, p, nil)
-	return event.Changes{Files: o.Files(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.strays(p.steps), h.caveatsBeside(p.lost))}
+	return event.Changes{Files: o.Files(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.unattributed(p.steps), h.caveatsBeside(p.lost))}
 }

@@ -24,41 +24,41 @@ type step struct {
 	Forced bool `json:"forced,omitempty"`
 }
 
-// A plan is how some wants can be met on the disk as it is.
+// A plan is how some goals can be met on the disk as it is.
 type plan struct {
 	steps     []step // sorted by path
 	conflicts []string
-	// lost are the wants that cannot be met, with expect as found.
-	lost []want
+	// lost are the goals that cannot be met. Their expect is what the disk has.
+	lost []goal
 	// kept are the directories that stay because they hold something else.
 	kept []string
 }
 
-// A planner compares wants with the disk.
+// A planner compares goals with the disk.
 type planner struct {
 	*scan
-	wants map[string]want
+	goals map[string]goal
 	now   map[string]state
 	plan
 }
 
-// plan works out the steps that meet wants, as if forced. Unless dry, it stores
+// plan works out the steps that meet goals, as if forced. Unless dry, it stores
 // what they would overwrite. Paths in assume are taken to be in the given state.
-func (v *view) plan(wants []want, dry bool, assume map[string]state) (plan, error) {
-	p := planner{scan: v.newScan(context.Background()), wants: map[string]want{}, now: map[string]state{}}
+func (tr *tracker) plan(goals []goal, dry bool, assume map[string]state) (plan, error) {
+	p := planner{scan: tr.newScan(context.Background()), goals: map[string]goal{}, now: map[string]state{}}
 	defer p.close()
-	p.dry, p.share, v.held = dry, v.MaxBytes, v.weigh()
-	for _, w := range wants {
-		p.wants[w.path] = w
+	p.dry, p.share, tr.held = dry, tr.MaxBytes, tr.treeSize()
+	for _, w := range goals {
+		p.goals[w.path] = w
 		if w.expect.Gap != noRoom { // there may be room by now
-			v.noteGap(w.path, w.expect)
+			tr.noteGap(w.path, w.expect)
 		}
-		v.noteGap(w.path, w.target)
+		tr.noteGap(w.path, w.target)
 	}
 	if assume == nil {
-		p.addObstacles(wants)
+		p.addObstacles(goals)
 	}
-	p.spareRepositories(wants)
+	p.keepUsedRepositories(goals)
 	if err := p.look(); err != nil {
 		return plan{}, err
 	}
@@ -73,77 +73,77 @@ func (p *planner) inBounds(path string) bool {
 	return safefile.Within(path, string(p.layout.Root)) || safefile.WithinAny(path, p.layout.Scopes)
 }
 
-// addObstacles adds wants for what others have put in the way: a link where a
+// addObstacles adds goals for what others have put in the way: a link where a
 // directory must be, and the content of a directory where a file must be.
-func (p *planner) addObstacles(wants []want) {
+func (p *planner) addObstacles(goals []goal) {
 	checked := map[string]bool{}
-	for _, w := range wants {
+	for _, w := range goals {
 		if w.target.Kind == absent {
 			continue
 		}
 		for dir := parentOf(w.path); p.inBounds(dir) && !checked[dir]; dir = parentOf(dir) {
 			checked[dir] = true
-			if wanted, ok := p.wants[dir]; ok && wanted.target.Kind == directory {
+			if other, ok := p.goals[dir]; ok && other.target.Kind == directory {
 				continue
 			}
 			target := state{Kind: directory, Mode: 0o755, UID: w.target.UID, GID: w.target.GID}
 			if p.cursor.peek(dir).Kind != directory {
-				p.wants[dir] = want{path: dir, target: target}
+				p.goals[dir] = goal{path: dir, target: target}
 			} else {
-				delete(p.wants, dir)
+				delete(p.goals, dir)
 			}
 		}
 		if w.target.Kind != directory && w.expect.Gap == covered {
-			p.eachStranger(w.path, func(path string) { p.wants[path] = want{path: path} })
+			p.eachWithoutGoal(w.path, func(path string) { p.goals[path] = goal{path: path} })
 		}
 	}
 }
 
-// eachStranger visits what lies under dir and is not wanted.
-func (p *planner) eachStranger(dir string, visit func(path string)) {
+// eachWithoutGoal visits what lies under dir and has no goal.
+func (p *planner) eachWithoutGoal(dir string, visit func(path string)) {
 	if strings.Count(dir, "/") > maxDepth || p.cursor.peek(dir).Kind != directory {
 		return
 	}
 	names, _ := p.cursor.list(dir)
 	for _, base := range names {
 		path := join(dir, base)
-		if _, ok := p.wants[path]; !ok {
+		if _, ok := p.goals[path]; !ok {
 			visit(path)
 		}
-		p.eachStranger(path, visit)
+		p.eachWithoutGoal(path, visit)
 	}
 }
 
-// spareRepositories leaves alone a git directory that would be removed, if a
+// keepUsedRepositories leaves alone a git directory that would be removed, if a
 // person has since added to it: a branch of theirs needs all the rest.
-func (p *planner) spareRepositories(wants []want) {
+func (p *planner) keepUsedRepositories(goals []goal) {
 	checked := map[string]bool{"": true}
-	for _, w := range wants {
+	for _, w := range goals {
 		repo := objectRepo(w.path, w.expect.Kind)
 		if w.target.Kind != absent || checked[repo] {
 			continue
 		}
 		checked[repo] = true
 		used := false
-		p.eachStranger(repo, func(path string) { used = used || !p.layout.transient(path) })
+		p.eachWithoutGoal(repo, func(path string) { used = used || !p.layout.transient(path) })
 		if used {
-			maps.DeleteFunc(p.wants, func(path string, _ want) bool { return safefile.Within(path, repo) })
+			maps.DeleteFunc(p.goals, func(path string, _ goal) bool { return safefile.Within(path, repo) })
 			p.kept = append(p.kept, repo)
 		}
 	}
 }
 
-// look finds the present state of every wanted path, trusting no file times.
+// look finds the present state of every path that has a goal, trusting no file times.
 func (p *planner) look() error {
 	nodes, listings, misspelled := map[string]*node{}, map[string][]string{}, map[string]bool{}
-	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
+	for _, path := range slices.Sorted(maps.Keys(p.goals)) {
 		var st unix.Stat_t
 		now, err := p.cursor.stat(path, &st)
 		if safefile.Gone(err) {
 			continue
 		}
-		n := &node{state: p.wants[path].expect}
-		// Where letter case is ignored, a name that was renamed to another case still answers.
+		n := &node{state: p.goals[path].expect}
+		// Where letter case is ignored, stat still finds a name that was renamed to another case.
 		if dir, base := split(path); n.Kind == absent && err == nil {
 			if _, ok := listings[dir]; !ok {
 				listings[dir], _ = p.cursor.list(dir)
@@ -168,36 +168,36 @@ func (p *planner) look() error {
 	return err
 }
 
-// choose makes a step of each want that is unmet and can be met.
+// choose makes a step of each goal that is unmet and can be met.
 func (p *planner) choose() {
-	var wants []want
-	for _, path := range slices.Sorted(maps.Keys(p.wants)) {
-		w, now := p.wants[path], p.now[path]
-		// An object that is there is right, whoever wrote it.
+	var goals []goal
+	for _, path := range slices.Sorted(maps.Keys(p.goals)) {
+		w, now := p.goals[path], p.now[path]
+		// A git object is named by its content, so one that exists needs no restoring.
 		if !same(now, w.target) && (now.Kind != regular || !w.target.stored() || objectRepo(path, regular) == "" || same(now, w.expect)) {
-			wants = append(wants, w)
+			goals = append(goals, w)
 		}
 	}
-	sources := movers(wants, func(w want) state { return p.now[w.path] })
-	targets := movers(wants, func(w want) state { return w.target })
-	for _, w := range wants {
+	sources := unstoredPaths(goals, func(w goal) state { return p.now[w.path] })
+	targets := unstoredPaths(goals, func(w goal) state { return w.target })
+	for _, w := range goals {
 		now := p.now[w.path]
 		s := step{Path: name(w.path), From: now, To: w.target, Forced: w.mixed || !same(now, w.expect)}
 		if !w.target.restorable() {
 			s.Source = name(sources[w.target.identity()])
 		}
 		to, movesAway := targets[now.identity()]
-		movesAway = movesAway && !p.wants[to].target.restorable()
+		movesAway = movesAway && !p.goals[to].target.restorable()
 		if !w.target.restorable() && s.Source == "" ||
 			!movesAway && (!expendable(now, w.target) || s.Forced && now.Gap != covered && !now.committed()) {
-			p.lost = append(p.lost, want{path: w.path, expect: now, target: w.target})
+			p.lost = append(p.lost, goal{path: w.path, expect: now, target: w.target})
 			continue
 		}
 		if p.steps = append(p.steps, s); s.Forced && !p.layout.incidental(w.path) {
 			p.conflicts = append(p.conflicts, w.path)
 		}
 	}
-	if len(p.conflicts) == 0 { // nobody is asked, so nothing of theirs may be overwritten
+	if len(p.conflicts) == 0 { // the user sees no conflict, so overwrite nobody else's work
 		p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.Forced })
 	}
 }
@@ -224,8 +224,8 @@ func (p *planner) keepDirectories() {
 	p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.To.Kind == absent && !leaving[string(s.Path)] })
 }
 
-// addParents adds a step that changes nothing for each closed directory on the
-// way. It is opened for the work, and so gets its mode back even after a kill.
+// addParents adds a step that changes nothing for each parent that its owner cannot
+// write. The applier makes it writable, and the step restores its mode even after a kill.
 func (p *planner) addParents() {
 	planned := map[string]bool{}
 	for _, s := range p.steps {

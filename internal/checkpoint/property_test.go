@@ -49,7 +49,7 @@ func TestRandomDamage(t *testing.T) {
 			for i := range 3 {
 				turn := f.begin()
 				if <-turn.started; r.IntN(4) == 0 {
-					turn.view.stopWatching()
+					turn.tracker.stopWatching()
 				}
 				f.tool(turn, fmt.Sprint("touch turn", i, "; ", randomScript(r, 6, damaging)))
 				must(t, turn.Before(t.Context(), nil))

@@ -11,23 +11,23 @@ import (
 // Rewind undoes a session's turns from the given number on, newest first. If any
 // of them is in conflict, it changes nothing.
 func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
-	err = s.changing(func(v *view) error {
+	err = s.whenIdle(func(tr *tracker) error {
 		var turns, unchanged []*history
 		assume := map[string]state{}
-		for h, err := range v.shelf.turns() {
+		for h, err := range tr.archive.turns() {
 			if err != nil {
 				return err
 			}
-			wants := h.wants(false)
+			goals := h.goals(false)
 			if h.Session != session || h.Number < number || h.undone {
 				continue
 			}
-			if len(wants) == 0 {
+			if len(goals) == 0 {
 				unchanged = append(unchanged, h)
 				continue
 			}
-			v.layout = h.Layout
-			p, err := v.plan(wants, true, assume)
+			tr.layout = h.Layout
+			p, err := tr.plan(goals, true, assume)
 			if err != nil {
 				return explain(err)
 			}
@@ -40,8 +40,8 @@ func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
 			turns = append(turns, h)
 		}
 		for _, h := range turns {
-			v.turn = turns[len(turns)-1].number
-			o, err := v.carryOut(h, recordUndo, h.wants(false), false)
+			tr.turn = turns[len(turns)-1].number
+			o, err := tr.carryOut(h, recordUndo, h.goals(false), false)
 			if err != nil {
 				return err
 			}
@@ -65,12 +65,12 @@ type UndoneTurn struct {
 
 // Undone returns a session's undone turns, oldest first.
 func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
-	numbers, _ := s.shelf.list()
+	numbers, _ := s.archive.list()
 	for _, n := range numbers {
-		if !s.shelf.belongs(n, session) {
+		if !s.archive.belongs(n, session) {
 			continue
 		}
-		h, err := readHistory(s.shelf, n)
+		h, err := readHistory(s.archive, n)
 		if err != nil && !safefile.Gone(err) {
 			return nil, err
 		}
@@ -82,9 +82,9 @@ func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
 }
 
 // belongs reads no more of a log than its header.
-func (s shelf) belongs(turn int, session string) bool {
+func (a archive) belongs(turn int, session string) bool {
 	var r record
-	_, _ = safefile.ReadJournal(s.log(turn), func(line []byte) error { // the error is the one that stops the read
+	_, _ = safefile.ReadJournal(a.log(turn), func(line []byte) error { // the error is the one that stops the read
 		return errors.Join(json.Unmarshal(line, &r), io.EOF)
 	})
 	return r.Header != nil && r.Header.Session == session

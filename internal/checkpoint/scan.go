@@ -14,35 +14,35 @@ import (
 	"belay/internal/secret"
 )
 
-// A scan is one look at the workspace. It first brings the tree's names and
+// A scan compares the disk with the tree once. It first brings the tree's names and
 // attributes up to date, then reads the files that may have changed.
 type scan struct {
-	*view
+	*tracker
 	ctx     context.Context
 	cursor  cursor
 	started int64
 	// dry reads and hashes, but stores nothing.
 	dry bool
-	// share is how many bytes the view may hold in all.
+	// share is the most that tracker.held may grow to.
 	share int64
 
-	seen    []sighting
+	seen    []candidate
 	jobs    []job
 	indexes map[string][]*git.Index // by the directory that holds .git
 }
 
-// A sighting is a path that may have changed. Its node is nil if it is gone.
-type sighting struct {
+// A candidate is a path that may have changed. Its node is nil if it is gone.
+type candidate struct {
 	path string
 	was  state
 	node *node
 }
 
-func (v *view) newScan(ctx context.Context) *scan {
-	v.pass++
+func (tr *tracker) newScan(ctx context.Context) *scan {
+	tr.pass++
 	return &scan{
-		view: v, ctx: ctx, started: time.Now().UnixNano(), share: v.changedShare(),
-		cursor: (&tempAccess{scopes: v.layout.Scopes, modes: map[string]uint32{}}).cursor(),
+		tracker: tr, ctx: ctx, started: time.Now().UnixNano(), share: tr.changedShare(),
+		cursor: (&tempAccess{scopes: tr.layout.Scopes, modes: map[string]uint32{}}).cursor(),
 	}
 }
 
@@ -51,25 +51,26 @@ func (s *scan) close() {
 	s.cursor.access.restore()
 }
 
-// scan looks at the hinted paths (true: and all below), or with walk at every
-// path. Even with an error the changes are complete, but some are not stored.
-func (v *view) scan(ctx context.Context, hints map[string]bool, walk bool) ([]change, error) {
-	s := v.newScan(ctx)
+// scan examines the paths in hints, and all below those whose value is true. With
+// walk it examines every path. After an error the changes are still complete,
+// but the content of some is not stored.
+func (tr *tracker) scan(ctx context.Context, hints map[string]bool, walk bool) ([]change, error) {
+	s := tr.newScan(ctx)
 	defer s.close()
-	clear(v.retry)
+	clear(tr.retry)
 	for path := range hints {
-		// An event can be all that shows of a write through a mapping.
-		if n := v.tree.find(path); n != nil && n.Kind == regular {
+		// A write through a memory mapping may change no time, so read the file again.
+		if n := tr.tree.find(path); n != nil && n.Kind == regular {
 			n.stale = true
 		}
 	}
-	// No watch tells when a scope itself comes back.
-	for _, scope := range v.layout.Scopes {
+	// No event reports that a scope's own directory was removed and made again.
+	for _, scope := range tr.layout.Scopes {
 		path := string(scope)
-		s.visit(v.tree.ensure(parentOf(path)), path, walk || hints[path])
+		s.visit(tr.tree.ensure(parentOf(path)), path, walk || hints[path])
 	}
 	for _, path := range slices.Sorted(maps.Keys(hints)) {
-		s.follow(path, hints[path])
+		s.visitNearest(path, hints[path])
 	}
 	err := s.capture()
 
@@ -86,8 +87,8 @@ func (v *view) scan(ctx context.Context, hints map[string]bool, walk bool) ([]ch
 	return changes, err
 }
 
-// follow visits a hinted path, or the nearest directory above it that is known.
-func (s *scan) follow(path string, deep bool) {
+// visitNearest visits a hinted path, or the nearest directory above it that is known.
+func (s *scan) visitNearest(path string, deep bool) {
 	for ; safefile.WithinAny(parentOf(path), s.layout.Scopes); path, deep = parentOf(path), false {
 		if parent := s.tree.find(parentOf(path)); parent != nil && parent.listed() {
 			s.visit(parent, path, deep)
@@ -98,7 +99,7 @@ func (s *scan) follow(path string, deep bool) {
 
 func (s *scan) visit(parent *node, path string, deep bool) {
 	_, base := split(path)
-	n := parent.kid(base)
+	n := parent.child(base)
 	if n != nil && n.pass == s.pass {
 		return
 	}
@@ -128,7 +129,7 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 		now.Gap = s.dirGap(path, was, now)
 	}
 	var names []string
-	// Equal inodes prove little, but a new directory also has an event of its own.
+	// A new directory may reuse the old one's inode, but then its event has set deep.
 	if deep = now.listed() && (deep || !was.listed() || was.Ino != now.Ino); deep {
 		if _, err = s.cursor.Dir(path); err == nil {
 			s.watch(path)
@@ -139,7 +140,7 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 		}
 	}
 	if s.update(path, n, now, &st); now.Kind == directory && now.Gap != covered {
-		n.kids = nil // unknown from here on, which is not the same as removed
+		n.children = nil // unknown from here on, which is not the same as removed
 	} else if deep || now.Kind != directory {
 		s.descend(path, n, names)
 	}
@@ -171,10 +172,10 @@ func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
 	}
 	s.noteGap(path, now)
 	if s.baseline && was.Gap != covered && n.ctime == st.Ctim.Nano() {
-		s.seen = append(s.seen, sighting{path, was, n}) // most likely the gap stays, and the tree's file with it
+		s.seen = append(s.seen, candidate{path, was, n}) // probably still a gap, so the tree is not dirty yet
 	} else if now.Kind == regular || !same(was, now) {
 		if s.dirty = true; !s.baseline {
-			s.seen = append(s.seen, sighting{path, was, n})
+			s.seen = append(s.seen, candidate{path, was, n})
 		}
 	}
 	n.state, n.ctime, n.pass, n.stale = now, st.Ctim.Nano(), s.pass, now.Kind == regular && racy(st.Ctim.Nano(), s.started)
@@ -192,14 +193,14 @@ func racy(ctime, now int64) bool {
 
 // descend makes n's children those in names, which is sorted.
 func (s *scan) descend(path string, n *node, names []string) {
-	n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool {
-		_, there := slices.BinarySearch(names, kid.base)
+	n.children = slices.DeleteFunc(n.children, func(child *node) bool {
+		_, there := slices.BinarySearch(names, child.base)
 		if !there {
-			s.forget(join(path, kid.base), kid)
+			s.forget(join(path, child.base), child)
 		}
 		return !there
 	})
-	n.kids = slices.Grow(n.kids, max(0, len(names)-len(n.kids)))
+	n.children = slices.Grow(n.children, max(0, len(names)-len(n.children)))
 	for _, base := range names {
 		if s.baseline && s.ctx.Err() != nil {
 			return
@@ -215,7 +216,7 @@ func (s *scan) forget(path string, n *node) {
 	}
 	if s.dirty = true; !s.baseline {
 		n.eachPath(path, func(*node) bool { return true }, func(path string, n *node) {
-			s.seen = append(s.seen, sighting{path, n.state, nil})
+			s.seen = append(s.seen, candidate{path, n.state, nil})
 		})
 	}
 }

@@ -26,8 +26,8 @@ func lockStore(store string) (*safefile.Lock, error) {
 // spend calls write, which adds n bytes to the store, under the store's lock and
 // after making room. The lock file keeps a running total that errs on the high
 // side, so the store is measured only when it may be full.
-func (v *view) spend(n int64, write func() error) error {
-	lock, err := lockStore(v.dir)
+func (tr *tracker) spend(n int64, write func() error) error {
+	lock, err := lockStore(tr.dir)
 	if err != nil {
 		return err
 	}
@@ -39,12 +39,12 @@ func (v *view) spend(n int64, write func() error) error {
 	defer usage.Close()
 	var used int64
 	_, err = fmt.Fscan(bufio.NewReader(usage), &used)
-	if err != nil || used+n > v.MaxBytes {
-		if used, err = v.makeRoom(n); err != nil {
+	if err != nil || used+n > tr.MaxBytes {
+		if used, err = tr.makeRoom(n); err != nil {
 			return err
 		}
 	}
-	fits := used+n <= v.MaxBytes || n == 0
+	fits := used+n <= tr.MaxBytes || n == 0
 	if fits {
 		used += n
 	}
@@ -58,8 +58,8 @@ func (v *view) spend(n int64, write func() error) error {
 }
 
 // charge accounts for n bytes that had to be written whatever the cap says.
-func (v *view) charge(n int64) error {
-	if err := v.spend(max(n, 0), func() error { return nil }); !errors.Is(err, errNoRoom) {
+func (tr *tracker) charge(n int64) error {
+	if err := tr.spend(max(n, 0), func() error { return nil }); !errors.Is(err, errNoRoom) {
 		return err
 	}
 	return nil
@@ -80,109 +80,109 @@ func measure(path string) (total int64) {
 
 // An item is something that can be dropped to make room.
 type item struct {
-	shelf shelf
-	turn  int // or wholeShelf, or onlyGarbage
-	age   int64
-	frees int64
+	archive archive
+	turn    int // or wholeArchive, or onlyGarbage
+	age     int64
+	frees   int64
 }
 
 const (
-	onlyGarbage = 0
-	wholeShelf  = -1
+	onlyGarbage  = 0
+	wholeArchive = -1
 )
 
 // makeRoom drops the oldest items of all idle workspaces until n more bytes fit
 // or nothing is left to drop, and returns the size of the store.
-func (v *view) makeRoom(n int64) (used int64, err error) {
-	if used = measure(v.dir); used+n <= v.MaxBytes {
+func (tr *tracker) makeRoom(n int64) (used int64, err error) {
+	if used = measure(tr.dir); used+n <= tr.MaxBytes {
 		return used, nil
 	}
-	shelves, unlock := v.idleShelves()
+	archives, unlock := tr.idleArchives()
 	defer unlock()
 	for last := -1; ; {
-		if err := sweepObjects(v.dir); err != nil {
+		if err := sweepObjects(tr.dir); err != nil {
 			return 0, err
 		}
-		if used = measure(v.dir); used+n <= v.MaxBytes {
+		if used = measure(tr.dir); used+n <= tr.MaxBytes {
 			return used, nil
 		}
 		var items []item
-		for _, s := range shelves {
-			items = append(items, v.items(s)...)
+		for _, s := range archives {
+			items = append(items, tr.items(s)...)
 		}
 		least := used
 		for _, it := range items {
 			least -= it.frees
 		}
 		// History is not given up for something that will not fit anyway.
-		if len(items) == 0 || len(items) == last || used <= v.MaxBytes && least+n > v.MaxBytes {
+		if len(items) == 0 || len(items) == last || used <= tr.MaxBytes && least+n > tr.MaxBytes {
 			return used, nil
 		}
 		last = len(items)
 		slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(a.age, b.age) })
 		// Free a little more than is needed, so that this is not done per command.
-		need, touched := used+n-v.MaxBytes+v.MaxBytes/32, map[shelf]bool{}
+		need, touched := used+n-tr.MaxBytes+tr.MaxBytes/32, map[archive]bool{}
 		for _, it := range items {
-			touched[it.shelf] = true
-			if it.turn == wholeShelf {
-				it.shelf.remove()
-				delete(touched, it.shelf)
-				shelves = slices.DeleteFunc(shelves, func(s shelf) bool { return s == it.shelf })
+			touched[it.archive] = true
+			if it.turn == wholeArchive {
+				it.archive.remove()
+				delete(touched, it.archive)
+				archives = slices.DeleteFunc(archives, func(s archive) bool { return s == it.archive })
 			} else if it.turn != onlyGarbage {
-				it.shelf.drop(it.turn)
+				it.archive.drop(it.turn)
 			}
 			if need -= it.frees; need <= 0 {
 				break
 			}
 		}
 		for s := range touched {
-			if err := v.withBlobs(s, func(b *blobs) error { return b.compact(v.inventory(s, nil)) }); err != nil {
+			if err := tr.withBlobs(s, func(b *blobs) error { return b.compact(tr.inventory(s, nil)) }); err != nil {
 				return 0, err
 			}
 		}
 	}
 }
 
-// idleShelves locks the shelves that no other belay is using. It waits for none,
+// idleArchives locks the archives that no other belay is using. It waits for none,
 // since their holders may be waiting for the store's lock.
-func (v *view) idleShelves() (shelves []shelf, unlock func()) {
+func (tr *tracker) idleArchives() (archives []archive, unlock func()) {
 	var locks []*safefile.Lock
-	for _, s := range allShelves(v.dir) {
-		if s != v.shelf || !v.locked {
-			lock, err := safefile.TryLock(s.file("lock"), 0)
+	for _, a := range allArchives(tr.dir) {
+		if a != tr.archive || !tr.locked {
+			lock, err := safefile.TryLock(a.file("lock"), 0)
 			if err != nil {
 				continue
 			}
 			locks = append(locks, lock)
 		}
-		if s == v.shelf && !s.busy(v.turn) {
-			shelves = append(shelves, s)
-		} else if !s.busy(0) {
-			s.sweep()
-			shelves = append(shelves, s)
+		if a == tr.archive && !a.busy(tr.turn) {
+			archives = append(archives, a)
+		} else if !a.busy(0) {
+			a.sweep()
+			archives = append(archives, a)
 		}
 	}
-	return shelves, func() {
+	return archives, func() {
 		for _, lock := range locks {
 			lock.Unlock()
 		}
 	}
 }
 
-func allShelves(store string) (shelves []shelf) {
+func allArchives(store string) (archives []archive) {
 	dir := filepath.Join(store, "workspaces")
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		shelves = append(shelves, shelf(filepath.Join(dir, entry.Name())))
+		archives = append(archives, archive(filepath.Join(dir, entry.Name())))
 	}
-	return shelves
+	return archives
 }
 
-func (v *view) withBlobs(s shelf, use func(*blobs) error) error {
-	if s == v.shelf {
-		return use(v.blobs)
+func (tr *tracker) withBlobs(a archive, use func(*blobs) error) error {
+	if a == tr.archive {
+		return use(tr.blobs)
 	}
-	b, err := openBlobs(v.dir, s)
+	b, err := openBlobs(tr.dir, a)
 	if err != nil {
 		return err
 	}
@@ -190,16 +190,16 @@ func (v *view) withBlobs(s shelf, use func(*blobs) error) error {
 	return use(b)
 }
 
-// items lists what a shelf can give up, in the order in which it must go.
-func (v *view) items(s shelf) (items []item) {
-	live := v.inventory(s, func(it item) { items = append(items, it) })
-	_ = v.withBlobs(s, func(b *blobs) error { // a shelf that does not open can still be dropped
+// items lists what can be dropped from an archive, first to last.
+func (tr *tracker) items(a archive) (items []item) {
+	live := tr.inventory(a, func(it item) { items = append(items, it) })
+	_ = tr.withBlobs(a, func(b *blobs) error { // an archive that does not open can still be dropped
 		if packed, loose := b.garbage(live); packed+loose > 0 {
-			items = append(items, item{shelf: s, turn: onlyGarbage, frees: packed + loose})
+			items = append(items, item{archive: a, turn: onlyGarbage, frees: packed + loose})
 		}
 		return nil
 	})
-	// Undo touches old logs; a turn still goes no later than the one after it.
+	// An undo renews the time of an old log, which must still be dropped before newer ones.
 	for i := 1; i < len(items); i++ {
 		items[i].age = min(items[i].age, items[i-1].age)
 	}
@@ -207,9 +207,9 @@ func (v *view) items(s shelf) (items []item) {
 	return items
 }
 
-// inventory returns the content that a shelf refers to. It reports each item to
+// inventory returns the content that an archive refers to. It reports each item to
 // each, if not nil, from the last to go to the first.
-func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
+func (tr *tracker) inventory(s archive, each func(item)) map[sum]bool {
 	live, fresh := map[sum]bool{}, int64(0)
 	keep := func(st state) {
 		if st.stored() && !live[st.Sum] {
@@ -219,8 +219,8 @@ func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
 	}
 	report := func(turn int, path string, droppable bool) {
 		if droppable && each != nil {
-			it := item{shelf: s, turn: turn, frees: fresh + measure(path)}
-			if turn == wholeShelf {
+			it := item{archive: s, turn: turn, frees: fresh + measure(path)}
+			if turn == wholeArchive {
 				it.frees = fresh + measure(s.file("tree"))
 			}
 			if info, err := os.Stat(path); err == nil {
@@ -230,14 +230,14 @@ func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
 		}
 		fresh = 0
 	}
-	own := s == v.shelf
+	own := s == tr.archive
 	if own {
-		v.tree.each(func(n *node) { keep(n.state) })
-		for _, s := range v.fresh {
+		tr.tree.each(func(n *node) { keep(n.state) })
+		for _, s := range tr.fresh {
 			live[s] = true
 		}
 	}
-	if !own || !v.baseline {
+	if !own || !tr.baseline {
 		cmp.Or(loadTree(s.file("tree")), newTree()).each(func(n *node) { keep(n.state) })
 	}
 	turns, open := s.list()
@@ -248,32 +248,32 @@ func (v *view) inventory(s shelf, each func(item)) map[sum]bool {
 	if len(turns) > 0 {
 		last = s.log(turns[len(turns)-1])
 	}
-	report(wholeShelf, last, !own)
+	report(wholeArchive, last, !own)
 	for _, n := range slices.Backward(turns) {
 		if h, err := readHistory(s, n); err == nil {
 			h.eachState(keep)
 		}
-		report(n, s.log(n), !own || n < v.turn)
+		report(n, s.log(n), !own || n < tr.turn)
 	}
 	return live
 }
 
-// sweepObjects removes the loose objects that no workspace has pinned. It needs
+// sweepObjects removes the loose objects that no workspace has retained. It needs
 // the store's lock.
 func sweepObjects(store string) error {
-	pinned := map[sum]bool{}
-	for _, s := range allShelves(store) {
-		pins, err := readPins(s)
+	retained := map[sum]bool{}
+	for _, s := range allArchives(store) {
+		retained, err := readRetained(s)
 		if err != nil {
 			return err
 		}
-		maps.Copy(pinned, pins)
+		maps.Copy(retained, retained)
 	}
 	dir := filepath.Join(store, "objects")
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		var s sum
-		if s.UnmarshalText([]byte(entry.Name())) == nil && !pinned[s] {
+		if s.UnmarshalText([]byte(entry.Name())) == nil && !retained[s] {
 			os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 // read runs f on the store's history, unless there is none.
-func (s *Store) read(f func(*view) error) error {
-	if err := s.inspect(f); !errors.Is(err, errNoHistory) {
+func (s *Store) read(f func(*tracker) error) error {
+	if err := s.withLock(f); !errors.Is(err, errNoHistory) {
 		return err
 	}
 	return nil
@@ -16,10 +16,10 @@ func (s *Store) read(f func(*view) error) error {
 
 // Status says what Undo and Redo would do now.
 func (s *Store) Status() (status event.UndoStatus, err error) {
-	err = s.read(func(v *view) error {
-		status.Running = s.shelf.busy(0)
+	err = s.read(func(tr *tracker) error {
+		status.Running = s.archive.busy(0)
 		var last *history
-		for h, err := range s.shelf.turns() {
+		for h, err := range s.archive.turns() {
 			if err != nil {
 				return err
 			}
@@ -30,7 +30,7 @@ func (s *Store) Status() (status event.UndoStatus, err error) {
 			return nil
 		}
 		status.Last, status.Bytes, status.MaxBytes = new(last.stored()), measure(s.dir), s.MaxBytes
-		h, wants, err := v.toUndo(false)
+		h, goals, err := tr.toUndo(false)
 		if err != nil && !errors.Is(err, ErrNothingToUndo) {
 			return err
 		}
@@ -38,15 +38,15 @@ func (s *Store) Status() (status event.UndoStatus, err error) {
 			status.Unchanged, status.Caveats = true, last.outcome(recordUndo, plan{}, nil).Caveats
 		}
 		if h != nil {
-			v.layout = h.Layout
-			p, err := v.plan(wants, true, nil)
+			tr.layout = h.Layout
+			p, err := tr.plan(goals, true, nil)
 			if err != nil {
 				return err
 			}
 			h.ranShell = true // status names what is not covered after any turn
 			status.Undo, status.Conflicts = new(h.outcome(recordUndo, p, nil)), h.Layout.showAll(p.conflicts)
 		}
-		if h, _, err := v.toRedo(); err == nil {
+		if h, _, err := tr.toRedo(); err == nil {
 			status.Redo = new(h.stored())
 		}
 		return nil
@@ -56,8 +56,8 @@ func (s *Store) Status() (status event.UndoStatus, err error) {
 
 // Log lists the stored turns, newest first.
 func (s *Store) Log() (turns []event.StoredTurn, err error) {
-	err = s.read(func(*view) error {
-		for h, err := range s.shelf.turns() {
+	err = s.read(func(*tracker) error {
+		for h, err := range s.archive.turns() {
 			if err != nil {
 				return err
 			}

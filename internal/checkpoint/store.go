@@ -1,9 +1,3 @@
-// Package checkpoint makes turns reversible. It keeps the content of a workspace
-// in a store of its own, records what changes while a tool runs, and can put
-// that back: tracked or ignored, .git included.
-//
-// It runs nothing that a repository configures, follows no link in the
-// workspace, stores no secret, and removes nothing that it could not store.
 package checkpoint
 
 import (
@@ -51,10 +45,10 @@ type Options struct {
 // any number of processes may share its data directory.
 type Store struct {
 	Options
-	dir    string // the whole store
-	shelf  shelf
-	layout layout
-	hidden []string
+	dir     string // the whole store
+	archive archive
+	layout  layout
+	hidden  []string
 
 	homeSecrets func() map[uint64]bool
 	noWatch     sync.Once
@@ -75,7 +69,7 @@ func Open(o Options) (*Store, error) {
 		o.Notify = func(string) {}
 	}
 	s := &Store{Options: o, dir: storeDir(o.DataDir), layout: layoutOf(o.Policy), hidden: o.Policy.Hidden()}
-	s.shelf = shelfFor(s.dir, o.Policy.Root())
+	s.archive = archiveFor(s.dir, o.Policy.Root())
 	s.homeSecrets = sync.OnceValue(func() map[uint64]bool { return secretsAtHome(o.Policy) })
 	if err := s.resume(); err != nil {
 		return nil, explain(err)
@@ -101,13 +95,13 @@ func (s *Store) Close() error {
 // Forget drops the checkpoints of a checkout that no longer exists.
 func Forget(dataDir, root string) error {
 	store := storeDir(dataDir)
-	s := shelfFor(store, root)
-	lock, err := s.lock()
+	a := archiveFor(store, root)
+	lock, err := a.lock()
 	if err != nil {
 		return err
 	}
 	defer lock.Unlock()
-	if s.busy(0) {
+	if a.busy(0) {
 		return nil
 	}
 	usage, err := lockStore(store)
@@ -115,7 +109,7 @@ func Forget(dataDir, root string) error {
 		return err
 	}
 	defer usage.Unlock()
-	s.remove()
+	a.remove()
 	return sweepObjects(store)
 }
 

@@ -14,32 +14,32 @@ type node struct {
 	// pass is the number of the last scan that looked at the node.
 	pass uint32
 	// stale is set when equal times do not prove that the content is the same.
-	stale bool
-	kids  []*node // sorted by base
+	stale    bool
+	children []*node // sorted by base
 }
 
 func newTree() *node { return &node{state: state{Kind: directory}} }
 
 func (n *node) search(base string) (int, bool) {
-	return slices.BinarySearchFunc(n.kids, base, func(kid *node, base string) int { return strings.Compare(kid.base, base) })
+	return slices.BinarySearchFunc(n.children, base, func(child *node, base string) int { return strings.Compare(child.base, base) })
 }
 
-func (n *node) kid(base string) *node {
+func (n *node) child(base string) *node {
 	if i, ok := n.search(base); ok {
-		return n.kids[i]
+		return n.children[i]
 	}
 	return nil
 }
 
-// put sets the entry base to kid, or removes it if kid is nil.
-func (n *node) put(base string, kid *node) {
+// put sets the entry base to child, or removes it if child is nil.
+func (n *node) put(base string, child *node) {
 	switch i, ok := n.search(base); {
-	case kid == nil && ok:
-		n.kids = slices.Delete(n.kids, i, i+1)
-	case kid != nil && ok:
-		n.kids[i] = kid
-	case kid != nil:
-		n.kids = slices.Insert(n.kids, i, kid)
+	case child == nil && ok:
+		n.children = slices.Delete(n.children, i, i+1)
+	case child != nil && ok:
+		n.children[i] = child
+	case child != nil:
+		n.children = slices.Insert(n.children, i, child)
 	}
 }
 
@@ -47,7 +47,7 @@ func (n *node) put(base string, kid *node) {
 func (n *node) find(path string) *node {
 	for base := range strings.SplitSeq(path, "/") {
 		if base != "" && n != nil {
-			n = n.kid(base)
+			n = n.child(base)
 		}
 	}
 	return n
@@ -59,12 +59,12 @@ func (n *node) ensure(path string) *node {
 		if base == "" {
 			continue
 		}
-		kid := n.kid(base)
-		if kid == nil {
-			kid = &node{base: base, state: state{Kind: directory}}
-			n.put(base, kid)
+		child := n.child(base)
+		if child == nil {
+			child = &node{base: base, state: state{Kind: directory}}
+			n.put(base, child)
 		}
-		n = kid
+		n = child
 	}
 	return n
 }
@@ -79,15 +79,15 @@ func (n *node) set(path string, s state) {
 	}
 	n = n.ensure(path)
 	if n.state, n.stale = s, true; !s.listed() {
-		n.kids = nil
+		n.children = nil
 	}
 }
 
 // each visits n and everything under it, parents first.
 func (n *node) each(visit func(*node)) {
 	visit(n)
-	for _, kid := range n.kids {
-		kid.each(visit)
+	for _, child := range n.children {
+		child.each(visit)
 	}
 }
 
@@ -96,9 +96,9 @@ func (n *node) eachPath(path string, test func(*node) bool, visit func(string, *
 	if test(n) {
 		visit(path, n)
 	}
-	for _, kid := range n.kids {
-		if len(kid.kids) > 0 || test(kid) {
-			kid.eachPath(join(path, kid.base), test, visit)
+	for _, child := range n.children {
+		if len(child.children) > 0 || test(child) {
+			child.eachPath(join(path, child.base), test, visit)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (n *node) encode(b []byte) []byte {
 	}
 	for _, v := range [...]uint64{
 		uint64(n.Kind), uint64(n.Gap), flags, uint64(n.Mode), uint64(n.UID), uint64(n.GID), uint64(n.Size),
-		n.Ino, uint64(n.Mtime), uint64(n.ctime), uint64(len(n.kids)), uint64(len(n.base)), uint64(len(n.Text)),
+		n.Ino, uint64(n.Mtime), uint64(n.ctime), uint64(len(n.children)), uint64(len(n.base)), uint64(len(n.Text)),
 	} {
 		b = binary.AppendUvarint(b, v)
 	}
@@ -78,8 +78,8 @@ func decodeNode(b []byte, depth int) (n *node, rest []byte) {
 		}
 		b = b[size:]
 	}
-	kids, baseLen, textLen, left := v[10], v[11], v[12], uint64(len(b))
-	if depth > maxDepth+1 || baseLen > left || textLen > left-baseLen || kids > left/uint64(len(v)) {
+	children, baseLen, textLen, left := v[10], v[11], v[12], uint64(len(b))
+	if depth > maxDepth+1 || baseLen > left || textLen > left-baseLen || children > left/uint64(len(v)) {
 		return nil, nil
 	}
 	n = &node{base: string(b[:baseLen]), ctime: int64(v[9]), stale: v[2]&flagStale != 0, state: state{
@@ -90,12 +90,12 @@ func decodeNode(b []byte, depth int) (n *node, rest []byte) {
 	if b = b[baseLen+textLen:]; n.stored() {
 		b = b[copy(n.Sum[:], b):]
 	}
-	for range kids {
-		var kid *node
-		if kid, b = decodeNode(b, depth+1); kid == nil {
+	for range children {
+		var child *node
+		if child, b = decodeNode(b, depth+1); child == nil {
 			return nil, nil
 		}
-		n.kids = append(n.kids, kid)
+		n.children = append(n.children, child)
 	}
 	return n, b
 }

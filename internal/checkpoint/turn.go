@@ -31,15 +31,15 @@ type Turn struct {
 	ended   bool
 	result  event.Changes
 
-	err       error
-	view      *view
-	log       *turnLog
-	marker    *safefile.Lock
-	branches  branches
-	running   [][]string // the paths of each running tool
-	busy      []period
-	exposed   bool // others' changes are logged, but not yet durable
-	stopPulse func()
+	err           error
+	tracker       *tracker
+	log           *turnLog
+	marker        *safefile.Lock
+	branches      branches
+	running       [][]string // the paths of each running tool
+	busy          []period
+	unsynced      bool // others' changes are logged, but not yet durable
+	stopHeartbeat func()
 }
 
 // A period is a time during which some tool ran, in Unix nanoseconds.
@@ -68,22 +68,22 @@ func (t *Turn) start() {
 }
 
 func (t *Turn) prepare() error {
-	if t.view == nil {
+	if t.tracker == nil {
 		if err := t.open(); err != nil {
 			return err
 		}
 	}
-	if err := t.view.snapshot(t.ctx); err != nil {
+	if err := t.tracker.snapshot(t.ctx); err != nil {
 		return err
 	}
-	t.branches.follow()
+	t.branches.noteCurrent()
 	return cmp.Or(t.log.add(t.actingRecord()), t.log.file.Sync())
 }
 
 // open gives the turn its number, its marker and its log.
 func (t *Turn) open() (err error) {
 	s := t.store
-	lock, err := s.shelf.lock()
+	lock, err := s.archive.lock()
 	if err != nil {
 		return err
 	}
@@ -91,31 +91,31 @@ func (t *Turn) open() (err error) {
 	if err := s.recoverTurns(); err != nil {
 		return err
 	}
-	turns, _ := s.shelf.list()
+	turns, _ := s.archive.list()
 	number := 1
 	for i, n := range turns {
-		if number = n + 1; i <= len(turns)-maxTurns && !s.shelf.running(n) {
-			s.shelf.drop(n)
+		if number = n + 1; i <= len(turns)-maxTurns && !s.archive.running(n) {
+			s.archive.drop(n)
 		}
 	}
-	if t.marker, err = safefile.LockFile(s.shelf.marker(number)); err != nil {
+	if t.marker, err = safefile.LockFile(s.archive.marker(number)); err != nil {
 		return err
 	}
-	if t.log, err = openLog(s.shelf, &history{number: number}); err == nil {
+	if t.log, err = openLog(s.archive, &history{number: number}); err == nil {
 		err = t.log.add(record{Type: recordTurn, Header: &header{logVersion, time.Now().UTC(), t.meta, s.layout}})
 		if err == nil {
-			t.view, err = s.openView(false)
+			t.tracker, err = s.openTracker(false)
 		}
 		if err != nil {
 			t.log.file.Close()
 		}
 	}
 	if err != nil {
-		s.shelf.drop(number)
+		s.archive.drop(number)
 		t.marker.Unlock()
 		return err
 	}
-	t.view.turn, t.branches.view = number, t.view
+	t.tracker.turn, t.branches.tracker = number, t.tracker
 	return nil
 }
 
@@ -163,25 +163,25 @@ func (t *Turn) Before(ctx context.Context, paths []string) error {
 	if t.err != nil {
 		return explain(t.err)
 	}
-	// What others changed is about to become a pre-image, so it must be durable.
-	changes, err := t.view.refresh(ctx)
-	if err = cmp.Or(t.record(changes, t.acting().covers), err); err == nil && t.exposed {
-		err = cmp.Or(t.view.blobs.sync(), t.log.file.Sync())
-		t.exposed = err != nil
+	// Undo will restore what others have changed so far, so that must be durable.
+	changes, err := t.tracker.refresh(ctx)
+	if err = cmp.Or(t.record(changes, t.acting().covers), err); err == nil && t.unsynced {
+		err = cmp.Or(t.tracker.blobs.sync(), t.log.file.Sync())
+		t.unsynced = err != nil
 	}
 	if err != nil {
 		return explain(err)
 	}
-	t.caveats = append(t.caveats, t.view.reach(paths)...)
+	t.caveats = append(t.caveats, t.tracker.caveatsFor(paths)...)
 	t.running = append(t.running, paths)
 	if err := t.log.add(append(t.caveatRecords(), t.actingRecord())...); err != nil {
 		t.running = t.running[:len(t.running)-1]
-		_ = t.log.add(t.actingRecord()) // queued behind the record that failed
+		_ = t.log.add(t.actingRecord()) // written once the failed record has been
 		return explain(err)
 	}
 	if t.used = true; len(t.running) == 1 {
 		t.busy = append(t.busy, period{from: time.Now().UnixNano()})
-		t.stopPulse = pulse(t.marker.Path())
+		t.stopHeartbeat = startHeartbeat(t.marker.Path())
 	}
 	return nil
 }
@@ -198,11 +198,11 @@ func (t *Turn) After(paths []string) {
 	if i < 0 {
 		return
 	}
-	changes, _ := t.view.refresh(context.Background())
+	changes, _ := t.tracker.refresh(context.Background())
 	_ = t.record(changes, t.acting().covers)
 	if t.running = slices.Delete(t.running, i, i+1); len(t.running) == 0 {
 		t.busy[len(t.busy)-1].to = time.Now().UnixNano()
-		t.stopPulse()
+		t.stopHeartbeat()
 	}
 	_ = t.log.add(t.actingRecord())
 }
@@ -226,17 +226,17 @@ func (t *Turn) actingRecord() record {
 func (t *Turn) record(changes []change, byTurn func(path string) bool) error {
 	for i, c := range changes {
 		if !byTurn(string(c.Path)) {
-			changes[i].By = t.log.stranger()
+			changes[i].By = t.log.otherAuthor()
 		}
 	}
-	changes = t.branches.sortOut(changes)
-	t.exposed = t.exposed || slices.ContainsFunc(changes, func(c change) bool {
+	changes = t.branches.attribute(changes)
+	t.unsynced = t.unsynced || slices.ContainsFunc(changes, func(c change) bool {
 		return c.By == byUnknown || c.By == byOutsider && !t.log.Layout.inGit(string(c.Path))
 	})
 	return t.log.add(changeRecords(changes)...)
 }
 
-func (h *history) stranger() author {
+func (h *history) otherAuthor() author {
 	if h.ranShell {
 		return byUnknown
 	}
@@ -250,7 +250,7 @@ func (t *Turn) Caveat(sentence string) {
 	if t.ended {
 		return
 	}
-	if t.caveats = append(t.caveats, sentence); t.isStarted() && t.view != nil {
+	if t.caveats = append(t.caveats, sentence); t.isStarted() && t.tracker != nil {
 		_ = t.log.add(t.caveatRecords()...) // stays queued
 	}
 }

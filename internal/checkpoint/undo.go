@@ -47,50 +47,51 @@ func (s *Store) UndoAll(force bool) (Outcome, error) { return s.move(recordUndo,
 // Redo takes back the last Undo.
 func (s *Store) Redo(force bool) (Outcome, error) { return s.move(recordRedo, force, false) }
 
-func (s *Store) move(way recordType, force, all bool) (o Outcome, err error) {
+func (s *Store) move(direction recordType, force, all bool) (o Outcome, err error) {
 	s.mu.Lock()
 	resumed := s.resumed
 	s.resumed = nil
 	s.mu.Unlock()
-	// Whoever asks again after a kill means the same turn, not the one before it.
-	if resumed != nil && resumed.Redo == (way == recordRedo) {
+	// Open has finished a killed undo. A person who repeats the command means that
+	// same turn, not the one before it.
+	if resumed != nil && resumed.Redo == (direction == recordRedo) {
 		return *resumed, nil
 	}
-	err = s.changing(func(v *view) error {
-		find := v.toRedo
-		if way == recordUndo {
-			find = func() (*history, []want, error) { return v.toUndo(all) }
+	err = s.whenIdle(func(tr *tracker) error {
+		find := tr.toRedo
+		if direction == recordUndo {
+			find = func() (*history, []goal, error) { return tr.toUndo(all) }
 		}
-		h, wants, err := find()
+		h, goals, err := find()
 		var passed []string
-		if way == recordUndo {
-			passed = passedOver(v.unchanged(all))
+		if direction == recordUndo {
+			passed = passedOver(tr.unchanged(all))
 		}
 		if errors.Is(err, ErrNothingToUndo) && passed != nil {
 			return fmt.Errorf("%w. %s", err, text.SafeLine(strings.Join(passed, " ")))
 		} else if err != nil {
 			return err
 		}
-		v.turn = h.number
-		if o, err = v.carryOut(h, way, wants, force); err == nil {
+		tr.turn = h.number
+		if o, err = tr.carryOut(h, direction, goals, force); err == nil {
 			o.Caveats = append(o.Caveats, passed...)
 		}
 		return err
 	})
 	if errors.Is(err, errNoHistory) {
-		err = map[recordType]error{recordUndo: ErrNothingToUndo, recordRedo: ErrNothingToRedo}[way]
+		err = map[recordType]error{recordUndo: ErrNothingToUndo, recordRedo: ErrNothingToRedo}[direction]
 	}
 	return o, err
 }
 
 var errNoHistory = errors.New("no turn is stored")
 
-// inspect runs f under the shelf's lock, with every turn that is not running closed.
-func (s *Store) inspect(f func(*view) error) error {
-	if turns, _ := s.shelf.list(); len(turns) == 0 {
+// withLock runs f under the archive's lock, with every turn that is not running closed.
+func (s *Store) withLock(f func(*tracker) error) error {
+	if turns, _ := s.archive.list(); len(turns) == 0 {
 		return errNoHistory
 	}
-	lock, err := s.shelf.lock()
+	lock, err := s.archive.lock()
 	if err != nil {
 		return explain(err)
 	}
@@ -98,37 +99,38 @@ func (s *Store) inspect(f func(*view) error) error {
 	if err := s.recoverTurns(); err != nil {
 		return explain(err)
 	}
-	v, err := s.openView(true)
+	tr, err := s.openTracker(true)
 	if err != nil {
 		return explain(err)
 	}
-	defer v.close()
-	return f(v)
+	defer tr.close()
+	return f(tr)
 }
 
-func (s *Store) changing(f func(*view) error) error {
+// whenIdle is withLock for a change to the workspace, which no running turn may overlap.
+func (s *Store) whenIdle(f func(*tracker) error) error {
 	s.mu.Lock()
 	running := s.current != nil
 	s.mu.Unlock()
 	if running {
 		return errors.New("a turn is running: wait for it or interrupt it first")
 	}
-	// A belay that was just killed may give up its lease before its marker.
-	for start := time.Now(); s.shelf.busy(0) && time.Since(start) < time.Second; {
+	// The kernel may free a killed belay's lease a moment before it unlocks the marker.
+	for start := time.Now(); s.archive.busy(0) && time.Since(start) < time.Second; {
 		time.Sleep(10 * time.Millisecond)
 	}
-	return s.inspect(f)
+	return s.withLock(f)
 }
 
 // turns yields the closed turns, newest first, and stops after an error.
-func (s shelf) turns() iter.Seq2[*history, error] {
+func (a archive) turns() iter.Seq2[*history, error] {
 	return func(yield func(*history, error) bool) {
-		numbers, open := s.list()
+		numbers, open := a.list()
 		for _, n := range slices.Backward(numbers) {
 			if slices.Contains(open, n) {
 				continue
 			}
-			h, err := readHistory(s, n)
+			h, err := readHistory(a, n)
 			if !safefile.Gone(err) && (!yield(h, err) || err != nil) {
 				return
 			}
@@ -136,13 +138,13 @@ func (s shelf) turns() iter.Seq2[*history, error] {
 	}
 }
 
-func (v *view) toUndo(all bool) (*history, []want, error) {
-	for h, err := range v.shelf.turns() {
+func (tr *tracker) toUndo(all bool) (*history, []goal, error) {
+	for h, err := range tr.archive.turns() {
 		if err != nil {
 			return nil, nil, err
 		}
-		if wants := h.wants(all); !h.undone && len(wants) > 0 {
-			return h, wants, nil
+		if goals := h.goals(all); !h.undone && len(goals) > 0 {
+			return h, goals, nil
 		}
 	}
 	return nil, nil, ErrNothingToUndo
@@ -150,10 +152,10 @@ func (v *view) toUndo(all bool) (*history, []want, error) {
 
 // unchanged returns the turns that toUndo passes over because they changed
 // nothing, but for those that an earlier undo has passed over already.
-func (v *view) unchanged(all bool) (turns []*history) {
-	for h, err := range v.shelf.turns() {
+func (tr *tracker) unchanged(all bool) (turns []*history) {
+	for h, err := range tr.archive.turns() {
 		switch {
-		case err != nil, !h.undone && len(h.wants(all)) > 0:
+		case err != nil, !h.undone && len(h.goals(all)) > 0:
 			return turns
 		case h.undone:
 			turns = slices.DeleteFunc(turns, func(later *history) bool { return later.number <= h.latest })
@@ -169,7 +171,7 @@ func passedOver(turns []*history) []string {
 	var numbers, sentences []string
 	for _, h := range turns {
 		numbers = append(numbers, strconv.Itoa(h.number))
-		for _, caveat := range slices.Concat(h.strays(nil), h.caveats) {
+		for _, caveat := range slices.Concat(h.unattributed(nil), h.caveats) {
 			if caveat != networkCaveat {
 				sentences = append(sentences, fmt.Sprintf("Turn %d: %s", h.number, caveat))
 			}
@@ -189,14 +191,14 @@ func passedOver(turns []*history) []string {
 }
 
 // toRedo finds the turn that was undone last, unless a later one has changed things.
-func (v *view) toRedo() (*history, []want, error) {
+func (tr *tracker) toRedo() (*history, []goal, error) {
 	var found *history
 	newest := 0
-	for h, err := range v.shelf.turns() {
+	for h, err := range tr.archive.turns() {
 		if err != nil {
 			return nil, nil, err
 		}
-		if !h.undone && len(h.wants(false)) == 0 {
+		if !h.undone && len(h.goals(false)) == 0 {
 			continue
 		}
 		if newest = max(newest, h.number); !h.undone || h.latest < newest {
@@ -207,5 +209,5 @@ func (v *view) toRedo() (*history, []want, error) {
 	if found == nil {
 		return nil, nil, ErrNothingToRedo
 	}
-	return found, found.redoWants(), nil
+	return found, found.redoGoals(), nil
 }

@@ -179,7 +179,7 @@ func TestWithoutAWatcher(t *testing.T) {
 	before := f.picture()
 	turn := f.begin()
 	<-turn.started
-	turn.view.stopWatching()
+	turn.tracker.stopWatching()
 	f.tool(turn, "rm -r src .git")
 	f.tool(turn, "echo x >data/new")
 	f.end(turn)
