@@ -221,6 +221,12 @@ func TestThinkTagsAreReasoningHoweverTheyAreSplit(t *testing.T) {
 			}
 		}
 	}
+	shown := ""
+	reply, err := serve(t, events(block(0, `{"type":"text","text":" "}`), block(1, `{"type":"text","text":"<think>"}`), stop)).model(t, llm.Endpoint{API: anthropic}).
+		Stream(t.Context(), &llm.Request{}, llm.Observer{Text: func(s string) { shown += s }})
+	if err != nil || shown != " <think>" || reply.Message.Text != shown {
+		t.Errorf("a later text: %q, %v", shown, err)
+	}
 	m := serve(t, `{"choices":[{"message":{"content":"hm\n</think>\n\nyes"}}]}`).model(t, llm.Endpoint{})
 	for prompt, want := range map[string]string{"hello": "yes", "echo '</think>'": "hm\n</think>\n\nyes"} {
 		if reply, err := m.Stream(t.Context(), &llm.Request{Messages: []*llm.Message{user(prompt)}}, llm.Observer{}); err != nil || reply.Message.Text != want {

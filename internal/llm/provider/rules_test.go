@@ -100,6 +100,13 @@ func TestARefusedOptionGivesWayForGood(t *testing.T) {
 	}
 }
 
+func TestAnEffortThatTheModelLacksIsTheUsersToChange(t *testing.T) {
+	p := newPicky(t, llm.Endpoint{API: anthropic, ReasoningEffort: "xhigh"}, anyReply, "xhigh", "This model does not support effort level 'xhigh'")
+	if _, err := p.Stream(t.Context(), &llm.Request{}, llm.Observer{}); err == nil || !strings.Contains(err.Error(), "remove reasoning_effort") {
+		t.Error(err)
+	}
+}
+
 func TestOddPropertyNamesGoByAnAlias(t *testing.T) {
 	req := llm.Request{
 		Tools:    []llm.ToolSpec{{Name: "A", Schema: []byte(`{"properties":{"filter[name]":{},"a.b":{}},"required":["filter[name]"],"anyOf":[{}]}`)}},

@@ -21,6 +21,7 @@ var (
 	spent      = cause{llm.KindRateLimit, false, "the account at {host} is out of quota or credit ({said}); check its billing and spending limits, or choose another --model"}
 	busy       = cause{llm.KindRateLimit, true, "{host} is overloaded or at its rate limit ({said}); try again later, or choose another --model"}
 	down       = cause{llm.KindNetwork, true, "the server at {host} failed ({said}); try again later"}
+	garbled    = cause{llm.KindDecode, true, "{host} could not parse the model's tool call ({said}); try again, or choose another --model"}
 	overflow   = cause{llm.KindOverflow, false, "the prompt does not fit the model's context window ({said}); send less, or give the model a larger window and set context_window to match"}
 	noModel    = cause{llm.KindNoModel, false, "{host} has no model {model} for this account ({said}); check the model's id in the settings"}
 	blocked    = cause{llm.KindRequest, false, "{host} blocked the request under its usage policy ({said}); reword the task in a new session, or choose another --model"}
@@ -50,6 +51,7 @@ var signs = []sign{
 	{refusedStatus, "content_filter|content filtering|_policy|usage polic|content management policy|was flagged|organization_on_hold", blocked},
 	{refusedStatus, "model_not_found|model_decommissioned|deploymentnotfound|not_found_error model:|model not exist|unknown model|invalid model|not a valid model|" +
 		"model identifier is invalid|has been deprecated|no longer available", noModel},
+	{nil, "tool_use_failed|error parsing tool call|failed to parse tool call", garbled}, // Groq, Ollama, llama.cpp
 	{[]int{401, 403}, "", badKey},
 	{[]int{402}, "", spent},
 	{[]int{429}, "request too large for", overflow}, // larger than a whole minute's tokens
@@ -68,7 +70,7 @@ var signs = []sign{
 	{nil, "reduce the length of the messages|maximum prompt length", overflow},                   // Groq, xAI
 	{nil, "max_prompt_tokens|prompt token count|exceeded model token limit", overflow},           // Copilot, Kimi
 	{nil, "range of input length|prompt exceeds max length|`inputs` tokens +", overflow},         // Qwen, GLM, Together
-	{refusedStatus, "prompt too long|input too long|too many tokens|token limit exceeded|maximum allowed input length", overflow},
+	{refusedStatus, "prompt too long|input too long|too many tokens|token limit exceeded|token limit reached|maximum allowed input length", overflow},
 
 	{[]int{400, 404, 422, 500}, "does not support tools|support tool use|enable-auto-tool-choice|requires --jinja", noTools},
 	{[]int{404, 410}, "model|no endpoints found", noModel},

@@ -99,6 +99,7 @@ func TestFailuresAreSorted(t *testing.T) {
 		{"moderation", 403, `{"error":{"message":"Your input was flagged for x"}}`, llm.KindRequest, false, "usage policy"},
 		{"region", 403, `{"error":{"code":"unsupported_country_region_territory"}}`, llm.KindAuth, false, "region or network"},
 		{"temperature", 400, `{"error":{"message":"temperature is deprecated for this model"}}`, llm.KindRequest, false, "remove temperature"},
+		{"a call that Groq cannot parse", 400, `{"error":{"code":"tool_use_failed","message":"bad"}}`, llm.KindDecode, true, "tool call"},
 		{"no tools", 400, `{"error":"x does not support tools"}`, llm.KindRequest, false, "cannot call tools"},
 		{"any other 400", 400, `{"error":"odd"}`, llm.KindRequest, false, "new session"},
 		{"Kimi overflow", 400, `{"error":"Your request exceeded model token limit: 9"}`, llm.KindOverflow, false, ""},

@@ -109,6 +109,11 @@ func (d *Draft) Add(kind Kind) (*Part, error) {
 	}
 	d.grew()
 	p := &Part{Kind: kind}
+	if i := slices.IndexFunc(d.Parts, func(q *Part) bool { return q.Kind == Text }); i >= 0 && kind == Text {
+		// Only the first text can start with a think tag, and it is over now.
+		d.show(d.Parts[i], true)
+		p.tags.answering = true
+	}
 	d.Parts = append(d.Parts, p)
 	return p, nil
 }
@@ -211,13 +216,16 @@ func (d *Draft) taken(id string) bool {
 func (d *Draft) reply(ep llm.Endpoint, restart bool) *llm.Reply {
 	m := &llm.Message{Role: llm.Assistant}
 	layout := []slot{}
-	native := restart
+	native, first := restart, true
 	for _, p := range d.Parts {
 		s := slot{Kind: p.Kind, Data: p.Data}
 		switch p.Kind {
 		case Text:
 			d.show(p, true)
-			text := withoutThinking(p.Body(), d.req)
+			text := p.Body()
+			if first {
+				text, first = withoutThinking(text, d.req), false
+			}
 			if text == "" {
 				continue
 			}

@@ -84,7 +84,7 @@ var (
 var (
 	CacheMarks = Option{Phrases: "cache_control"}
 	// AdaptiveThinking is refused by older models, which take a budget of tokens.
-	AdaptiveThinking = Option{Phrases: "adaptive|effort"}
+	AdaptiveThinking = Option{Phrases: "adaptive|support the effort parameter|effort: extra inputs"}
 	ThinkingSummary  = Option{Phrases: "display"}
 	// DefaultThinking is for the models that think when no effort is set, but show nothing of it unless asked.
 	DefaultThinking = Option{Phrases: "adaptive|thinking.type|thinking:", Only: []Service{{Model: "claude"}},
@@ -111,7 +111,8 @@ func (o Option) Suits(ep llm.Endpoint, host string) bool {
 // staleReasoning is how servers refuse reasoning that was written after another
 // prefix, or for another account.
 const staleReasoning = "`signature` in `thinking`|signature in thinking|bound to a different|`redacted_thinking` block|" +
-	"invalid_encrypted_content|encrypted content could not be|corrupted thought signature|thought signature is not valid"
+	"invalid_encrypted_content|encrypted content could not be|corrupted thought signature|thought signature is not valid|" +
+	"required following item|required 'reasoning' item"
 
 // thinkTags surround the reasoning of a model whose server leaves it in the text.
 var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"[THINK]", "[/THINK]"}}
