@@ -15,10 +15,10 @@ func settings(r *reader) {
 	// With a key, init looks for no server on this machine.
 	r.Setenv("ANTHROPIC_API_KEY", madeUpKey)
 	testenv.Write(r.t, r.Config, files{"settings.toml": ""})
-	r.run("belay init").Want(0, "claude-sonnet-5")
+	r.run("belay init").Want(0, "claude-sonnet-5-5")
 	r.run("--provider openai").Want(0, `default model is "gpt-6-luna"`)
 	r.run("--base-url", localServer, r.Model.URL()).Want(0, `default model is "qwen3"`)
-	r.run("config show").Want(0, "claude-sonnet-5", "gpt-6-luna", "qwen3", "settings.toml")
+	r.run("config show").Want(0, "claude-sonnet-5-5", "gpt-6-luna", "qwen3", "settings.toml")
 	r.turn("say Hello.")
 	r.require(r.last().Model == "qwen3", "the last model to be added is the default")
 
@@ -55,6 +55,7 @@ func models(r *reader) {
 	for _, name := range []string{"bedrock", "azure", "vertex"} {
 		r.Play("say Hello.")
 		r.Run("run", "--model", name, "--max-cost", "1", "go").Want(0, "Hello.", "cost $0.0")
+		r.require(strings.HasSuffix(r.last().Header.Get("Authorization")+r.last().Header.Get("X-Api-Key"), madeUpKey), name+" gets its key")
 	}
 }
 

@@ -2,7 +2,12 @@ package providers_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,4 +95,67 @@ func TestMaxTime(t *testing.T) {
 	}
 	e.Play("say Done.")
 	e.Run("run", "--continue", "--max-time", "1h", "go").Want(0, "Done.")
+}
+
+func TestKeyCommand(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Settings(`[[models]]
+model = "m"
+base_url = "{{MODEL_URL}}"
+temperature = 0
+api_key_command = "echo >> runs; echo made-up-token-number-$(grep -c '' runs)"`)
+	e.Play("status 401 expired", "bash echo made-up-token-number-$((1+1)) shown", "expect shown", "reject number-2", "say Done.")
+	e.Run("run", "go").Want(0)
+	var keys string
+	for _, r := range e.Model.Requests() {
+		keys += strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer made-up-token-number-")
+	}
+	if _, err := os.Stat(filepath.Join(e.Config, "runs")); err != nil || keys != "122" || strings.Contains(e.Stored(), "token-number-2") {
+		t.Errorf("keys %q, %v", keys, err)
+	}
+	if body := e.Model.Requests()[0].Body; !strings.Contains(body, `"temperature":0`) {
+		t.Errorf("no temperature in %.200s", body)
+	}
+
+	for command, want := range map[string]string{"echo log in first >&2; exit 1": "log in first", "echo two words": "nothing else"} {
+		e.Settings("[[models]]\nmodel = 'm'\nbase_url = '{{MODEL_URL}}'\napi_key_command = '" + command + "'")
+		e.Run("run", "go").Want(2, "api_key_command", want)
+	}
+}
+
+func TestMissingModelNamesLiveOnes(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/models" {
+			fmt.Fprint(w, `{"data": [{"id": "new-1"}, {"id": "new-2"}]}`)
+			return
+		}
+		http.Error(w, `{"error": {"message": "model 'old-1' not found", "type": "not_found_error"}}`, http.StatusNotFound)
+	}))
+	defer server.Close()
+	e := harness.New(t)
+	e.Settings("[[models]]\nmodel = 'old-1'\nbase_url = '" + server.URL + "/v1'")
+	if res := e.Run("run", "go"); res.Code == 0 || !strings.Contains(res.Stderr, "include new-1, new-2") {
+		t.Errorf("%+v", res)
+	}
+	e.Run("models").Want(0, "* old-1", "new-2")
+}
+
+func TestCompactionBetweenTurnsIsCharged(t *testing.T) {
+	e := priced(t, judgePrice)
+	e.Setenv("TERM", "xterm-256color")
+	e.Model.Next = func(script.Request) script.Step {
+		return script.Step{Text: strings.Repeat("a long answer ", 300), Usage: llm.Usage{InputTokens: 1, OutputTokens: 1}}
+	}
+	report(t, e, 0)
+	report(t, e, 0, "--continue")
+	tm := harness.OnTerminal(t, e.Command("--continue"), 120, 24)
+	tm.Await("$2.00")
+	tm.Send("/compact")
+	tm.Await("Compacted", "$3.00")
+	tm.Quit()
+	if r := report(t, e, 0, "--continue"); *r.CostUSD != 1 || *r.SessionCostUSD != 4 {
+		t.Errorf("turn %v, session %v", *r.CostUSD, *r.SessionCostUSD)
+	}
 }

@@ -145,7 +145,7 @@ func (s server) window(ctx context.Context, id string) int {
 	if !isOllama {
 		return stated(s.list(ctx, s.root.JoinPath("api/v0/models")))
 	}
-	if window == 0 {
+	if window == 0 && slices.ContainsFunc(list, func(m listed) bool { return sameInOllama(m.ID, id) }) {
 		// Ollama settles the window when it loads a model, which a request with no prompt does.
 		s.finder.notifyf("waiting for Ollama to load %s", id)
 		body, _ := json.Marshal(map[string]string{"model": id})
@@ -164,9 +164,13 @@ func (s server) ollamaWindow(ctx context.Context, id string) (window int, isOlla
 	}
 	s.ask(ctx, askTimeout, s.root.JoinPath("api/ps"), nil, &loaded)
 	for _, m := range loaded.Models {
-		if strings.EqualFold(m.Name, id) || strings.EqualFold(m.Name, id+":latest") {
+		if sameInOllama(m.Name, id) {
 			return cmp.Or(m.Window, oldOllamaWindow), true
 		}
 	}
 	return 0, loaded.Models != nil
+}
+
+func sameInOllama(name, id string) bool {
+	return strings.EqualFold(name, id) || strings.EqualFold(name, id+":latest")
 }
