@@ -15,8 +15,8 @@ import (
 
 	"belay/e2e/harness"
 	"belay/internal/llm/script"
+	"belay/internal/safefile"
 	"belay/internal/testenv"
-	"belay/internal/watch"
 )
 
 const (
@@ -133,8 +133,7 @@ func (l *lane) moment(kills int, places []string, span int) moment {
 // watched runs belay, and kills it at that moment; the zero moment never comes. It
 // returns the number of events, and whether the kill came in time.
 func (l *lane) watched(at moment, args ...string) (events int, killed bool) {
-	w, err := watch.New()
-	must(l.t, err)
+	w := safefile.NewWatcher(func(err error) { l.t.Error(err) })
 	defer w.Close()
 	for _, dir := range []string{l.Data, l.Path("write"), l.Path("patch"), l.Path("shell")} {
 		must(l.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

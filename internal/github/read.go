@@ -106,8 +106,8 @@ func (v *view) head(title, state string, author *gh.User, labels []*gh.Label, li
 	v.printf("\n%s\n", link)
 }
 
-// section starts a part of the view. One that cannot be read says so and costs
-// nothing else: a token may see a pull request and not its checks.
+// section starts a part of the view. If that part cannot be read, the view says so
+// and goes on: a token may see a pull request and not its checks.
 func (v *view) section(name string, n int, more bool, err error) {
 	switch {
 	case err != nil && !notFound(err):

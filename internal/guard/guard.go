@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/secret"
@@ -21,9 +22,9 @@ type Options struct {
 	Notify   func(string)
 	Mounted  bool // the sandbox applies the mounts of each Plan
 
-	// Git runs git read-only, sandboxed and without masks, with GitEnv added. It must not call the Guard.
+	// Git runs git read-only, sandboxed and without masks. It must not call the Guard.
 	// Without it, every secret counts as untracked.
-	Git func(ctx context.Context, args ...string) ([]byte, error)
+	Git func(ctx context.Context, args ...string) (git.Output, error)
 }
 
 // GitEnv keeps a repository's configuration from making Options.Git start another program.

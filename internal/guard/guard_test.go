@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/secret"
 	"belay/internal/testenv"
@@ -46,9 +47,10 @@ func (s *session) open(mounted bool) *session {
 	s.red = secret.NewRedactor()
 	g := Open(p.WithTemp(s.top+"/temp", false), Options{
 		StateDir: testenv.Dir(s.TB), Redactor: s.red, Mounted: mounted, Notify: func(text string) { s.told = append(s.told, text) },
-		Git: func(ctx context.Context, args ...string) ([]byte, error) {
+		Git: func(ctx context.Context, args ...string) (git.Output, error) {
 			s.gitCalls++
-			return exec.CommandContext(ctx, "git", args...).Output()
+			out, err := exec.CommandContext(ctx, "git", args...).Output()
+			return git.Output{Stdout: string(out)}, err
 		},
 	})
 	s.Cleanup(func() { g.Close() })

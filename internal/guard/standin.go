@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -122,8 +121,8 @@ func (pl *planner) lookUp(ctx context.Context, files []secret.File) error {
 		for _, name := range names {
 			pl.head[repo+"/"+name] = headFile{}
 		}
-		for record := range bytes.SplitSeq(out, []byte{0}) {
-			head, name, _ := strings.Cut(string(record), "\t")
+		for record := range strings.SplitSeq(out.Stdout, "\x00") {
+			head, name, _ := strings.Cut(record, "\t")
 			if f := strings.Fields(head); len(f) == 3 && (f[0] == "100644" || f[0] == "100755") {
 				c := headFile{repo: repo, object: f[2], mode: 0o644}
 				if f[0] == "100755" {
@@ -141,12 +140,12 @@ func (pl *planner) committed(ctx context.Context, path string, kind secret.Kind)
 	c := pl.head[path]
 	if c.content == nil {
 		out, err := pl.o.Git(ctx, "-C", c.repo, "cat-file", "blob", c.object)
-		if err != nil {
+		if err != nil || out.Code != 0 || out.Cut {
 			return secret.Placeholder(path), ctx.Err() // a damaged repository must not stop the command that would repair it
 		}
-		c.content = append([]byte{}, out...)
+		c.content = []byte(out.Stdout)
 		pl.head[path] = c
-		pl.o.Redactor.AddFile(path, kind, out)
+		pl.o.Redactor.AddFile(path, kind, c.content)
 	}
 	return c.content, nil
 }

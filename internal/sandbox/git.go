@@ -13,6 +13,12 @@ const gitOutputLimit = 4 << 20
 // since a repository's settings can make git run anything.
 func (s *Sandbox) Git() git.Runner { return s.gitAs(Command{}, gitOutputLimit) }
 
+// unmaskedGit runs git for the guard. It sees no masks, since the guard asks in order to work them
+// out, and its limit is far above the size of any committed secret.
+func (s *Sandbox) unmaskedGit(ctx context.Context, args ...string) (git.Output, error) {
+	return s.gitAs(Command{unmasked: true}, 512<<20).Run(ctx, git.Command{Args: args})
+}
+
 func (s *Sandbox) gitAs(base Command, limit int) git.Runner {
 	return git.Confined(func(ctx context.Context, g git.Command) (git.Output, error) {
 		program, err := s.Policy().LookPath("git")

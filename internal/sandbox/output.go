@@ -3,12 +3,9 @@ package sandbox
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"time"
-
-	"belay/internal/guard"
 )
 
 // Output runs c to its end and returns the first limit bytes of each stream. It
@@ -72,26 +69,4 @@ func (c *capture) finish() []byte {
 	<-c.done
 	c.pipe.Close()
 	return c.kept.Bytes()
-}
-
-// maxGitOutput is far above the index listing of the largest repositories.
-const maxGitOutput = 512 << 20
-
-// unmaskedGit runs git for the guard: read-only, since a repository's settings can
-// make git run anything, and without the masks that the guard is working out.
-func (s *Sandbox) unmaskedGit(ctx context.Context, args ...string) ([]byte, error) {
-	git, err := s.Policy().LookPath("git")
-	if err != nil {
-		return nil, err
-	}
-	stdout, stderr, exit, err := s.Output(ctx, Command{Argv: append([]string{git}, args...), Env: guard.GitEnv(), ReadOnly: true, unmasked: true}, maxGitOutput)
-	switch {
-	case err != nil:
-		return nil, err
-	case exit.Code != 0:
-		return stdout, fmt.Errorf("git ended with status %d: %s", exit.Code, bytes.TrimSpace(stderr))
-	case exit.Truncated:
-		return nil, fmt.Errorf("git printed more than %d MiB", maxGitOutput>>20)
-	}
-	return stdout, nil
 }
