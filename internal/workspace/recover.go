@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 // Recover deals with the changes in this checkout that a crash cut off: one that
@@ -81,13 +81,9 @@ func (w *Workspace) recoverIntent(path string) (note string, err error) {
 }
 
 func (w *Workspace) list(paths []string) string {
-	const most = 5
 	var names []string
-	for _, p := range paths[:min(len(paths), most)] {
+	for _, p := range paths {
 		names = append(names, w.Rel(p))
 	}
-	if len(paths) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(paths)-most))
-	}
-	return strings.Join(names, ", ")
+	return text.List(names)
 }
