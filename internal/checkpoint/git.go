@@ -12,14 +12,7 @@ import (
 
 const maxSecret = 1 << 20
 
-// inGit reports whether path is a git directory or lies in one.
-func (l layout) inGit(path string) bool {
-	if safefile.Within(path, string(l.CommonDir)) {
-		return true
-	}
-	rest := strings.TrimPrefix(path, string(l.Root))
-	return strings.Contains(rest, "/.git/") || strings.HasSuffix(rest, "/.git")
-}
+func (l layout) inGit(path string) bool { return git.InDir(path, string(l.Root), string(l.CommonDir)) }
 
 func (l layout) isIndex(path string) bool {
 	return strings.HasSuffix(path, "/index") && l.inGit(path)

@@ -68,6 +68,11 @@ func IsDir(dir string) bool {
 	return exists(dir+"/HEAD") && (exists(dir+"/objects") || exists(dir+"/commondir"))
 }
 
+// InDir reports whether path is or lies in commonDir, or a directory named .git below root. It looks at no file.
+func InDir(path, root, commonDir string) bool {
+	return safefile.Within(path, commonDir) || strings.Contains(strings.TrimPrefix(path, root)+"/", "/.git/")
+}
+
 // IsConfigName reports whether git reads a file of this name in a git directory as configuration.
 func IsConfigName(name string) bool { return name == "config" || name == "config.worktree" }
 

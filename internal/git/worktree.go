@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"belay/internal/safefile"
 )
 
-// ErrNoCommit is the error of AddWorktree in a repository whose HEAD names no commit.
+// ErrNoCommit is wrapped by the error of AddWorktree in a repository whose HEAD names no commit.
 var ErrNoCommit = errors.New("HEAD names no commit")
 
 // A Worktree is a linked worktree on a branch of its own.
@@ -36,7 +37,7 @@ func (h Host) AddWorktree(ctx context.Context, from Dirs, root, branch string) (
 	w := &Worktree{Dirs: Dirs{CommonDir: from.CommonDir}, Root: root, Branch: branch, host: h, settings: settings}
 	return w, w.withGit(from.Dir, func(r Runner, scratch string) (err error) {
 		if w.Base, err = r.Ask(ctx, "rev-parse", "--verify", "HEAD^{commit}"); err != nil {
-			return cmp.Or(ctx.Err(), ErrNoCommit)
+			return cmp.Or(ctx.Err(), fmt.Errorf("%w (%w)", ErrNoCommit, err))
 		}
 		// If this were interrupted, nobody would know whether there is a branch to delete.
 		if _, err := r.Ask(context.WithoutCancel(ctx), "branch", branch, w.Base); err != nil {

@@ -59,7 +59,7 @@ func Create(ctx context.Context, p *policy.Policy, name string) (*Worktree, erro
 	host := git.Host{Program: program, Env: p.Environ(), TempDir: p.DataDir()}
 	w.made, err = host.AddWorktree(ctx, p.Git(), w.Root, w.Branch)
 	if errors.Is(err, git.ErrNoCommit) {
-		err = errors.New("--worktree needs a commit to start from: commit first, or leave the flag out")
+		err = fmt.Errorf("--worktree needs a commit to start from: commit first, or leave the flag out: %w", err)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(w.Root))
