@@ -105,7 +105,7 @@ func (a *app) confirmPack(p *pack.Pack, changed bool) error {
 	}
 	fmt.Fprint(a.stderr, "Add this pack? [y/N] ")
 	terminal, answer := term.IsTerminal(int(a.stdin.Fd())), ""
-	if terminal || readable(a.stdin, stdinPatience) {
+	if terminal || readable(a.stdin, stdinWait) {
 		answer, _ = bufio.NewReader(io.LimitReader(a.stdin, 1024)).ReadString('\n') // no answer is an empty one
 	}
 	if !terminal {

@@ -20,6 +20,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/headless"
+	"belay/internal/llm"
 	"belay/internal/session"
 	"belay/internal/text"
 )
@@ -27,9 +28,9 @@ import (
 const (
 	maxPrompt = 16 << 20
 	maxSchema = 1 << 20
-	// stdinPatience is how long a pipe beside a prompt may stay silent. Callers
+	// stdinWait is how long a pipe beside a prompt may stay silent. Callers
 	// often leave one open and never write to it.
-	stdinPatience = 3 * time.Second
+	stdinWait = 3 * time.Second
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -69,7 +70,7 @@ func (a *app) run(ctx context.Context, args []string, adapt ...func(*session.Opt
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	out := a.printer()
-	out.Unheard = cancel
+	out.ReaderGone = cancel
 	report, err := a.turn(ctx, args, out, adapt)
 	if err != nil {
 		report = event.Report{Outcome: event.Failure, Error: new(err.Error()), Err: err}
@@ -116,7 +117,7 @@ func (a *app) turn(ctx context.Context, args []string, out *headless.Printer, ad
 	if err != nil {
 		return report, err
 	}
-	report = s.Turn(ctx, prompt)
+	report = s.Turn(ctx, prompt...)
 	if err := s.Close(); err != nil {
 		a.notify(err.Error())
 	}
@@ -124,44 +125,45 @@ func (a *app) turn(ctx context.Context, args []string, out *headless.Printer, ad
 }
 
 // prompt puts the arguments and stdin together.
-func (a *app) prompt(ctx context.Context, args []string) (string, error) {
+func (a *app) prompt(ctx context.Context, args []string) ([]llm.Part, error) {
 	prompt := strings.Join(args, " ")
+	var attached []llm.Part
 	info, err := a.stdin.Stat()
 	piped := err == nil && info.Mode()&fs.ModeCharDevice == 0
 	switch {
 	case prompt == "-" || len(args) == 0 && piped:
 		if prompt, err = a.readStdin(ctx); err != nil {
-			return "", err
+			return nil, err
 		}
 	case piped && strings.TrimSpace(prompt) != "":
-		if !a.stdinSpeaks(ctx) {
+		if !a.stdinIsReady(ctx) {
 			if ctx.Err() != nil {
-				return "", ctx.Err()
+				return nil, ctx.Err()
 			}
 			if !fedByPipeline(a.stdin) {
-				a.notify(fmt.Sprintf("stdin was silent for %v and is left out; use </dev/null to skip the wait, or - to wait for it", stdinPatience))
+				a.notify(fmt.Sprintf("stdin was silent for %v and is left out; use </dev/null to skip the wait, or - to wait for it", stdinWait))
 				break
 			}
 			a.notify("waiting for the command that is piped to stdin")
 		}
 		text, err := a.readStdin(ctx)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if strings.TrimSpace(text) != "" {
-			prompt += "\n\n<stdin>\n" + strings.TrimRight(text, "\n") + "\n</stdin>"
+			attached = []llm.Part{{Name: "stdin", Text: text}}
 		}
 	}
 	if strings.TrimSpace(prompt) == "" {
-		return "", errors.New(`the prompt is empty; give one, as in: belay run "fix the failing test"`)
+		return nil, errors.New(`the prompt is empty; give one, as in: belay run "fix the failing test"`)
 	}
-	return strings.TrimSpace(prompt), nil
+	return append([]llm.Part{{Text: strings.TrimSpace(prompt)}}, attached...), nil
 }
 
-// stdinSpeaks reports whether stdin has data, or has ended, within stdinPatience.
-func (a *app) stdinSpeaks(ctx context.Context) bool {
+// stdinIsReady reports whether stdin has data, or has ended, within stdinWait.
+func (a *app) stdinIsReady(ctx context.Context) bool {
 	const step = 100 * time.Millisecond
-	for range stdinPatience / step {
+	for range stdinWait / step {
 		if ready := readable(a.stdin, step); ready || ctx.Err() != nil {
 			return ready
 		}
@@ -169,9 +171,9 @@ func (a *app) stdinSpeaks(ctx context.Context) bool {
 	return false
 }
 
-func readable(f *os.File, patience time.Duration) bool {
+func readable(f *os.File, wait time.Duration) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLIN}}, int(wait.Milliseconds()))
 		if !errors.Is(err, unix.EINTR) {
 			return n > 0 || err != nil
 		}
@@ -180,7 +182,7 @@ func readable(f *os.File, patience time.Duration) bool {
 
 // fedByPipeline reports whether f is the stdout of another command in belay's
 // process group, as in "make test | belay run". Such a command may well be slow to
-// speak. Without /proc the answer is no.
+// write. Without /proc the answer is no.
 func fedByPipeline(f *os.File) bool {
 	pipe, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", f.Fd()))
 	if err != nil || !strings.HasPrefix(pipe, "pipe:") {
@@ -224,7 +226,7 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 	return text.Lenient(data), nil
 }
 
-// sessionOptions turns the flags into a session's options. The face adds its own.
+// sessionOptions turns the flags into a session's options. The interface adds its own.
 func (a *app) sessionOptions(cfg *config.Config) session.Options {
 	f := a.flags
 	return session.Options{

@@ -15,6 +15,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/headless"
+	"belay/internal/llm"
 	"belay/internal/llm/script"
 	"belay/internal/session"
 	"belay/internal/ui/report"
@@ -134,7 +135,7 @@ func (d *demo) turn(ctx context.Context, title, prompt string, steps ...script.S
 	d.say("\n" + title)
 	fmt.Fprintf(d.out, "$ belay run %q\n", prompt)
 	d.model.Play(steps...)
-	r := d.session.Turn(ctx, prompt)
+	r := d.session.Turn(ctx, llm.Part{Text: prompt})
 	return errors.Join(r.Err, d.printer.Finish(r))
 }
 

@@ -1,4 +1,4 @@
-// Package event defines the one stream through which a session tells its faces
+// Package event defines the one stream through which a session tells its interfaces
 // (the terminal, machine output, the course) what is happening. The JSON form of
 // an Event is a line of --output-format stream-json.
 package event
@@ -42,7 +42,7 @@ const (
 )
 
 // An Event is one thing that happened. Its text has been redacted, but may hold
-// escape sequences: a face makes it safe before it reaches a terminal.
+// escape sequences: an interface makes it safe before it reaches a terminal.
 type Event struct {
 	Type      Type   `json:"type"`
 	SessionID string `json:"session_id,omitempty"`
@@ -88,7 +88,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plain(e))
 }
 
-// A Sink receives events one at a time, in order. The session waits for it.
+// A Sink receives events one at a time, in order, on any goroutine. A turn waits for it.
 type Sink func(Event)
 
 // A Todo is one item of the model's task list.

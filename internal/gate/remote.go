@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/ledger"
+	"belay/internal/llm"
 	"belay/internal/tool"
 )
 
@@ -36,7 +37,7 @@ func (c *invocation) actRemotely(ctx context.Context) (tool.Result, error) {
 	if err != nil {
 		res = failure(ctx, err)
 	}
-	if err := pending.Finish(c.gate.Redact(ctx, res.Text), res.Failed); err != nil {
+	if err := pending.Finish(c.gate.Redact(ctx, join(res.Text, llm.PartsText(res.Parts))), res.Failed); err != nil {
 		c.gate.Emit(event.Event{Type: event.Warning, Text: "the outcome of a remote effect was not recorded: " + err.Error()})
 	}
 	return res, nil

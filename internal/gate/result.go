@@ -10,6 +10,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/hooks"
 	"belay/internal/ledger"
+	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/tool"
 )
@@ -19,7 +20,7 @@ func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran
 	if err != nil {
 		res = failure(ctx, err)
 	}
-	res.Text = c.gate.Redact(ctx, join(c.preface, res.Text))
+	res.Text = c.gate.Redact(ctx, join(c.preface, join(res.Text, llm.PartsText(res.Parts))))
 	if res.Refused != "" {
 		c.scope.Turn.deny(event.Denial{
 			Tool: c.tool.Name, Summary: c.gate.Redact(ctx, c.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,
@@ -53,6 +54,9 @@ func failure(ctx context.Context, err error) tool.Result {
 	res := tool.Result{Text: err.Error(), Failed: true}
 	if ctx.Err() != nil && !errors.Is(err, ledger.ErrUnknown) {
 		res.Text = "Interrupted by the user."
+		if cause := context.Cause(ctx); errors.Is(cause, ErrLimit) {
+			res.Text = "Stopped: " + cause.Error()
+		}
 	} else if r, ok := errors.AsType[*tool.Refusal](err); ok {
 		res.Refused = r.Stage
 	} else if _, ok := errors.AsType[*policy.Denial](err); ok {

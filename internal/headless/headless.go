@@ -22,8 +22,8 @@ type Printer struct {
 	Color bool
 	// Undo, if set, names what takes a turn back in place of `belay undo`.
 	Undo string
-	// Unheard, if set, is called when a write fails because its reader has gone.
-	Unheard func()
+	// ReaderGone, if set, is called when a write fails because its reader has gone.
+	ReaderGone func()
 
 	said strings.Builder // the reply so far, which is progress if a call follows
 }
@@ -90,8 +90,8 @@ func (p *Printer) record(v any) error {
 
 func (p *Printer) write(w io.Writer, line string) error {
 	_, err := io.WriteString(w, line+"\n")
-	if errors.Is(err, syscall.EPIPE) && p.Unheard != nil {
-		p.Unheard()
+	if errors.Is(err, syscall.EPIPE) && p.ReaderGone != nil {
+		p.ReaderGone()
 	}
 	return err
 }

@@ -9,18 +9,29 @@ import (
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"belay/internal/llm"
 )
 
-// A Result is what a tool returned, as text.
+// maxImages bounds the images that a result carries. Further ones are only named.
+const maxImages = 20
+
+// A Result is what a tool returned.
 type Result struct {
 	Text   string
+	Media  []llm.Part
 	Failed bool
 }
 
 func resultOf(reply *sdk.CallToolResult) Result {
 	var parts []string
+	var images []llm.Part
 	for _, content := range reply.Content {
-		parts = append(parts, textOf(content))
+		if c, ok := content.(*sdk.ImageContent); ok && len(c.Data) > 0 && len(images) < maxImages {
+			images = append(images, llm.Part{Name: "image", MediaType: fmt.Sprintf("%.100s", c.MIMEType), Data: c.Data})
+		} else {
+			parts = append(parts, textOf(content))
+		}
 	}
 	if data := reply.StructuredContent; data != nil {
 		text := compact(data)
@@ -28,7 +39,11 @@ func resultOf(reply *sdk.CallToolResult) Result {
 			parts = append(parts, text)
 		}
 	}
-	return Result{Text: cmp.Or(strings.Join(parts, "\n"), "(no content)"), Failed: reply.IsError}
+	res := Result{Text: strings.Join(parts, "\n"), Media: images, Failed: reply.IsError}
+	if images == nil {
+		res.Text = cmp.Or(res.Text, "(no content)")
+	}
+	return res
 }
 
 func textOf(content sdk.Content) string {

@@ -20,7 +20,7 @@ type metered struct {
 }
 
 func (m metered) Stream(ctx context.Context, req *llm.Request, obs llm.Observer) (*llm.Reply, error) {
-	t := m.session.current.Load()
+	t := m.session.turns.current()
 	reply, err := m.Model.Stream(ctx, req, obs)
 	if err != nil {
 		return nil, err

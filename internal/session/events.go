@@ -2,65 +2,15 @@ package session
 
 import (
 	"context"
-	"sync"
 
 	"belay/internal/event"
 	"belay/internal/hooks"
-	"belay/internal/secret"
 	"belay/internal/transcript"
 )
 
-// An emitter redacts events and hands them to the sink one at a time.
-type emitter struct {
-	sink     event.Sink
-	redactor *secret.Redactor
+func (s *Session) warn(text string) { s.Emit(event.Event{Type: event.Warning, Text: text}) }
 
-	mu sync.Mutex
-	// A secret may be split across deltas, so each speaker's go through a stream.
-	streams map[string]*deltas
-}
-
-type deltas struct {
-	*secret.Stream
-	last event.Event
-}
-
-func (m *emitter) emit(e event.Event) {
-	if m.sink == nil {
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delta := e.Type == event.TextDelta || e.Type == event.Reasoning
-	d := m.streams[e.Parent]
-	if d != nil && d.last.Type != e.Type && (delta || e.Type == event.Assistant || e.Type == event.Retry || e.Type == event.AgentEnd) {
-		if d.last.Text = d.Flush(); d.last.Text != "" {
-			m.sink(d.last)
-		}
-		delete(m.streams, e.Parent)
-		d = nil
-	}
-	if delta {
-		if d == nil {
-			if m.streams == nil {
-				m.streams = map[string]*deltas{}
-			}
-			d = &deltas{m.redactor.Stream(), e}
-			m.streams[e.Parent] = d
-		}
-		if e.Text = d.Write(e.Text); e.Text != "" {
-			m.sink(e)
-		}
-		return
-	}
-	for _, text := range []*string{&e.Text, &e.Summary, &e.Diff, &e.Reason, &e.Path} {
-		*text = m.redactor.String(*text)
-	}
-	if e.Input != nil {
-		e.Input = m.redactor.JSON(e.Input)
-	}
-	m.sink(e)
-}
+func (s *Session) notice(text string) { s.Emit(event.Event{Type: event.Notice, Text: text}) }
 
 // Emit adds an event to the session's stream. The log keeps those that the
 // conversation does not show: approvals, and the calls of subagents and cells.
@@ -98,7 +48,7 @@ func (s *Session) hook(ctx context.Context, in hooks.Input) hooks.Outcome {
 	out := s.gate.Hooks.Run(ctx, in)
 	s.Emit(event.Event{Type: event.Hook, Name: in.Event, Success: new(!out.Block)})
 	if out.Context != "" && !out.Block {
-		s.tell("From a %s hook: %s", in.Event, out.Context)
+		s.inbox.note("From a %s hook: %s", in.Event, out.Context)
 		s.Emit(event.Event{Type: event.Context, Source: "hook", Name: in.Event, Text: out.Context})
 	}
 	return out

@@ -29,26 +29,19 @@ func (s *Session) Info() Info {
 	m := s.model.Load()
 	info := Info{
 		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Plan: s.plan.Load(), Auto: s.opts.Auto,
-		Policy: string(s.policy().Mode()), Tier: s.sandbox.Tier(),
-		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Warnings: s.warnings(),
+		Policy: string(s.policy().Mode()), Tier: s.checkout.Sandbox.Tier(),
+		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Usage: s.turns.usage(), Warnings: s.warnings(),
 	}
 	if m.endpoint.Price != nil {
 		info.CostUSD = s.log.Spent().CostUSD()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	info.Usage = s.usage
-	if t := s.current.Load(); t != nil {
-		_, spent := t.budget.Spent()
-		info.Usage.Add(spent)
 	}
 	return info
 }
 
 func (s *Session) warnings() (off []string) {
-	if s.sandbox.Policy().Mode() == policy.FullAccess {
+	if s.checkout.Policy().Mode() == policy.FullAccess {
 		off = append(off, "the sandbox is off (danger-full-access)")
-	} else if s.sandbox.Tier() == sandbox.None {
+	} else if s.checkout.Sandbox.Tier() == sandbox.None {
 		off = append(off, "no sandbox here, so no Bash (see belay doctor)")
 	}
 	if s.cfg.JudgeBypass {
@@ -66,7 +59,7 @@ func (s *Session) warnings() (off []string) {
 type JobInfo = bash.JobInfo
 
 // Jobs lists the background commands.
-func (s *Session) Jobs() []JobInfo { return s.shell.Jobs() }
+func (s *Session) Jobs() []JobInfo { return s.toolkit.shell.Jobs() }
 
 // Commands lists the custom commands.
 func (s *Session) Commands() []prompts.Command { return s.library.Commands }
@@ -79,6 +72,6 @@ func (s *Session) History() []*llm.Message { return s.log.Messages() }
 
 // Files lists up to limit of the workspace's files that git does not ignore.
 func (s *Session) Files(ctx context.Context, limit int) []string {
-	names, _ := s.workspace.List(ctx, limit) // a part of the list still serves for completion
+	names, _ := s.toolkit.workspace.List(ctx, limit) // a part of the list still serves for completion
 	return names
 }

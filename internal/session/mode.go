@@ -19,9 +19,9 @@ func (s *Session) mode() gate.Mode {
 // policy is the policy that commands run under now.
 func (s *Session) policy() *policy.Policy {
 	if s.plan.Load() {
-		return s.sandbox.Policy().ReadOnly()
+		return s.checkout.Policy().ReadOnly()
 	}
-	return s.sandbox.Policy()
+	return s.checkout.Policy()
 }
 
 // SetPlan enters or leaves plan mode, on a person's word. If the checkout is

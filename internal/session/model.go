@@ -22,7 +22,7 @@ type model struct {
 
 func (s *Session) openModel(ctx context.Context) error {
 	s.models = &models.Finder{Config: s.cfg, Notify: s.notice, Secret: s.redactor.Add}
-	s.usage = s.log.Spent().Usage
+	s.turns.ended = s.log.Spent().Usage
 	m, err := s.connect(ctx, "")
 	if _, provider := errors.AsType[*llm.Error](err); err != nil && !provider {
 		return &InputError{err}

@@ -28,13 +28,13 @@ func (s *Session) Shell(ctx context.Context, command string) (output string, exi
 		}
 		defer points.After(nil)
 	}
-	res, err := s.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Live: func(text string) {
+	res, err := s.toolkit.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Live: func(text string) {
 		s.Emit(event.Event{Type: event.ToolOutput, Text: text})
 	}})
 	if err != nil {
 		return "", 0, err
 	}
 	output = s.redact(ctx, res.Text)
-	s.tell("The user ran a command:\n$ %s\n%s", command, output)
+	s.inbox.note("The user ran a command:\n$ %s\n%s", command, output)
 	return output, *res.ExitCode, nil
 }

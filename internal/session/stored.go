@@ -57,18 +57,18 @@ func (s *Session) openTranscript(context.Context) error {
 	}
 	if dir := s.log.Dir(); dir != "" && dir != s.cfg.Dir {
 		s.notice("this session began in " + dir)
-		s.tell("The working directory is now %s.", s.cfg.Dir)
+		s.inbox.note("The working directory is now %s.", s.cfg.Dir)
 	}
 	return nil
 }
 
-// reserve keeps any other belay from adding to the session's log. It would close
-// this one's running calls as interrupted, and mix the two conversations.
+// reserve takes a lease on the session's log. A second belay that resumed it would
+// close this one's running calls as interrupted, and mix the two conversations.
 func (s *Session) reserve(id string) error {
 	if s.opts.NoSession {
 		return nil
 	}
-	held, err := safefile.AcquireLease(s.cfg.DataDir, filepath.Join("/session", id)) // a name, and no real path
+	held, err := safefile.AcquireLease(s.cfg.DataDir, filepath.Join("/session", id)) // only a key: there is no such file
 	if other, ok := errors.AsType[*safefile.HeldError](err); ok {
 		return fmt.Errorf("another belay (pid %d) holds the lease on session %s: wait for it or end it, or go on from a copy with --fork %[2]s", other.PID, id)
 	} else if err != nil {
@@ -93,7 +93,7 @@ func (s *Session) source(store transcript.Store) (string, error) {
 }
 
 // closeUnfinished gives a result to each call that a dead belay left without
-// one. None is run again, and no wait for a person is taken up again.
+// one. No call is run again, and no approval is asked for again.
 func (s *Session) closeUnfinished() error {
 	calls, waiting := s.log.Unfinished()
 	for _, id := range waiting {
@@ -116,7 +116,7 @@ func (s *Session) closeUnfinished() error {
 	}
 	for _, e := range s.gate.Ledger.Unknown() {
 		s.warn("the outcome of an earlier effect is unknown: " + e.What)
-		s.tell("The outcome of this earlier effect is unknown, so do not repeat it unchecked: %s", e.What)
+		s.inbox.note("The outcome of this earlier effect is unknown, so do not repeat it unchecked: %s", e.What)
 	}
 	return nil
 }

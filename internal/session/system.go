@@ -113,7 +113,7 @@ func (s *Session) withheld() string {
 
 // limits tells the model what its sandbox allows.
 func (s *Session) limits(mode gate.Mode) string {
-	p := s.sandbox.Policy()
+	p := s.checkout.Policy()
 	if mode == gate.Build && p.Mode() == policy.FullAccess {
 		return "Sandbox: danger-full-access. Commands run unconfined, with the user's own authority."
 	}

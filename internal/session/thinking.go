@@ -26,15 +26,15 @@ func whileThinking(ctx context.Context, m llm.Model, work func(context.Context))
 			}
 		}
 	})
-	return announcing{m, sent}, func() { cancel(); background.Wait() }
+	return signalling{m, sent}, func() { cancel(); background.Wait() }
 }
 
-type announcing struct {
+type signalling struct {
 	llm.Model
 	sent chan<- struct{}
 }
 
-func (m announcing) Stream(ctx context.Context, req *llm.Request, o llm.Observer) (*llm.Reply, error) {
+func (m signalling) Stream(ctx context.Context, req *llm.Request, o llm.Observer) (*llm.Reply, error) {
 	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) {
 		select {
 		case m.sent <- struct{}{}:

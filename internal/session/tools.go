@@ -14,6 +14,7 @@ import (
 	"belay/internal/sandbox"
 	"belay/internal/tool"
 	"belay/internal/tools"
+	"belay/internal/tools/bash"
 	"belay/internal/tools/files"
 	"belay/internal/tools/githubtool"
 	"belay/internal/tools/gittool"
@@ -22,10 +23,13 @@ import (
 	"belay/internal/tools/toolboxtool"
 	"belay/internal/tools/web"
 	"belay/internal/transcript"
+	"belay/internal/workspace"
 )
 
 // A toolkit holds a session's tools. One that cannot work here is not in it.
 type toolkit struct {
+	workspace *workspace.Workspace
+	shell     *bash.Shell
 	// shared are the built-in tools of the model and its subagents alike.
 	shared []tool.Tool
 	// own are the model's alone.
@@ -41,11 +45,16 @@ type toolkit struct {
 }
 
 func (s *Session) openTools(ctx context.Context) error {
-	s.library = prompts.Load(s.cfg, s.workspace.ReadFile, s.warn)
+	box := s.checkout.Sandbox
+	ws := workspace.Open(box.Policy(), workspace.Options{
+		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
+	})
+	s.library = prompts.Load(s.cfg, ws.ReadFile, s.warn)
 	life, end := context.WithCancel(ctx)
 	k := &toolkit{
+		workspace: ws, shell: &bash.Shell{Sandbox: box, Redactor: s.redactor},
 		toolbox: sync.OnceValue(func() []tool.Tool { return toolboxtool.Tools(life, s.cfg, s.warn) }),
-		mcp:     mcptool.Start(life, s.cfg, s.sandbox, s.redactor, s.warn),
+		mcp:     mcptool.Start(life, s.cfg, box, s.redactor, s.warn),
 	}
 	s.toolkit = k
 	s.onClose(func() error {
@@ -53,25 +62,25 @@ func (s *Session) openTools(ctx context.Context) error {
 		end()
 		return nil
 	})
-	for _, def := range files.Tools(s.workspace) {
-		k.shared = append(k.shared, s.knowingSecrets(life, def))
+	for _, def := range files.Tools(ws) {
+		k.shared = append(k.shared, s.afterSecretScan(life, def))
 	}
-	if s.sandbox.Tier() != sandbox.None || s.sandbox.Policy().Mode() == policy.FullAccess {
-		k.shared = append(s.shell.Tools(), k.shared...)
+	if box.Tier() != sandbox.None || box.Policy().Mode() == policy.FullAccess {
+		k.shared = append(k.shell.Tools(), k.shared...)
 	}
-	if _, err := s.sandbox.Policy().LookPath("git"); err == nil && s.sandbox.Tier() != sandbox.None {
-		k.shared = append(k.shared, gittool.Tool(s.sandbox, s.rules.Hides))
+	if _, err := box.Policy().LookPath("git"); err == nil && box.Tier() != sandbox.None {
+		k.shared = append(k.shared, gittool.Tool(box, s.gate.Rules.Hides))
 	}
-	if def, ok := web.Tool(s.cfg, s.sandbox.Policy().Network()); ok {
+	if def, ok := web.Tool(s.cfg, box.Policy().Network()); ok {
 		k.shared = append(k.shared, def)
 	}
-	if def, ok := githubtool.Tool(s.cfg, s.sandbox, s.redactor); ok {
+	if def, ok := githubtool.Tool(s.cfg, box, s.redactor); ok {
 		k.shared = append(k.shared, def)
 	}
 	if len(s.library.Skills) > 0 {
 		k.shared = append(k.shared, tools.Skill(s.loadSkill))
 	}
-	k.python, _ = cell.Find(s.sandbox, s.cfg.UnsafeUnconfinedCells) // doctor says why there is none
+	k.python, _ = cell.Find(box, s.cfg.UnsafeUnconfinedCells) // doctor says why there is none
 	k.own, k.endTurn = s.cells()
 	k.own = append(k.own, tools.Todo(s.log.Todos, s.setTodos), tools.Task(s.subagent))
 	if s.opts.Person != nil {
@@ -81,12 +90,12 @@ func (s *Session) openTools(ctx context.Context) error {
 	return nil
 }
 
-// knowingSecrets makes a file tool wait until the secrets that have appeared are
+// afterSecretScan makes a file tool wait until the secrets that have appeared are
 // known, so that a hard link to one is refused.
-func (s *Session) knowingSecrets(ctx context.Context, def tool.Tool) tool.Tool {
+func (s *Session) afterSecretScan(ctx context.Context, def tool.Tool) tool.Tool {
 	plan := def.Plan
 	def.Plan = func(call tool.Call) (tool.Action, error) {
-		if err := s.sandbox.Guard().Sync(ctx); err != nil {
+		if err := s.checkout.Sandbox.Guard().Sync(ctx); err != nil {
 			return tool.Action{}, err
 		}
 		return plan(call)
@@ -155,7 +164,7 @@ func (s *Session) subagent(ctx context.Context, callID, prompt string, explore b
 	if explore {
 		mode = func() gate.Mode { return gate.Explore }
 	}
-	a := s.agent(s.current.Load())
+	a := s.agent(s.turns.current())
 	a.History, a.Context, a.Step = history, &agent.Context{Window: a.Context.Window}, nil
 	a.System = func() string { return s.system(mode(), true) }
 	a.Scope.Parent, a.Scope.Mode = callID, mode

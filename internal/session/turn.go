@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
 	"time"
 
 	"belay/internal/agent"
@@ -19,9 +19,9 @@ import (
 const (
 	// maxStopBlocks bounds how often Stop hooks may send the model back to work.
 	maxStopBlocks = 8
-	// scanPatience is how long a prompt waits for the search for secrets, so that
+	// scanWait is how long a prompt waits for the search for secrets, so that
 	// one pasted into it is known. Tool results wait for the whole search.
-	scanPatience = 250 * time.Millisecond
+	scanWait = 250 * time.Millisecond
 )
 
 // A turn is the state of one prompt's work.
@@ -33,9 +33,47 @@ type turn struct {
 	schemaRetries int
 }
 
+// A turnTracker knows the running turn, and the tokens that the session has used.
+type turnTracker struct {
+	mu      sync.Mutex
+	running *turn
+	ended   llm.Usage
+}
+
+func (k *turnTracker) begin(t *turn) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.running = t
+}
+
+func (k *turnTracker) end(used llm.Usage) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.running = nil
+	k.ended.Add(used)
+}
+
+// current returns the running turn, or nil.
+func (k *turnTracker) current() *turn {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.running
+}
+
+func (k *turnTracker) usage() llm.Usage {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	total := k.ended
+	if k.running != nil {
+		_, spent := k.running.budget.Spent()
+		total.Add(spent)
+	}
+	return total
+}
+
 // Turn works on a prompt until the model answers, a limit is reached or ctx
 // ends. The session stays usable whatever the outcome.
-func (s *Session) Turn(ctx context.Context, prompt string) event.Report {
+func (s *Session) Turn(ctx context.Context, prompt ...llm.Part) event.Report {
 	began := time.Now()
 	limits := s.cfg.Limits
 	t := &turn{
@@ -44,11 +82,11 @@ func (s *Session) Turn(ctx context.Context, prompt string) event.Report {
 	}
 	t.cost.unpriced = s.model.Load().endpoint.Price == nil
 	t.budget.Affordable = func() error { return t.cost.check(limits.MaxCostUSD) }
-	s.current.Store(t)
+	s.turns.begin(t)
 	r := event.Report{SessionID: s.id}
 	timed, cancel := s.withTimeLimit(ctx)
 	defer cancel()
-	r.Result, r.Changes, r.Err = s.work(timed, t, prompt)
+	r.Result, r.Changes, r.Err = s.work(timed, t, llm.PartsText(prompt))
 	if r.Err != nil && timed.Err() != nil {
 		r.Err = context.Cause(timed)
 	}
@@ -60,10 +98,7 @@ func (s *Session) Turn(ctx context.Context, prompt string) event.Report {
 		r.SessionCostUSD = s.log.Spent().CostUSD()
 	}
 	t.tally.Tally(&r)
-	s.mu.Lock()
-	s.usage.Add(r.Usage)
-	s.current.Store(nil)
-	s.mu.Unlock()
+	s.turns.end(r.Usage)
 	s.conclude(ctx, &r)
 	r.DurationMS = time.Since(began).Milliseconds()
 
@@ -108,8 +143,8 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 		return "", nil, err
 	}
 	defer restore()
-	scan, cancel := context.WithTimeout(ctx, scanPatience)
-	_ = s.sandbox.Guard().Sync(scan) // a failed search stops the first tool
+	scan, cancel := context.WithTimeout(ctx, scanWait)
+	_ = s.checkout.Sandbox.Guard().Sync(scan) // a failed search stops the first tool
 	cancel()
 	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt)}); out.Block || out.Stop {
 		return "", nil, fmt.Errorf("a UserPromptSubmit hook refused the prompt: %s", cmp.Or(out.Reason, "it gave no reason"))
@@ -129,8 +164,8 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 	if err = s.request(prompt); err == nil {
 		a := s.agent(t)
 		model, stop := whileThinking(ctx, a.Model, func(ctx context.Context) {
-			points.ahead()
-			_, _ = s.digest.repository(ctx) // the next command meets the error itself
+			points.beginEarly()
+			_, _ = s.facts.repository(ctx) // the next command asks again, and reports an error
 		})
 		a.Model = model
 		answer, err = a.Run(ctx)
@@ -139,7 +174,7 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 			err = t.tally.JudgeErr()
 		}
 	}
-	points.ahead() // a turn that ended at once is in the log too
+	points.beginEarly() // so that a turn with no request is in the undo history too
 	s.toolkit.endTurn()
 	changes, failed := points.end()
 	if failed != nil {
@@ -154,22 +189,11 @@ func (s *Session) request(text string) error {
 	if err := s.tellChanges(); err != nil {
 		return err
 	}
-	return s.log.Request(text, s.takeNotes())
-}
-
-func (s *Session) takeNotes() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var b strings.Builder
-	for _, note := range s.notes {
-		b.WriteString("[belay] " + note + "\n\n")
-	}
-	s.notes = nil
-	return b.String()
+	return s.log.Request(text, s.inbox.takeNotes())
 }
 
 // expand replaces a custom command by its prompt. One of the user's own may
-// choose a model or plan mode, until restore is called. None ends plan mode.
+// choose a model until restore is called, or turn plan mode on.
 func (s *Session) expand(input string) (prompt string, restore func(), err error) {
 	prompt, c, ok := s.library.Expand(input)
 	if !ok {
@@ -220,13 +244,13 @@ func (s *Session) review(ctx context.Context, t *turn, answer string) (again boo
 		if t.schemaRetries++; t.schemaRetries > maxSchemaRetries {
 			return false, fmt.Errorf("the result does not match the output schema: %w", err)
 		}
-		s.tell("Your answer does not match the schema: %v. Reply again with the JSON alone.", err)
+		s.inbox.note("Your answer does not match the schema: %v. Reply again with the JSON alone.", err)
 	} else if out := s.hook(ctx, hooks.Input{Event: "Stop", StopActive: t.stopBlocks > 0}); !out.Block || out.Stop {
 		return false, nil
 	} else if t.stopBlocks++; t.stopBlocks > maxStopBlocks {
 		return false, fmt.Errorf("%w: a Stop hook objected %d times: %s", gate.ErrLimit, t.stopBlocks, out.Reason)
 	} else {
-		s.tell("A Stop hook says that the work is not done: %s", out.Reason)
+		s.inbox.note("A Stop hook says that the work is not done: %s", out.Reason)
 	}
-	return true, s.log.Add(&llm.Message{Role: llm.User, Text: s.takeNotes()})
+	return true, s.log.Add(&llm.Message{Role: llm.User, Text: s.inbox.takeNotes()})
 }

@@ -16,7 +16,7 @@ func (s *Session) undoStore() (*checkpoint.Store, error) {
 	if err := s.claim(); err != nil {
 		return nil, err
 	}
-	if store := s.claimed(); store != nil {
+	if store := s.checkout.Undo(); store != nil {
 		return store, nil
 	}
 	return nil, errReadOnly
@@ -90,7 +90,7 @@ func (s *Session) Rewind(number int) (files *event.Restore, err error) {
 // tellUndone tells the model which of its turns were undone or redone since it
 // last heard.
 func (s *Session) tellUndone() error {
-	store, turns := s.claimed(), s.log.Turns()
+	store, turns := s.checkout.Undo(), s.log.Turns()
 	if store == nil || len(turns) == 0 {
 		return nil
 	}
@@ -108,9 +108,9 @@ func (s *Session) tellUndone() error {
 			if len(files) > 30 {
 				files = append(files[:30:30], "and more")
 			}
-			s.tell("The user ran undo: your changes for %.80q were undone. Back as they were before: %s.", t.Prompt, strings.Join(files, ", "))
+			s.inbox.note("The user ran undo: your changes for %.80q were undone. Back as they were before: %s.", t.Prompt, strings.Join(files, ", "))
 		case i < 0 && told:
-			s.tell("The user ran redo: your changes for %.80q are in place again.", t.Prompt)
+			s.inbox.note("The user ran redo: your changes for %.80q are in place again.", t.Prompt)
 		}
 		if i >= 0 {
 			now = append(now, t.Number)

@@ -86,7 +86,10 @@ type Permit struct {
 // A Result is the end of a call.
 type Result struct {
 	// Text is what the model reads. The gate redacts it.
-	Text   string
+	Text string
+	// Parts are what the result holds beside Text, such as images. The gate adds
+	// their text form to Text.
+	Parts  []llm.Part
 	Failed bool
 	// Refused is the stage of the gate that stopped the call, if one did.
 	Refused event.Stage

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"belay/internal/event"
+	"belay/internal/llm"
 	"belay/internal/text"
 	"belay/internal/tui/paint"
 )
@@ -17,7 +18,7 @@ func (m *model) turn(text string) {
 	m.echo(text)
 	s, prompt := m.session, m.draft.unfold(text)
 	m.do("Working", func(ctx context.Context) func() {
-		report := s.Turn(ctx, prompt)
+		report := s.Turn(ctx, llm.Part{Text: prompt})
 		stopped := ctx.Err() != nil
 		return func() { m.endTurn(report, stopped) }
 	})

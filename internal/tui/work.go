@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/llm"
 	"belay/internal/prompts"
 	"belay/internal/ui/slash"
 )
@@ -74,7 +75,7 @@ func (m *model) submit(text string) {
 		m.command(name, text, args)
 	case !isCommand && text[0] != '!' && m.work != nil && m.work.isTurn && !m.work.stopping:
 		m.steers = append(m.steers, text)
-		m.session.Steer(m.draft.unfold(text))
+		m.session.Steer(llm.Part{Text: m.draft.unfold(text)})
 	default:
 		m.queue = append(m.queue, text)
 	}

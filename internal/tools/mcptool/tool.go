@@ -67,7 +67,7 @@ func (s *Set) tool(name string, srv *server, t mcp.Tool) tool.Tool {
 				if err != nil {
 					return tool.Result{}, fmt.Errorf("MCP server %q: %w", srv.Name, err)
 				}
-				return tool.Result{Text: s.bound(res.Text), Failed: res.Failed}, nil
+				return tool.Result{Text: s.bound(res.Text), Parts: res.Media, Failed: res.Failed}, nil
 			},
 		}, nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // A change to an ignored file needs no git, and no other change is missed for that.
-func TestDigestPassesOverIgnoredFiles(t *testing.T) {
+func TestFactsPassOverIgnoredFiles(t *testing.T) {
 	testenv.Need(t, "git", "bash")
 	for _, c := range []struct {
 		change       string
@@ -48,7 +48,7 @@ func TestDigestPassesOverIgnoredFiles(t *testing.T) {
 			if sb.Tier() == sandbox.None {
 				testenv.Skip(t, "this kernel has no sandbox")
 			}
-			d := &digest{sandbox: sb}
+			d := &factCache{sandbox: sb}
 			if facts, err := d.repository(t.Context()); err != nil || facts.Dirty || facts.Branch != "main" {
 				t.Fatalf("at first: %+v, %v", facts, err)
 			}

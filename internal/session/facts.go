@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/judge"
 	"belay/internal/policy"
@@ -12,9 +13,9 @@ import (
 	"belay/internal/tools/gittool"
 )
 
-// A digest keeps the facts that the judge is given. It asks git again only when
+// A factCache keeps the facts that the judge is given. It asks git again only when
 // the watcher has seen a change that could alter them.
-type digest struct {
+type factCache struct {
 	sandbox *sandbox.Sandbox
 
 	mu        sync.Mutex
@@ -25,16 +26,16 @@ type digest struct {
 
 // Facts returns what the judge would be told about a command run under cfg now.
 func Facts(ctx context.Context, cfg *config.Config) (judge.Facts, error) {
-	sb, err := OpenSandbox(cfg, NewRedactor(cfg), nil)
+	c, err := checkout.Open(cfg, checkout.Options{})
 	if err != nil {
 		return judge.Facts{}, err
 	}
-	defer sb.Close()
-	_, facts, err := (&digest{sandbox: sb}).describe(ctx, false)
+	defer c.Close()
+	_, facts, err := (&factCache{sandbox: c.Sandbox}).describe(ctx, false)
 	return facts, err
 }
 
-func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error) {
+func (d *factCache) describe(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error) {
 	p := d.sandbox.Policy()
 	mode := p.Mode()
 	if readOnly {
@@ -48,19 +49,19 @@ func (d *digest) describe(ctx context.Context, readOnly bool) (dir string, facts
 	return p.Dir(), facts, err
 }
 
-func (d *digest) repository(ctx context.Context) (judge.Facts, error) {
+func (d *factCache) repository(ctx context.Context) (judge.Facts, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if err := d.sandbox.Guard().Sync(ctx); err != nil {
 		return judge.Facts{}, err
 	}
-	// Once the tree is dirty it is taken to stay so until git's own state moves,
-	// which errs on the careful side and spares a status per edit.
+	// Once the tree is dirty it is assumed to stay so until git's own state changes.
+	// That is the careful assumption, and saves a git status for each edit.
 	tree, git := d.sandbox.Guard().Changes()
 	if d.known && git == d.git && (tree == d.tree || d.repo.Dirty || !d.repo.Repo) {
 		return d.repo, nil
 	}
-	// What was ignored may be so no longer, and can change while git looks.
+	// Count changes to ignored files again until git has said which are ignored now.
 	d.sandbox.Guard().Disregard(nil)
 	state, err := gittool.ReadState(ctx, d.sandbox)
 	if err != nil {

@@ -1,0 +1,103 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"belay/internal/checkout"
+	"belay/internal/config"
+	"belay/internal/event"
+	"belay/internal/gate"
+	"belay/internal/hooks"
+	"belay/internal/judge"
+	"belay/internal/ledger"
+	"belay/internal/llm"
+	"belay/internal/rules"
+	"belay/internal/transcript"
+)
+
+// Open starts a session. Nothing is left running if it fails.
+func Open(ctx context.Context, o Options) (*Session, error) {
+	s := &Session{opts: o, cfg: o.Config, redactor: checkout.NewRedactor(o.Config)}
+	s.events = newEmitter(o.Sink, s.redactor)
+	s.plan.Store(o.Plan)
+	for _, step := range []func(context.Context) error{
+		s.readSchema, s.openTranscript, s.openModel, s.openCheckout, s.openGate, s.openTools, s.start,
+	} {
+		if err := step(ctx); err != nil {
+			_ = s.Close()
+			return nil, err
+		}
+	}
+	s.events.wait()
+	return s, nil
+}
+
+func (s *Session) openCheckout(context.Context) (err error) {
+	s.checkout, err = checkout.Open(s.cfg, checkout.Options{Redactor: s.redactor, Warn: s.warn, Notify: s.notice})
+	if err != nil {
+		return err
+	}
+	s.onClose(s.checkout.Close)
+	s.facts = &factCache{sandbox: s.checkout.Sandbox}
+	if s.opts.Plan {
+		return nil
+	}
+	return s.claim()
+}
+
+func (s *Session) openGate(context.Context) error {
+	var list []rules.Rule
+	for _, r := range s.cfg.Rules {
+		list = append(list, rules.Rule{
+			Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Integrations: r.Integrations, Project: r.Origin == config.Project, Source: r.Source,
+		})
+	}
+	ruleSet, err := rules.New(list, s.checkout.Policy())
+	if err != nil {
+		return &InputError{err}
+	}
+	runner, err := hooks.New(s.cfg, s.id, s.log.Path(), s.warn)
+	if err != nil {
+		return &InputError{err}
+	}
+	j := judge.New(judge.Options{
+		Settings: s.cfg.Tools.Bash.Judge, Bypass: s.cfg.JudgeBypass, Notify: s.warn, Redactor: s.redactor,
+		Telemetry: transcript.Store(s.cfg.DataDir).Telemetry(s.id),
+		Model:     func() (llm.Model, llm.Endpoint, error) { return s.model.Load().judge() },
+	})
+	s.onClose(j.Close)
+	effects := ledger.Open(s.cfg.DataDir, s.cfg.Root)
+	effects.Redactor = s.redactor
+	s.gate = &gate.Gate{
+		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: j, Facts: s.facts.describe, Ledger: effects,
+		Redact: s.redact, Emit: s.Emit,
+		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg,
+		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,
+	}
+	return nil
+}
+
+// start announces the session, and closes what an earlier belay left open in it.
+func (s *Session) start(ctx context.Context) error {
+	resumed := len(s.log.Messages()) > 0
+	s.Emit(event.Event{
+		Type: event.SessionStart, Name: s.model.Load().name, Path: s.cfg.Dir,
+		Resumed: resumed, Headless: s.opts.Person == nil,
+	})
+	for _, doc := range s.library.Instructions {
+		s.Emit(event.Event{Type: event.Context, Source: "instructions", Path: doc.Path})
+	}
+	for _, warning := range append(s.warnings(), s.checkout.Policy().Warnings()...) {
+		s.warn(warning)
+	}
+	if err := s.closeUnfinished(); err != nil {
+		return err
+	}
+	source := "startup"
+	if resumed {
+		source = "resume"
+	}
+	s.hook(ctx, hooks.Input{Event: "SessionStart", Source: source})
+	return nil
+}
