@@ -99,12 +99,12 @@ func rules(r *reader) {
 	r.run("belay trust").Want(0, "checkpoint_bytes")
 	r.require(applies(), "trust applies the project's settings")
 	r.Write(files{".belay/settings.toml": "# changed\n" + r.Read(".belay/settings.toml")})
-	r.require(!applies(), "a change needs a new pin")
+	r.require(!applies(), "a change ends the trust")
 	r.Play("say Done.")
 	r.run("--trust").Want(0)
-	r.require(applies(), "--trust pins")
+	r.require(applies(), "--trust trusts")
 	r.run("--revoke").Want(0)
-	r.require(!applies(), "--revoke forgets the pin")
+	r.require(!applies(), "--revoke forgets the trust")
 }
 
 func judge(r *reader) {

@@ -33,11 +33,11 @@ func (a *app) sessionsCommand() *cobra.Command {
 }
 
 func (a *app) listSessions(asJSON bool) error {
-	cfg, err := config.Locate(a.configOptions())
+	paths, err := config.Locate(a.configOptions())
 	if err != nil {
 		return badInput(err)
 	}
-	list, err := transcript.Store(cfg.DataDir).List("")
+	list, err := transcript.Store(paths.DataDir).List("")
 	switch {
 	case err != nil:
 		return err
@@ -58,22 +58,22 @@ func (a *app) listSessions(asJSON bool) error {
 }
 
 // withSession runs f on the session that the one argument names.
-func (a *app) withSession(f func(cfg *config.Config, id string) error) func(*cobra.Command, []string) error {
+func (a *app) withSession(f func(paths *config.Paths, id string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
-		cfg, err := config.Locate(a.configOptions())
+		paths, err := config.Locate(a.configOptions())
 		if err != nil {
 			return badInput(err)
 		}
-		id, err := transcript.Store(cfg.DataDir).Find(args[0])
+		id, err := transcript.Store(paths.DataDir).Find(args[0])
 		if err != nil {
 			return badInput(err)
 		}
-		return f(cfg, id)
+		return f(paths, id)
 	}
 }
 
-func (a *app) showSession(cfg *config.Config, id string) error {
-	skipped, err := transcript.Store(cfg.DataDir).Read(id, func(r transcript.Record) error {
+func (a *app) showSession(paths *config.Paths, id string) error {
+	skipped, err := transcript.Store(paths.DataDir).Read(id, func(r transcript.Record) error {
 		_, err := fmt.Fprint(a.stdout, text.Safe(describeRecord(r)))
 		return err
 	})
@@ -121,11 +121,11 @@ func indented(prefix, text string) string {
 	return b.String()
 }
 
-func (a *app) deleteSession(cfg *config.Config, id string) error {
-	if err := transcript.Store(cfg.DataDir).Delete(id); err != nil {
+func (a *app) deleteSession(paths *config.Paths, id string) error {
+	if err := transcript.Store(paths.DataDir).Delete(id); err != nil {
 		return err
 	}
-	if err := ledger.Open(cfg.DataDir, cfg.Root).Forget(id); err != nil {
+	if err := ledger.Open(paths.DataDir, paths.Root).Forget(id); err != nil {
 		return err
 	}
 	a.notify("deleted session " + id)

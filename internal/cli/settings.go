@@ -80,10 +80,11 @@ func providerNames() (names []string) {
 }
 
 func (a *app) initSettings(cmd *cobra.Command, provider string, given config.Model) error {
-	cfg, err := config.Locate(a.configOptions())
+	paths, err := config.Locate(a.configOptions())
 	if err != nil {
 		return err
 	}
+	cfg := &config.Config{Paths: *paths}
 	path := filepath.Join(cfg.ConfigDir, "settings.toml")
 	var m config.Model
 	switch i := slices.Index(providerNames(), provider); {
@@ -132,7 +133,7 @@ func (a *app) trustCommand() *cobra.Command {
 		Use:   "trust",
 		Short: "Show what this project's configuration would grant, and accept it",
 		Long: `Show what .belay/settings.toml, .belay/hooks.json and .mcp.json would grant, and
-pin their content, with that of the scripts that they name. Until then, and again
+trust them as they are, with the scripts that they name. Until then, and again
 after any of them changes, the project can only make belay stricter.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -142,37 +143,37 @@ after any of them changes, the project can only make belay stricter.`,
 			return a.trust(yes)
 		},
 	}
-	cmd.Flags().BoolVar(&revoke, "revoke", false, `forget the pin, and this project's "always allow" answers`)
+	cmd.Flags().BoolVar(&revoke, "revoke", false, `forget this project's trust and its "always allow" answers`)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask at a terminal")
 	return cmd
 }
 
 func (a *app) trust(yes bool) error {
 	o := a.configOptions()
-	o.Flags.Trust = false // nothing is pinned before it is shown
+	o.Flags.Trust = false // nothing is trusted before it is shown
 	cfg, err := config.Load(o)
 	if err != nil {
 		return badInput(err)
 	}
 	for _, warning := range cfg.Warnings {
-		if warning != cfg.TrustNotice {
+		if warning != cfg.Trust.Notice {
 			a.notify(warning)
 		}
 	}
-	grants := cfg.Grants()
+	grants := cfg.Trust.Describe()
 	if grants == "" {
 		fmt.Fprintln(a.stdout, "This project has no .belay/settings.toml, .belay/hooks.json or .mcp.json, so there is nothing to trust.")
 		return nil
 	}
 	fmt.Fprintln(a.stdout, grants)
-	if !yes && !cfg.Trusted && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
+	if !yes && !cfg.Trust.Granted && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
 		fmt.Fprint(a.stdout, "Trust this? [y/N] ")
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
 		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 			return errors.New("not trusted; nothing has changed")
 		}
 	}
-	if err := cfg.Pin(); err != nil {
+	if err := cfg.Trust.Accept(); err != nil {
 		return err
 	}
 	fmt.Fprintln(a.stdout, "Trusted until one of these files changes. `belay trust --revoke` takes it back.")
@@ -181,15 +182,15 @@ func (a *app) trust(yes bool) error {
 
 // revokeTrust reads no settings, so that it works while they are broken.
 func (a *app) revokeTrust() error {
-	cfg, err := config.Locate(a.configOptions())
+	paths, err := config.Locate(a.configOptions())
 	if err != nil {
 		return badInput(err)
 	}
-	if err := cfg.Revoke(); err != nil {
+	if err := paths.RevokeTrust(); err != nil {
 		return err
 	}
-	fmt.Fprintln(a.stdout, `Revoked this project's pin and its "always allow" answers.`)
-	if cfg, err := config.Load(config.Options{Env: cfg.Env}); err == nil && cfg.TrustProjects == "always" {
+	fmt.Fprintln(a.stdout, `Revoked this project's trust and its "always allow" answers.`)
+	if cfg, err := config.Load(config.Options{Env: paths.Env}); err == nil && cfg.TrustProjects == "always" {
 		a.notify(`trust_projects = "always" in your settings still trusts every project`)
 	}
 	return nil

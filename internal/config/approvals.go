@@ -1,9 +1,12 @@
 package config
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"path/filepath"
 
+	"belay/internal/safefile"
 	"belay/internal/text"
 )
 
@@ -20,23 +23,40 @@ type approval struct {
 	Exact   string `json:"exact"`
 }
 
-func (c *Config) approvalDir() string {
-	return filepath.Join(c.DataDir, "approvals", digest(c.checkout))
+// Approvals are the "always allow" answers given in one checkout.
+type Approvals struct{ dir string }
+
+// Approvals returns the checkout's approvals.
+func (p *Paths) Approvals() Approvals {
+	return Approvals{filepath.Join(p.DataDir, "approvals", digest(p.checkout))}
 }
 
-func (c *Config) approvalPath(tool, exact string) string {
-	return filepath.Join(c.approvalDir(), digest(tool+"\x00"+exact)+".json")
+func (a Approvals) path(tool, exact string) string {
+	return filepath.Join(a.dir, digest(tool+"\x00"+exact)+".json")
 }
 
 // AllowAlways stores a person's approval of this very call in this project.
 // exact is literal text, never a pattern.
-func (c *Config) AllowAlways(tool, exact string) error {
-	return writeJSON(c.approvalPath(tool, exact), approval{approvalVersion, tool, exact})
+func (a Approvals) AllowAlways(tool, exact string) error {
+	return writeJSON(a.path(tool, exact), approval{approvalVersion, tool, exact})
 }
 
 // Approved reports whether AllowAlways has stored this very call.
-func (c *Config) Approved(tool, exact string) bool {
-	text, err := text.Read(c.approvalPath(tool, exact), maxApprovalBytes)
+func (a Approvals) Approved(tool, exact string) bool {
+	text, err := text.Read(a.path(tool, exact), maxApprovalBytes)
 	var stored approval
 	return err == nil && json.Unmarshal([]byte(text), &stored) == nil && stored == approval{approvalVersion, tool, exact}
+}
+
+func digest(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return hex.EncodeToString(sum[:16])
+}
+
+func writeJSON(path string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return safefile.WriteFile(path, append(data, '\n'), 0o600)
 }

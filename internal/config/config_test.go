@@ -267,7 +267,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil {
 			return
 		}
-		c := &Config{Settings: Defaults(), sources: map[string][]string{}}
+		c := &loader{&Config{Settings: Defaults(), sources: map[string][]string{}}}
 		for _, e := range d.all() {
 			c.tighten(e)
 		}

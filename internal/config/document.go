@@ -227,3 +227,12 @@ func printable(s string) string {
 	}
 	return strconv.Quote(s)
 }
+
+// all lists every entry of the document, those of its profiles too.
+func (d *document) all() []entry {
+	all := slices.Clone(d.base)
+	for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
+		all = append(all, d.profiles[name]...)
+	}
+	return all
+}

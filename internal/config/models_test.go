@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -66,9 +67,18 @@ func TestScriptOfAKeyCommand(t *testing.T) {
 	s := newSite(t, projectFile, "[[models]]\nmodel = 'm'\nbase_url = 'http://a.test'\napi_key_command = './key.sh'", "repo/key.sh", "echo a")
 	c := s.load()
 	s.equal(len(c.Models), 0)
-	s.holds(c.Grants(), "outside the sandbox", "with them: key.sh")
-	s.ok(c.Pin())
+	s.holds(c.Trust.Describe(), "outside the sandbox", "with them: key.sh")
+	s.ok(c.Trust.Accept())
 	s.equal(s.load().Protected, []string{s.path("repo/key.sh")})
 	s.write("repo/key.sh", "echo b")
 	s.equal(len(s.load().Models), 0)
+}
+
+func TestWriteModelKeepsTheFilesBytes(t *testing.T) {
+	const mark, own = "\ufeff", "# mine\r\nlease = false\r\n"
+	s := newSite(t, userFile, mark+own)
+	s.ok(WriteModel(s.path("config"), Providers()[0]))
+	saved, err := os.ReadFile(s.path(userFile))
+	s.ok(err)
+	s.holds(string(saved), mark+"default_model = \"anthropic\"\r\n", own, "[[models]]\r\n", "!context_window")
 }

@@ -10,8 +10,8 @@ import (
 	"belay/internal/shell"
 )
 
-// A program is a hook or an MCP server, read only so far as to show it and to
-// find the scripts that it names.
+// A program is a hook, an MCP server or a key command, read only so far as to
+// show it and to find the scripts that it names.
 type program struct {
 	Command      string
 	Args         []string
@@ -64,17 +64,17 @@ func (p program) describe() string {
 }
 
 // StartDir is where the programs of f start. A project's start at its root, so
-// that a relative path is the one that was pinned.
-func (c *Config) StartDir(f File) string {
+// that a relative path is the one that was trusted.
+func (p *Paths) StartDir(f File) string {
 	if f.Project {
-		return c.Root
+		return p.Root
 	}
-	return c.Dir
+	return p.Dir
 }
 
 // HookArgv returns the words of a hook that has "args". Only the root is filled in.
-func (c *Config) HookArgv(command string, args []string) []string {
-	root := strings.NewReplacer("${BELAY_PROJECT_DIR}", c.Root, "${CLAUDE_PROJECT_DIR}", c.Root)
+func (p *Paths) HookArgv(command string, args []string) []string {
+	root := strings.NewReplacer("${BELAY_PROJECT_DIR}", p.Root, "${CLAUDE_PROJECT_DIR}", p.Root)
 	argv := append([]string{command}, args...)
 	for i, word := range argv {
 		argv[i] = root.Replace(word)
@@ -83,37 +83,37 @@ func (c *Config) HookArgv(command string, args []string) []string {
 }
 
 // scripts lists the files that the programs of f name as things to run.
-func (c *Config) scripts(f File) []string { return c.scriptsRunBy(c.StartDir(f), programs(f)...) }
+func (p *Paths) scripts(f File) []string { return p.scriptsRunBy(p.StartDir(f), programs(f)...) }
 
 // keyScripts is scripts for the api_key_command of each model.
-func (c *Config) keyScripts(models []Model) (all []string) {
+func (p *Paths) keyScripts(models []Model) (all []string) {
 	for _, m := range models {
 		if m.APIKeyCommand != "" {
-			all = append(all, c.scriptsRunBy(c.BaseDir(m.Origin), program{Command: m.APIKeyCommand, hook: true})...)
+			all = append(all, p.scriptsRunBy(p.BaseDir(m.Origin), program{Command: m.APIKeyCommand, hook: true})...)
 		}
 	}
 	return all
 }
 
-func (c *Config) scriptsRunBy(start string, programs ...program) []string {
-	vars := map[string]string{"HOME": c.Home, "PWD": start, "BELAY_PROJECT_DIR": c.Root, "CLAUDE_PROJECT_DIR": c.Root}
+func (p *Paths) scriptsRunBy(start string, programs ...program) []string {
+	vars := map[string]string{"HOME": p.Home, "PWD": start, "BELAY_PROJECT_DIR": p.Root, "CLAUDE_PROJECT_DIR": p.Root}
 	var all []string
-	for _, p := range programs {
-		script, _ := c.parseProgram(p, vars) // past the limits, nothing is named
-		all = append(all, script.Files(start, c.Root, c.absolute)...)
+	for _, prog := range programs {
+		script, _ := p.parseProgram(prog, vars) // past the limits, nothing is named
+		all = append(all, script.Files(start, p.Root, p.absolute)...)
 	}
 	return all
 }
 
-func (c *Config) parseProgram(p program, vars map[string]string) (shell.Script, error) {
-	if p.hook && p.Args == nil {
-		return shell.Parse(p.Command, vars)
-	} else if p.hook {
-		return shell.ParseArgv(c.HookArgv(p.Command, p.Args))
+func (p *Paths) parseProgram(prog program, vars map[string]string) (shell.Script, error) {
+	if prog.hook && prog.Args == nil {
+		return shell.Parse(prog.Command, vars)
+	} else if prog.hook {
+		return shell.ParseArgv(p.HookArgv(prog.Command, prog.Args))
 	}
-	argv := append([]string{p.Command}, p.Args...)
+	argv := append([]string{prog.Command}, prog.Args...)
 	for i := range argv {
-		argv[i] = Expand(argv[i], func(v Variable) string { return cmp.Or(c.Getenv(v.Name), v.Fallback, vars[v.Name]) })
+		argv[i] = Expand(argv[i], func(v Variable) string { return cmp.Or(p.Getenv(v.Name), v.Fallback, vars[v.Name]) })
 	}
 	return shell.ParseArgv(argv)
 }

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"belay/internal/llm"
-	"belay/internal/text"
 )
 
 // Show returns the effective settings as TOML, each with its source. It holds
@@ -22,7 +20,7 @@ func (c *Config) Show() string {
 	line := func(text, source string) { fmt.Fprintf(&b, "%-44s # %s\n", text, printable(source)) }
 	comment("config", c.ConfigDir)
 	comment("data", c.DataDir)
-	comment("project", c.Root+" ("+c.trustState()+")")
+	comment("project", c.Root+" ("+c.Trust.state()+")")
 	comment("policy", c.Policy+" ("+c.Source("policy")+")")
 	if c.JudgeBypass {
 		comment("judge", "bypassed (BELAY_JUDGE)")
@@ -65,68 +63,6 @@ func (c *Config) Show() string {
 		list("rules", r.Source, r)
 	}
 	return b.String()
-}
-
-func (c *Config) trustState() string {
-	switch {
-	case len(c.project.files()) == 0:
-		return "no configuration"
-	case c.Trusted:
-		return "trusted"
-	}
-	return "not trusted"
-}
-
-// Grants describes all that the project's files would put in force, safe to
-// print. It is empty if the project has none.
-func (c *Config) Grants() string {
-	var b strings.Builder
-	for _, f := range c.project.toml {
-		b.WriteString(printable(f.Path) + ":\n")
-		d := c.project.settings
-		describe(&b, "", d.base)
-		for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
-			describe(&b, "profiles."+printable(name)+".", d.profiles[name])
-		}
-	}
-	for _, f := range slices.Concat(c.project.hooks, c.project.mcp) {
-		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
-		if err := text.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
-			fmt.Fprintf(&b, "  broken: %s\n", printable(err.Error()))
-			continue
-		}
-		for _, p := range programs(f) {
-			fmt.Fprintf(&b, "  %s: %s\n", printable(p.label), printable(p.describe()))
-		}
-	}
-	if b.Len() == 0 {
-		return ""
-	}
-	for _, rel := range c.pinnedScripts() {
-		state := ""
-		if !isFile(filepath.Join(c.Root, rel)) {
-			state = " (missing)"
-		}
-		fmt.Fprintf(&b, "Pinned with them: %s%s\n", printable(rel), state)
-	}
-	return b.String()
-}
-
-func describe(b *strings.Builder, prefix string, entries []entry) {
-	for _, e := range entries {
-		switch {
-		case e.field.Tag.Get("scope") == "user":
-		case e.key == "models" || e.key == "rules":
-			for _, item := range e.value.Seq2() {
-				fmt.Fprintf(b, "  %s%s: %s\n", prefix, e.key, strings.Join(pairs(item, discreet), ", "))
-				if m, _ := item.Interface().(Model); m.APIKeyCommand != "" {
-					b.WriteString("    (api_key_command runs outside the sandbox, with your authority)\n")
-				}
-			}
-		default:
-			fmt.Fprintf(b, "  %s%s = %s\n", prefix, e.key, discreet(e.value))
-		}
-	}
 }
 
 // pairs lists the keys that are set in a model or a rule.

@@ -18,131 +18,132 @@ import (
 	"belay/internal/text"
 )
 
-// pinVersion is the version of the stored pin.
-const pinVersion = 1
+// trustVersion is the version of a trustRecord.
+const trustVersion = 1
 
-// maxScriptBytes bounds a pinned script, which may be a built program.
+// maxScriptBytes bounds a script that is hashed, which may be a built program.
 const maxScriptBytes = 1 << 30
 
-// A project is what the repository says, whether or not it is in force.
-type project struct {
+// Trust holds a project's files, and says whether they are in force.
+type Trust struct {
+	Granted bool
+	// Ignored names what the files ask for and did not get. Notice, which is also
+	// one of the Config's Warnings, tells the user so.
+	Ignored []string
+	Notice  string
+
+	paths            *Paths
 	settings         *document
 	toml, hooks, mcp []File
 }
 
-func (p project) files() []File { return slices.Concat(p.toml, p.hooks, p.mcp) }
-
-// A pin is the record of what the user trusted.
-type pin struct {
+// A trustRecord is what is stored when the user accepts a project's files.
+type trustRecord struct {
 	Version int    `json:"version"`
 	Root    string `json:"root"`
 	Hash    string `json:"hash"`
 }
 
-func (c *Config) readProject() (err error) {
-	p := &c.project
-	p.mcp = c.readOptional(filepath.Join(c.Root, ".mcp.json"), true)
-	dir := filepath.Join(c.Root, ".belay")
-	if dir == c.ConfigDir {
-		p.settings = &document{}
-		return nil
-	}
-	if c.Dir != c.Root {
-		for _, name := range []string{"settings.toml", "hooks.json"} {
-			if stray := filepath.Join(c.Dir, ".belay", name); isFile(stray) {
-				c.warnf("%s is not read; move it to %s, at the root of the checkout", printable(stray), printable(dir))
-			}
-		}
-	}
-	if p.settings, p.toml, err = c.readSettings(filepath.Join(dir, "settings.toml"), Project); err != nil {
-		return err
-	}
-	p.hooks, err = readFile(filepath.Join(dir, "hooks.json"), true)
-	return err
+func (p *Paths) trustFile() string {
+	return filepath.Join(p.DataDir, "trust", digest(p.checkout)+".json")
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
+// Accept trusts the project's files as Load read them, and the scripts that they
+// name as they are now. It takes effect at the next Load.
+func (t *Trust) Accept() error {
+	hash, err := t.hash()
+	if err == nil {
+		err = writeJSON(t.paths.trustFile(), trustRecord{trustVersion, t.paths.checkout, hash})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot trust this project: %w", err)
+	}
+	return nil
 }
 
-// decideTrust sets Trusted, and reports whether a pin exists that no longer fits.
-func (c *Config) decideTrust(always, flag bool) (stale bool, err error) {
-	if c.Trusted = always || flag; len(c.project.files()) == 0 || always {
+// RevokeTrust forgets the checkout's trust and its approvals.
+func (p *Paths) RevokeTrust() error {
+	return errors.Join(os.RemoveAll(p.trustFile()), os.RemoveAll(p.Approvals().dir))
+}
+
+func (t *Trust) files() []File { return slices.Concat(t.toml, t.hooks, t.mcp) }
+
+// decide sets Granted, and reports whether the files have changed since the user
+// accepted them.
+func (t *Trust) decide(always, flag bool) (stale bool, err error) {
+	t.Granted = always || flag
+	if len(t.files()) == 0 || always {
 		return false, nil
 	}
 	if flag {
-		return false, c.Pin()
+		return false, t.Accept()
 	}
-	text, err := text.Read(c.pinPath(), maxFileBytes)
+	stored, err := text.Read(t.paths.trustFile(), maxFileBytes)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist), nil
 	}
-	var p pin
-	if json.Unmarshal([]byte(text), &p) == nil && p.Version == pinVersion {
-		hash, err := c.projectHash()
-		c.Trusted = err == nil && hash == p.Hash
+	var record trustRecord
+	if json.Unmarshal([]byte(stored), &record) == nil && record.Version == trustVersion {
+		hash, err := t.hash()
+		t.Granted = err == nil && hash == record.Hash
 	}
-	return !c.Trusted, nil
+	return !t.Granted, nil
 }
 
-func (c *Config) noticeUntrusted(stale bool) {
-	if len(c.project.hooks) > 0 {
-		c.withhold("hooks")
+func (t *Trust) ignore(what string) {
+	if !slices.Contains(t.Ignored, what) {
+		t.Ignored = append(t.Ignored, what)
 	}
-	if len(c.project.mcp) > 0 {
-		c.withhold("MCP servers")
+}
+
+// explain sets the Notice of a project that is not trusted.
+func (t *Trust) explain(stale bool) {
+	if len(t.hooks) > 0 {
+		t.ignore("hooks")
 	}
-	if len(c.Untrusted) == 0 {
+	if len(t.mcp) > 0 {
+		t.ignore("MCP servers")
+	}
+	if len(t.Ignored) == 0 {
 		return
 	}
 	why := "this project is not trusted"
 	if stale {
 		why = "this project's configuration has changed and is not trusted any more"
 	}
-	c.TrustNotice = fmt.Sprintf("%s, so belay ignores its %s. Run `belay trust` to see and accept them", why, strings.Join(c.Untrusted, ", "))
-	c.Warnings = append(c.Warnings, c.TrustNotice)
+	t.Notice = fmt.Sprintf("%s, so belay ignores its %s. Run `belay trust` to see and accept them", why, strings.Join(t.Ignored, ", "))
 }
 
-// pinnedScripts lists the files inside the project that its configuration names
+// scripts lists the files inside the project that its configuration names
 // as things to run or obey.
-func (c *Config) pinnedScripts() []string {
+func (t *Trust) scripts() []string {
 	var all []string
-	for _, f := range slices.Concat(c.project.hooks, c.project.mcp) {
-		all = append(all, c.scripts(f)...)
+	for _, f := range slices.Concat(t.hooks, t.mcp) {
+		all = append(all, t.paths.scripts(f)...)
 	}
-	for _, e := range c.project.settings.all() {
+	for _, e := range t.settings.all() {
 		if models, ok := e.value.Interface().([]Model); ok {
-			all = append(all, c.keyScripts(models)...)
+			all = append(all, t.paths.keyScripts(models)...)
 		}
 		if e.key == rubricKey && e.value.String() != "" {
-			all = append(all, c.absolute(c.Root, e.value.String()))
+			all = append(all, t.paths.absolute(t.paths.Root, e.value.String()))
 		}
 	}
 	for i, path := range all {
-		all[i], _ = filepath.Rel(c.Root, path)
+		all[i], _ = filepath.Rel(t.paths.Root, path)
 	}
 	all = slices.DeleteFunc(all, func(rel string) bool { return !filepath.IsLocal(rel) })
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-// all lists every entry of the document, those of its profiles too.
-func (d *document) all() []entry {
-	all := slices.Clone(d.base)
-	for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
-		all = append(all, d.profiles[name]...)
-	}
-	return all
-}
-
-func (c *Config) projectHash() (string, error) {
+func (t *Trust) hash() (string, error) {
 	h := sha256.New()
-	for _, f := range c.project.files() {
+	for _, f := range t.files() {
 		fmt.Fprintf(h, "%q %x\n", filepath.Base(f.Path), sha256.Sum256([]byte(f.Text)))
 	}
-	for _, rel := range c.pinnedScripts() {
-		sum, err := hashFile(filepath.Join(c.Root, rel))
+	for _, rel := range t.scripts() {
+		sum, err := hashFile(filepath.Join(t.paths.Root, rel))
 		if err != nil {
 			return "", err
 		}
@@ -151,7 +152,7 @@ func (c *Config) projectHash() (string, error) {
 	return hex.EncodeToString(h.Sum(nil)), nil
 }
 
-// hashFile gives nothing for a missing file, so that making it breaks the pin.
+// hashFile gives nothing for a missing file, so that making it changes the hash.
 func hashFile(path string) ([]byte, error) {
 	if !isFile(path) {
 		return nil, nil
@@ -169,37 +170,64 @@ func hashFile(path string) ([]byte, error) {
 	return h.Sum(nil), err
 }
 
-func digest(s string) string {
-	sum := sha256.Sum256([]byte(s))
-	return hex.EncodeToString(sum[:16])
-}
-
-func (c *Config) pinPath() string {
-	return filepath.Join(c.DataDir, "trust", digest(c.checkout)+".json")
-}
-
-// Pin trusts the project's files as Load read them, and the scripts that they
-// name as they are now. It takes effect at the next Load.
-func (c *Config) Pin() error {
-	hash, err := c.projectHash()
-	if err == nil {
-		err = writeJSON(c.pinPath(), pin{pinVersion, c.checkout, hash})
+func (t *Trust) state() string {
+	switch {
+	case len(t.files()) == 0:
+		return "no configuration"
+	case t.Granted:
+		return "trusted"
 	}
-	if err != nil {
-		return fmt.Errorf("cannot trust this project: %w", err)
-	}
-	return nil
+	return "not trusted"
 }
 
-// Revoke forgets the project's pin and its stored approvals.
-func (c *Config) Revoke() error {
-	return errors.Join(os.RemoveAll(c.pinPath()), os.RemoveAll(c.approvalDir()))
+// Describe lists all that the project's files would put in force, safe to
+// print. It is empty if the project has none.
+func (t *Trust) Describe() string {
+	var b strings.Builder
+	for _, f := range t.toml {
+		b.WriteString(printable(f.Path) + ":\n")
+		d := t.settings
+		describe(&b, "", d.base)
+		for _, name := range slices.Sorted(maps.Keys(d.profiles)) {
+			describe(&b, "profiles."+printable(name)+".", d.profiles[name])
+		}
+	}
+	for _, f := range slices.Concat(t.hooks, t.mcp) {
+		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
+		if err := text.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
+			fmt.Fprintf(&b, "  broken: %s\n", printable(err.Error()))
+			continue
+		}
+		for _, p := range programs(f) {
+			fmt.Fprintf(&b, "  %s: %s\n", printable(p.label), printable(p.describe()))
+		}
+	}
+	if b.Len() == 0 {
+		return ""
+	}
+	for _, rel := range t.scripts() {
+		state := ""
+		if !isFile(filepath.Join(t.paths.Root, rel)) {
+			state = " (missing)"
+		}
+		fmt.Fprintf(&b, "Trusted with them: %s%s\n", printable(rel), state)
+	}
+	return b.String()
 }
 
-func writeJSON(path string, v any) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
+func describe(b *strings.Builder, prefix string, entries []entry) {
+	for _, e := range entries {
+		switch {
+		case e.field.Tag.Get("scope") == "user":
+		case e.key == "models" || e.key == "rules":
+			for _, item := range e.value.Seq2() {
+				fmt.Fprintf(b, "  %s%s: %s\n", prefix, e.key, strings.Join(pairs(item, discreet), ", "))
+				if m, _ := item.Interface().(Model); m.APIKeyCommand != "" {
+					b.WriteString("    (api_key_command runs outside the sandbox, with your authority)\n")
+				}
+			}
+		default:
+			fmt.Fprintf(b, "  %s%s = %s\n", prefix, e.key, discreet(e.value))
+		}
 	}
-	return safefile.WriteFile(path, append(data, '\n'), 0o600)
 }

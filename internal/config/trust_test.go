@@ -20,14 +20,14 @@ func TestUntrustedProjectGetsNothing(t *testing.T) {
 		want.Limits.MaxTurns, want.Limits.MaxToolCalls, want.Limits.MaxTokens = 50, 200, 1000000
 		want.Limits.MaxSecs, want.Limits.MaxCostUSD = 60, 2.5
 		s.equal(c.Settings, want)
-		s.equal([]any{c.Trusted, len(c.HookFiles), len(c.MCPFiles), len(c.Protected)}, []any{false, 0, 0, 0})
+		s.equal([]any{c.Trust.Granted, len(c.HookFiles), len(c.MCPFiles), len(c.Protected)}, []any{false, 0, 0, 0})
 		s.equal(strings.Count(strings.Join(c.Warnings, "\n"), "belay trust"), 1)
-		s.holds(c.TrustNotice, "models", "allow rules", "sandbox.writable", "tools.bash.judge.enabled", "hooks", "MCP servers")
+		s.holds(c.Trust.Notice, "models", "allow rules", "sandbox.writable", "tools.bash.judge.enabled", "hooks", "MCP servers")
 		s.holds(strings.Join(c.KeyVars(), " "), "!MAIN_KEY")
 
 		s.Flags.Trust = true
 		c = s.load()
-		s.equal([]any{c.Trusted, len(c.HookFiles), len(c.MCPFiles), len(c.Models), c.Sandbox.Tier, c.TrustNotice}, []any{true, 1, 1, 1, "basic", ""})
+		s.equal([]any{c.Trust.Granted, len(c.HookFiles), len(c.MCPFiles), len(c.Models), c.Sandbox.Tier, c.Trust.Notice}, []any{true, 1, 1, 1, "basic", ""})
 		s.equal([]any{c.TrustProjects, c.UnsafeUnconfinedCells, c.Lease}, []any{"ask", false, true})
 	}
 }
@@ -44,7 +44,7 @@ func TestUntrustedProjectOnlyTightens(t *testing.T) {
 	s.equal(len(s.load().Warnings), 0)
 }
 
-func TestPinCoversWhatRuns(t *testing.T) {
+func TestTrustCoversWhatRuns(t *testing.T) {
 	files := []string{
 		projectFile, "[tools.bash.judge]\nrubric_file='rubric.md'",
 		hooksFile, hooksWith(`./a >> log.txt; python3 "$CLAUDE_PROJECT_DIR/b.py" src.go && cd sub && bash -c 'sh c'; ` +
@@ -53,55 +53,55 @@ func TestPinCoversWhatRuns(t *testing.T) {
 		"repo/rubric.md", "", "repo/a", "", "repo/b.py", "", "repo/sub/c", "", "repo/d", "", "repo/e.js", "", "repo/f.py", "",
 	}
 	s := newSite(t, append([]string{"repo/log.txt", "", "repo/src.go", ""}, files...)...)
-	s.ok(s.load().Pin())
+	s.ok(s.load().Trust.Accept())
 	s.write("repo/log.txt", "more", "repo/src.go", "edited")
 	s.Dir = s.path("repo/sub")
 	c := s.load()
-	s.equal(c.Trusted, true)
+	s.equal(c.Trust.Granted, true)
 	s.equal(strings.ReplaceAll(strings.Join(c.Protected, " "), s.path("repo")+"/", ""), "a absent b.py d e.js f.py rubric.md sub/c")
 
 	for i := 0; i < len(files); i += 2 {
 		s.write(files[i], files[i+1]+"\n")
-		s.holds(s.load().TrustNotice, "has changed")
+		s.holds(s.load().Trust.Notice, "has changed")
 		s.write(files[i], files[i+1])
-		s.equal(s.load().Trusted, true)
+		s.equal(s.load().Trust.Granted, true)
 	}
 	s.write("repo/absent", "")
-	s.equal(s.load().Trusted, false)
+	s.equal(s.load().Trust.Granted, false)
 }
 
-func TestPinBelongsToOneCheckout(t *testing.T) {
+func TestTrustBelongsToOneCheckout(t *testing.T) {
 	s := newSite(t, hooksFile, hooksWith("true"), "copy/.belay/hooks.json", hooksWith("true"))
 	s.Flags.Trust = true
 	s.load()
 	s.Flags.Trust = false
-	s.equal(s.load().Trusted, true)
+	s.equal(s.load().Trust.Granted, true)
 	s.Dir = s.path("copy")
-	s.equal(s.load().Trusted, false)
+	s.equal(s.load().Trust.Granted, false)
 	s.Checkout = s.path("repo")
 	c := s.load()
-	s.equal(c.Trusted, true)
-	s.ok(c.Revoke())
-	s.equal(s.load().Trusted, false)
+	s.equal(c.Trust.Granted, true)
+	s.ok(c.RevokeTrust())
+	s.equal(s.load().Trust.Granted, false)
 }
 
-func TestGrants(t *testing.T) {
+func TestDescribe(t *testing.T) {
 	s := newSite(t, projectFile, everyKey(t)+"[profiles.p]\ndirectories=['/']", hooksFile, hooksWith("./x.sh\x1b[2K"),
 		"repo/.mcp.json", `{"mcpServers": {"a": {"url": "https://a.test/", "headers": {"A": "made-up ${HOME_TOKEN}"}}}}`)
-	s.holds(s.load().Grants(), `sandbox.writable = ["../out"]`, "llm.example.test", "MAIN_KEY", `pattern = "git push"`, `profiles.p.directories = ["/"]`,
+	s.holds(s.load().Trust.Describe(), `sandbox.writable = ["../out"]`, "llm.example.test", "MAIN_KEY", `pattern = "git push"`, `profiles.p.directories = ["/"]`,
 		"PreToolUse", "x.sh", "(missing)", "https://a.test/; is given $HOME_TOKEN", "!\x1b", "!made-up", "!lease")
-	s.equal(newSite(t).load().Grants(), "")
+	s.equal(newSite(t).load().Trust.Describe(), "")
 }
 
 func TestApprovals(t *testing.T) {
 	s := newSite(t, "other/a", "")
 	c := s.load()
-	s.ok(c.AllowAlways("Bash", "rm *"))
-	s.equal([]bool{s.load().Approved("Bash", "rm *"), c.Approved("Bash", "rm a"), c.Approved("Git", "rm *")}, []bool{true, false, false})
+	s.ok(c.Approvals().AllowAlways("Bash", "rm *"))
+	s.equal([]bool{s.load().Approvals().Approved("Bash", "rm *"), c.Approvals().Approved("Bash", "rm a"), c.Approvals().Approved("Git", "rm *")}, []bool{true, false, false})
 	s.Dir = s.path("other")
-	s.equal(s.load().Approved("Bash", "rm *"), false)
-	s.ok(c.Revoke())
-	s.equal(c.Approved("Bash", "rm *"), false)
+	s.equal(s.load().Approvals().Approved("Bash", "rm *"), false)
+	s.ok(c.RevokeTrust())
+	s.equal(c.Approvals().Approved("Bash", "rm *"), false)
 }
 
 // The names and contents of these files are stored formats.
@@ -110,14 +110,14 @@ func TestStoredVersion1(t *testing.T) {
 	s.Checkout = "/src/project"
 	s.ok(os.CopyFS(s.path("data"), os.DirFS("testdata/v1")))
 	c := s.load()
-	s.equal([]bool{c.Trusted, c.Approved("Bash", "make deploy")}, []bool{true, true})
+	s.equal([]bool{c.Trust.Granted, c.Approvals().Approved("Bash", "make deploy")}, []bool{true, true})
 }
 
-func TestPinCoversTheScriptInAHooksArgs(t *testing.T) {
+func TestTrustCoversTheScriptInAHooksArgs(t *testing.T) {
 	s := newSite(t, "repo/my guard.py", "", hooksFile,
 		`{"hooks": {"PreToolUse": [{"hooks": [{"command": "python3", "args": ["${CLAUDE_PROJECT_DIR}/my guard.py"]}]}]}}`)
-	s.ok(s.load().Pin())
-	s.equal(s.load().Trusted, true)
+	s.ok(s.load().Trust.Accept())
+	s.equal(s.load().Trust.Granted, true)
 	s.write("repo/my guard.py", "changed")
-	s.equal(s.load().Trusted, false)
+	s.equal(s.load().Trust.Granted, false)
 }

@@ -30,7 +30,7 @@ func WriteTemplate(configDir string) error {
 
 // HasModel reports whether the user's settings can be read and name a model.
 func HasModel(configDir string) bool {
-	d, _, err := new(Config).readSettings(filepath.Join(configDir, "settings.toml"), User)
+	d, _, err := (&loader{new(Config)}).readSettings(filepath.Join(configDir, "settings.toml"), User)
 	return err == nil && slices.ContainsFunc(d.base, func(e entry) bool { return e.key == "models" && e.value.Len() > 0 })
 }
 
@@ -48,36 +48,37 @@ func WriteModel(configDir string, m Model) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // keep a link into the user's dotfiles
 	}
-	text, err := text.Read(path, maxFileBytes)
+	content, err := text.Read(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		text = template
+		content = template
 	} else if err != nil {
 		return err
 	}
-	d, err := parseDocument(path, text, User)
+	d, err := parseDocument(path, content, User)
 	if err != nil {
 		return err
 	}
-	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	lines := strings.Split(strings.TrimRight(content, "\n"), "\n")
 	choice := "default_model = " + format(reflect.ValueOf(m.Name))
 	if n := d.lines["default_model"]; n > 0 {
 		lines[n-1] = choice
 	} else {
 		lines = slices.Insert(lines, 0, choice, "")
 	}
-	text = strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
+	content = strings.TrimRight(strings.Join(lines, "\n"), "\n") + "\n"
 	old, exists := d.model(m.Name)
 	m.ContextWindow = cmp.Or(m.ContextWindow, old.ContextWindow)
 	switch {
 	case !exists:
-		text += "\n[[models]]\n" + strings.Join(pairs(reflect.ValueOf(m), format), "\n") + "\n"
+		content += "\n[[models]]\n" + strings.Join(pairs(reflect.ValueOf(m), format), "\n") + "\n"
 	case !reflect.DeepEqual(old, m):
 		return fmt.Errorf("%s already has another model named %q; edit it there, or choose another name", path, m.Name)
 	}
-	if _, err := parseDocument(path, text, User); err != nil {
+	if _, err := parseDocument(path, content, User); err != nil {
 		return fmt.Errorf("the model cannot be added, and nothing was written: %w", err)
 	}
-	return safefile.WriteFile(path, []byte(text), 0o600)
+	saved, _ := os.ReadFile(path) // for its line ends and encoding; a new file has none
+	return safefile.WriteFile(path, text.Encode(content, saved), 0o600)
 }
 
 func (d *document) model(name string) (Model, bool) {

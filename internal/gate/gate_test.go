@@ -40,7 +40,10 @@ func fetch(t *testing.T, host, hooksFile string, rs ...rules.Rule) (tool.Result,
 	if g.Rules, err = rules.New(rs, p); err != nil {
 		t.Fatal(err)
 	}
-	if g.Hooks, err = hooks.New(&config.Config{Dir: dir, Root: dir, HookFiles: []config.File{{Text: hooksFile}}}, "", "", nil); err != nil {
+	if g.Hooks, err = hooks.New(&config.Config{
+		Paths:     config.Paths{Dir: dir, Root: dir},
+		HookFiles: []config.File{{Text: hooksFile}},
+	}, "", "", nil); err != nil {
 		t.Fatal(err)
 	}
 	web := tool.Tool{ToolSpec: llm.ToolSpec{Name: "WebFetch", Schema: []byte(`{}`)}, Plan: func(tool.Call) (tool.Action, error) {

@@ -22,7 +22,10 @@ type rig struct {
 
 func open(t testing.TB, text string) (*rig, error) {
 	r := &rig{dir: t.TempDir()}
-	cfg := &config.Config{Dir: r.dir, Root: r.dir, Env: []string{"PATH=" + os.Getenv("PATH")}, HookFiles: []config.File{{Path: "hooks.json", Text: text}}}
+	cfg := &config.Config{
+		Paths:     config.Paths{Dir: r.dir, Root: r.dir, Env: []string{"PATH=" + os.Getenv("PATH")}},
+		HookFiles: []config.File{{Path: "hooks.json", Text: text}},
+	}
 	var err error
 	r.Runner, err = New(cfg, "s1", "/data/s1.jsonl", func(line string) { r.told = append(r.told, line) })
 	return r, err

@@ -78,12 +78,12 @@ func TestEnv(t *testing.T) {
 	if err := errors.Join(os.Symlink(root, link), os.MkdirAll(venv, 0o755), os.MkdirAll(poetry, 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	cfg := &config.Config{Dir: root, Root: root, Home: home, DataDir: home + "/data", ConfigDir: home + "/config", Env: []string{
+	cfg := &config.Config{Paths: config.Paths{Dir: root, Root: root, Home: home, DataDir: home + "/data", ConfigDir: home + "/config", Env: []string{
 		"OPENAI_API_KEY=k", "POETRY_CACHE_DIR=" + home + "/.cache/pypoetry",
 		"PATH=" + strings.Join([]string{".", "", venv, poetry, link, out, "/usr/bin"}, ":"),
-	}}
+	}}}
 	cfg.Sandbox.Writable = []string{out}
-	got := &config.Config{Env: hostrun.Env(cfg)}
+	got := &config.Config{Paths: config.Paths{Env: hostrun.Env(cfg)}}
 	if got.Getenv("PATH") != "/usr/bin" || got.Getenv("CLAUDE_PROJECT_DIR") != root || slices.Contains(got.Env, "OPENAI_API_KEY=k") {
 		t.Errorf("got %q", got.Env)
 	}

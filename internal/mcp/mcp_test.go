@@ -13,7 +13,7 @@ import (
 )
 
 func load(files ...string) ([]Server, []string) {
-	cfg := &config.Config{Env: []string{"KEY=s3cret/value", "DIR=/"}}
+	cfg := &config.Config{Paths: config.Paths{Env: []string{"KEY=s3cret/value", "DIR=/"}}}
 	for i, text := range files {
 		cfg.MCPFiles = append(cfg.MCPFiles, config.File{Path: fmt.Sprint("mcp", i, ".json"), Text: text})
 	}

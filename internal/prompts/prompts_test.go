@@ -45,7 +45,7 @@ func (w *world) load() *Library {
 	root, err := os.OpenRoot(repo)
 	w.check(err)
 	w.Cleanup(func() { root.Close() })
-	cfg := &config.Config{Root: repo, Dir: filepath.Join(repo, "a/b"), ConfigDir: filepath.Join(w.dir, "user")}
+	cfg := &config.Config{Paths: config.Paths{Root: repo, Dir: filepath.Join(repo, "a/b"), ConfigDir: filepath.Join(w.dir, "user")}}
 	return Load(cfg, func(path string, _ int64) ([]byte, error) {
 		return root.ReadFile(strings.TrimPrefix(path, repo+"/"))
 	}, func(note string) { w.notes = append(w.notes, note) })

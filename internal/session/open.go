@@ -72,7 +72,7 @@ func (s *Session) openGate(context.Context) error {
 	s.gate = &gate.Gate{
 		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: j, Facts: s.facts.describe, Ledger: effects,
 		Redact: s.redact, Emit: s.Emit,
-		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg,
+		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg.Approvals(),
 		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,
 	}
 	return nil

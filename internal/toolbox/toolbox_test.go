@@ -63,8 +63,10 @@ func TestDiscoverAndExecute(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	cfg := &config.Config{Policy: "read-only", Dir: dir, Root: dir, Toolbox: []string{dir, dir, filepath.Join(dir, "missing")},
-		Env: []string{"OPENAI_API_KEY=k", "PATH=" + os.Getenv("PATH")}}
+	cfg := &config.Config{
+		Paths:     config.Paths{Dir: dir, Root: dir, Env: []string{"OPENAI_API_KEY=k", "PATH=" + os.Getenv("PATH")}},
+		Overrides: config.Overrides{Policy: "read-only", Toolbox: []string{dir, dir, filepath.Join(dir, "missing")}},
+	}
 	tools, _ := Discover(t.Context(), cfg)
 	if _, err := os.Stat(filepath.Join(dir, "ran")); len(tools) > 0 || err == nil {
 		t.Error("discovery ran under read-only")

@@ -22,7 +22,7 @@ import (
 
 // testModel has no terminal and no session. What it prints stays in its queue.
 func testModel(t testing.TB) *model {
-	cfg := &config.Config{ConfigDir: t.TempDir(), DataDir: t.TempDir()}
+	cfg := &config.Config{Paths: config.Paths{ConfigDir: t.TempDir(), DataDir: t.TempDir()}}
 	m := newModel(t.Context(), Options{Session: session.Options{Config: cfg}}, colorprofile.ANSI256)
 	m.width, m.height = 80, 24
 	m.query() // as at the start

@@ -31,7 +31,7 @@ func runAndPanic(where string) error {
 	var opening atomic.Bool
 	return Run(context.Background(), Options{
 		In: os.Stdin, Out: os.Stdout,
-		Session: session.Options{Config: &config.Config{DataDir: "."}},
+		Session: session.Options{Config: &config.Config{Paths: config.Paths{DataDir: "."}}},
 		Open: func(ctx context.Context, _ session.Options) (*session.Session, error) {
 			switch opening.Store(true); where {
 			case "worker":

@@ -22,7 +22,7 @@ func (m *model) start() {
 	if prompt := strings.TrimSpace(m.opts.Prompt); prompt != "" {
 		m.queue = slices.Insert(m.queue, 0, prompt)
 	}
-	if len(m.cfg.Untrusted) > 0 && m.opts.Reload != nil {
+	if len(m.cfg.Trust.Ignored) > 0 && m.opts.Reload != nil {
 		m.askTrust()
 	} else {
 		m.openFirst()
@@ -31,11 +31,11 @@ func (m *model) start() {
 
 func (m *model) askTrust() {
 	body := []string{paint.Bold.And(paint.Amber).On("◆") + paint.Bold.On(" This project has settings of its own")}
-	body = append(body, barred(paint.Plain.Lines(m.cfg.Grants(), m.width-4))...)
+	body = append(body, barred(paint.Plain.Lines(m.cfg.Trust.Describe(), m.width-4))...)
 	m.interruptWith(body, &form{
 		question: "Trust them? belay asks again if they change.",
 		choices: []choice{
-			{key: "y", label: "yes, trust them", pick: func() { m.reopen(m.cfg.Pin(), "Trusted. `belay trust --revoke` takes it back.") }},
+			{key: "y", label: "yes, trust them", pick: func() { m.reopen(m.cfg.Trust.Accept(), "Trusted. `belay trust --revoke` takes it back.") }},
 			{key: "n", label: "no, go on without them", pick: m.openFirst},
 		},
 		cancel: func() { m.leave(nil) },
