@@ -46,7 +46,7 @@ def fetch() -> bytes:
 
 def rates(entry: Row, tier: str = "") -> Row:
     def rate(key: str) -> float:
-        return float(entry.get(key + tier, entry.get(key, entry[RATES["input"] + tier])))
+        return float(next(entry[k] for k in (key + tier, key, RATES["input"] + tier) if k in entry))
 
     return {name: round(rate(key) * 1e6, 6) for name, key in RATES.items()}
 
