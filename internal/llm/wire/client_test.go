@@ -179,7 +179,7 @@ func TestAnOutageIsWaitedOutUntilTheTimeIsUp(t *testing.T) {
 		t.Error(e)
 	}
 	f = start(t, answer(200, "<html>"))
-	if f.fails(t, prompt("hi")); f.requests.Load() != 3 {
+	if e := f.fails(t, prompt("hi")); e.Kind != llm.KindDecode || f.requests.Load() != 3 {
 		t.Errorf("a web page was asked for %d times", f.requests.Load())
 	}
 }
