@@ -11,7 +11,7 @@ import (
 // its own layer and those before it. A subpackage is in its parent's layer,
 // unless "parent/" is listed.
 var layers = [][]string{
-	{"llm", "git", "tool", "event", "sse", "shell", "redact", "secret", "text", "safefile"},
+	{"llm", "git", "tool", "event", "sse", "shell", "secret", "text", "safefile"},
 	{"policy", "guard", "sandbox", "workspace", "checkpoint", "transcript", "ledger", "network"},
 	{"config", "llm/", "mcp", "github", "webfetch", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
 	{"judge", "rules", "hooks", "gate"},

@@ -46,7 +46,7 @@ type toolkit struct {
 
 func (s *Session) openTools(ctx context.Context) error {
 	box := s.checkout.Sandbox
-	ws := workspace.Open(box.Policy(), workspace.Options{
+	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
 		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
 	})
 	s.library = prompts.Load(s.cfg, ws.ReadFile, s.warn)
