@@ -64,7 +64,7 @@ func TestAPersonsWorkBetweenCommandsIsKept(t *testing.T) {
 			t.Error(notes)
 		}
 		s.person(`test -f .mcp.json; test -f .belay/settings.toml; test -f .git/hooks/pre-push; git config core.pager; git -C n config alias.x`)
-		if plan := s.planned(); !slices.Contains(plan.ReadOnly, s.dir+"/.belay") || !slices.Contains(plan.Pins, s.dir+"/.git") {
+		if plan := s.planned(); !slices.Contains(plan.ReadOnly, s.dir+"/.belay") || !slices.Contains(plan.Fixed, s.dir+"/.git") {
 			t.Errorf("plan: %+v", plan)
 		}
 	}

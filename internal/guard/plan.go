@@ -19,7 +19,7 @@ import (
 // and are free of links; each list has parents first. A Plan is shared: do not change it.
 type Plan struct {
 	Version    uint64   // grows when anything below changes, or a file that it names is replaced
-	Pins       []string // directories to bind onto themselves, so that they cannot be renamed
+	Fixed      []string // directories to bind onto themselves, so that they cannot be renamed
 	ReadOnly   []string // control files and directories
 	GitConfigs []Mask   // Path becomes a link to Source, which is alone in a directory that git may write
 	Masks      []Mask   // Source is bound read-only over Path; both are files, or both directories
@@ -158,8 +158,8 @@ func (pl *planner) replan(ctx context.Context) error {
 			return err
 		}
 	}
-	slices.Sort(pl.next.Pins)
-	pl.next.Pins = slices.Compact(pl.next.Pins)
+	slices.Sort(pl.next.Fixed)
+	pl.next.Fixed = slices.Compact(pl.next.Fixed)
 	pl.next.Env = pl.exclude(untracked)
 	if pl.next.Version = pl.plan.Version; pl.next.Version == 0 || !reflect.DeepEqual(pl.next, pl.plan) {
 		pl.next.Version++
@@ -188,17 +188,17 @@ func (pl *planner) addMountPoint(path string) os.FileInfo {
 	return info
 }
 
-// anchor keeps commands from renaming dir, and each directory above it up to its grant.
-func (pl *planner) anchor(dir string) {
+// fixInPlace keeps commands from renaming dir, and each directory above it up to its grant.
+func (pl *planner) fixInPlace(dir string) {
 	for ; dir != "/" && pl.p.Writable(filepath.Dir(dir)); dir = filepath.Dir(dir) {
-		pl.next.Pins = append(pl.next.Pins, dir)
+		pl.next.Fixed = append(pl.next.Fixed, dir)
 	}
 }
 
 // protect makes the checkout's control files read-only, and gives its git configuration a private copy.
 func (pl *planner) protect() error {
 	if dir := pl.p.Git().Dir; dir != "" && pl.addMountPoint(dir) != nil {
-		pl.anchor(dir)
+		pl.fixInPlace(dir)
 	}
 	for _, c := range pl.auditor.controls {
 		// A file that appeared while a command was live is left to the audit. Mounted, it would count as a person's.
@@ -211,7 +211,7 @@ func (pl *planner) protect() error {
 		}
 		// No file can be renamed out of a bound directory, which would hinder too much around a submodule.
 		if c.mounted = pl.o.Mounted; filepath.Base(c.path) != ".git" {
-			pl.anchor(filepath.Dir(c.path))
+			pl.fixInPlace(filepath.Dir(c.path))
 		}
 		if !c.config || !info.Mode().IsRegular() || !pl.o.Mounted {
 			pl.next.ReadOnly = append(pl.next.ReadOnly, c.path)
@@ -250,7 +250,7 @@ func (pl *planner) hide() error {
 		if pl.unsearchable[path] {
 			pl.notifyOnce(fmt.Sprintf("%q cannot be searched for secrets, so commands see it as empty: make it readable, or its path shorter", path))
 		} else {
-			pl.anchor(filepath.Dir(path))
+			pl.fixInPlace(filepath.Dir(path))
 		}
 		pl.next.Masks = append(pl.next.Masks, Mask{path, source, safefile.IDOf(info).Ino})
 	}

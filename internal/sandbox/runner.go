@@ -99,7 +99,7 @@ func protections(plan guard.Plan) (list []rootfs.Protection) {
 	for _, path := range plan.ReadOnly {
 		add(rootfs.ReadOnly, guard.Mask{Path: path})
 	}
-	for _, path := range plan.Pins {
+	for _, path := range plan.Fixed {
 		add(rootfs.Fixed, guard.Mask{Path: path})
 	}
 	return list

@@ -51,7 +51,7 @@ func seatbeltBackend(output string, err error) (backend, Shortfall) {
 }
 
 func seatbeltRights(p *policy.Policy, plan guard.Plan) seatbelt.Rights {
-	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Pins}
+	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Fixed}
 	for _, g := range p.Grants() {
 		switch {
 		case g.Socket:
