@@ -154,6 +154,8 @@ func TestCompactionBetweenTurnsIsCharged(t *testing.T) {
 	tm.Await("$2.00")
 	tm.Send("/compact")
 	tm.Await("Compacted", "$3.00")
+	tm.Send("/status")
+	tm.Await("Cost")
 	tm.Quit()
 	if r := report(t, e, 0, "--continue"); *r.CostUSD != 1 || *r.SessionCostUSD != 4 {
 		t.Errorf("turn %v, session %v", *r.CostUSD, *r.SessionCostUSD)

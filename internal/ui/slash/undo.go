@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"belay/internal/llm"
 	"belay/internal/session"
 	"belay/internal/text"
 	"belay/internal/ui/report"
@@ -96,6 +97,10 @@ func diff(_ context.Context, s *session.Session, _ string) (Reply, error) {
 
 func status(s *session.Session, _ string) (Reply, error) {
 	info := s.Info()
+	cost := "not known; give the model a price in the settings"
+	if info.CostUSD != nil {
+		cost = llm.Dollars(*info.CostUSD)
+	}
 	reply := Reply{Table: []Row{
 		{"Session", info.ID},
 		{"Directory", info.Dir},
@@ -103,6 +108,7 @@ func status(s *session.Session, _ string) (Reply, error) {
 		{"Sandbox", info.Policy + ", tier " + info.Tier},
 		{"Context", fmt.Sprintf("%s of %s tokens", report.Tokens(info.ContextUsed), report.Tokens(info.ContextWindow))},
 		{"Tokens", fmt.Sprintf("%d in (%d cached), %d out", info.Usage.InputTokens, info.Usage.CachedTokens, info.Usage.OutputTokens)},
+		{"Cost", cost},
 	}}
 	state, err := s.Status()
 	if err == nil {
