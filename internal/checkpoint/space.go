@@ -263,11 +263,11 @@ func (tr *tracker) inventory(s archive, each func(item)) map[sum]bool {
 func sweepObjects(store string) error {
 	retained := map[sum]bool{}
 	for _, s := range allArchives(store) {
-		retained, err := readRetained(s)
+		own, err := readRetained(s)
 		if err != nil {
 			return err
 		}
-		maps.Copy(retained, retained)
+		maps.Copy(retained, own)
 	}
 	dir := filepath.Join(store, "objects")
 	entries, _ := os.ReadDir(dir)
