@@ -32,6 +32,32 @@ func layer(pkg string) int {
 	return in(top)
 }
 
+// TestImportRules holds the rules that the order of the layers cannot.
+func TestImportRules(t *testing.T) {
+	for _, rule := range []struct{ packages, field, forbidden string }{
+		{"gate rules tool", "Deps", "config judge llm/wire session ui tui headless"},
+		{"tools/...", "Imports", "gate"},
+		{"ui/... tui/... headless", "Imports", "gate rules policy secret guard sandbox network workspace checkpoint checkout"},
+	} {
+		args := []string{"list", "-f", "{{.ImportPath}} {{join ." + rule.field + ` " "}}`}
+		for pkg := range strings.FieldsSeq(rule.packages) {
+			args = append(args, "./internal/"+pkg)
+		}
+		out, err := exec.Command("go", args...).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(out)) {
+			paths := strings.Fields(line)
+			for name := range strings.FieldsSeq(rule.forbidden) {
+				if slices.Contains(paths[1:], "belay/internal/"+name) {
+					t.Errorf("%s must not depend on %s", paths[0], name)
+				}
+			}
+		}
+	}
+}
+
 func TestLayers(t *testing.T) {
 	const prefix = "belay/internal/"
 	for _, goos := range []string{"linux", "darwin"} {

@@ -27,10 +27,10 @@ func TestAStartOnTheLastRowOverwritesNothing(t *testing.T) {
 
 func TestAnEmptyAnswerIsNamed(t *testing.T) {
 	e := newEnv(t)
-	e.Play(`say " "`)
+	e.Play(`say " "`, `say " "`, `say " "`)
 	tm := open(t, e)
 	tm.Send("hello")
-	tm.Await("answer was empty", idle)
+	tm.Await("replies are empty", idle)
 	tm.Quit()
 }
 

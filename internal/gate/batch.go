@@ -4,25 +4,11 @@ import (
 	"context"
 	"sync"
 
-	"belay/internal/event"
-	"belay/internal/judge"
 	"belay/internal/llm"
-	"belay/internal/tool"
 )
 
 // maxEarly bounds the verdicts that are asked for ahead of their calls.
 const maxEarly = 16
-
-// A Judge examines a command. Ask may be called early, for a command that never runs; Record is
-// called once, for the ruling that decided a command.
-type Judge interface {
-	Ask(context.Context, judge.Request) judge.Ruling
-	Record(judge.Ruling)
-}
-
-// A FactsFunc returns what the judge is told about the place where a command would
-// run. Its error stops the command.
-type FactsFunc func(ctx context.Context, readOnly bool) (dir string, facts judge.Facts, err error)
 
 // A Batch takes the calls of one reply through the gate. It hides the judge's
 // latency by asking about each command as soon as it is known, side by side.
@@ -44,9 +30,9 @@ type query struct {
 	cancel          context.CancelFunc
 
 	asked   chan struct{} // closed once request is set
-	request judge.Request
-	done    chan struct{} // closed once ruling is set
-	ruling  judge.Ruling
+	request JudgeRequest
+	done    chan struct{} // closed once verdict is set
+	verdict Verdict
 }
 
 // Batch starts a batch of calls with the authority of scope. Close it after use.
@@ -96,11 +82,6 @@ func (b *Batch) dryRun(call llm.ToolCall) (*invocation, bool) {
 	return c, c.parse(call) == nil && c.plan() == nil
 }
 
-func (b *Batch) request(ctx context.Context, command, reason string, readOnly bool) (judge.Request, error) {
-	dir, facts, err := b.gate.Facts(ctx, readOnly)
-	return judge.Request{Command: command, Reason: reason, Dir: dir, Facts: facts}, err
-}
-
 func (b *Batch) askEarly(ctx context.Context, command, reason string, readOnly bool) *query {
 	ctx, cancel := context.WithCancel(ctx)
 	q := &query{
@@ -109,22 +90,16 @@ func (b *Batch) askEarly(ctx context.Context, command, reason string, readOnly b
 	}
 	b.wg.Go(func() {
 		defer close(q.done)
-		request, err := b.request(ctx, command, reason, readOnly)
-		if err != nil {
-			// The empty request matches no call, which will meet the error itself.
-			close(q.asked)
-			return
-		}
-		q.request = request
+		q.request = JudgeRequest{command, reason, b.gate.Judge.Facts(ctx, readOnly)}
 		close(q.asked)
-		q.ruling = b.gate.Judge.Ask(ctx, request)
-		b.scope.Turn.judged(q.ruling.Usage)
+		q.verdict = b.gate.Judge.Ask(ctx, q.request)
+		b.scope.Turn.judged(q.verdict.Usage)
 	})
 	return q
 }
 
-// verdict returns a ruling on exactly this request.
-func (b *Batch) verdict(ctx context.Context, id string, request judge.Request) judge.Ruling {
+// verdict returns the judge's verdict on exactly this request.
+func (b *Batch) verdict(ctx context.Context, id string, request JudgeRequest) Verdict {
 	b.mu.Lock()
 	q := b.early[id]
 	delete(b.early, id)
@@ -134,16 +109,16 @@ func (b *Batch) verdict(ctx context.Context, id string, request judge.Request) j
 		<-q.asked
 		if q.request == request {
 			<-q.done
-			return q.ruling
+			return q.verdict
 		}
 		q.cancel()
 		if q.request.Facts != request.Facts {
 			b.askAgain(ctx)
 		}
 	}
-	ruling := b.gate.Judge.Ask(ctx, request)
-	b.scope.Turn.judged(ruling.Usage)
-	return ruling
+	verdict := b.gate.Judge.Ask(ctx, request)
+	b.scope.Turn.judged(verdict.Usage)
+	return verdict
 }
 
 // askAgain asks anew about every waiting command, after the facts changed.
@@ -154,37 +129,4 @@ func (b *Batch) askAgain(ctx context.Context) {
 		q.cancel()
 		b.early[id] = b.askEarly(ctx, q.command, q.reason, q.readOnly)
 	}
-}
-
-// judge stops the command unless the judge lets it run.
-func (c *invocation) judge(ctx context.Context) error {
-	var ruling judge.Ruling
-	if request, err := c.request(ctx, c.action.Command, c.action.Reason, c.readOnly); err != nil {
-		ruling = judge.Ruling{Outcome: judge.FailClosed, Class: judge.MissingContext, Message: err.Error()}
-	} else {
-		ruling = c.verdict(ctx, c.id, request)
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	c.gate.Judge.Record(ruling)
-	c.scope.Turn.ruled(ruling)
-	if !ruling.Runs() {
-		return &tool.Refusal{Stage: event.StageJudge, Message: ruling.Text()}
-	}
-	switch {
-	case ruling.Outcome == judge.Bypass:
-		c.warn(ruling.Message)
-	case ruling.Overridden:
-		c.warn("the judge blocked this command, and the allowlist overrode it")
-		c.preface = ruling.Text()
-	case ruling.Outcome == judge.Warn:
-		c.preface = ruling.Text()
-		c.warn(c.preface)
-	}
-	return nil
-}
-
-func (c *invocation) warn(text string) {
-	c.gate.Emit(event.Event{Type: event.Warning, Parent: c.scope.Parent, CallID: c.id, Source: "judge", Text: text})
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"belay/internal/event"
-	"belay/internal/hooks"
 	"belay/internal/ledger"
 	"belay/internal/llm"
 	"belay/internal/rules"
@@ -18,10 +17,9 @@ import (
 // A Gate holds what decides calls for one session. Only Person may be nil.
 type Gate struct {
 	Session string
-	Hooks   *hooks.Runner
+	Hooks   Hooks
 	Rules   *rules.Set
 	Judge   Judge
-	Facts   FactsFunc
 	Ledger  *ledger.Ledger
 	// Redact takes known secret values out of a result.
 	Redact func(ctx context.Context, text string) string
@@ -77,7 +75,7 @@ func (c *invocation) describe(ctx context.Context, call llm.ToolCall) (permissio
 	if err := c.parse(call); err != nil {
 		return "", err
 	}
-	out := c.hook(ctx, hooks.Input{Event: "PreToolUse"})
+	out := c.hook(ctx, HookInput{Event: "PreToolUse"})
 	if out.Block || out.Stop || out.Permission == "deny" {
 		return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook refused this call: " + cmp.Or(out.Reason, "it gave no reason") +
 			"\nDo it another way, or ask the user."}

@@ -1,4 +1,4 @@
-package gate
+package gate_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/event"
+	"belay/internal/gate"
 	"belay/internal/hooks"
 	"belay/internal/llm"
 	"belay/internal/policy"
@@ -16,27 +17,27 @@ import (
 
 // A yesPerson approves everything, with a note.
 type yesPerson struct {
-	Person
-	Approvals
-	asked []Approval
+	gate.Person
+	gate.Approvals
+	asked []gate.Approval
 }
 
-func (p *yesPerson) Approve(_ context.Context, req Approval) (Answer, error) {
+func (p *yesPerson) Approve(_ context.Context, req gate.Approval) (gate.Answer, error) {
 	p.asked = append(p.asked, req)
-	return Answer{Allow: true, Note: "only the first page"}, nil
+	return gate.Answer{Allow: true, Note: "only the first page"}, nil
 }
 
 func (*yesPerson) Approved(_, _ string) bool { return false }
 
 // fetch calls a tool that is redirected from host to moved.test.
-func fetch(t *testing.T, host, hooksFile string, rs ...rules.Rule) (tool.Result, []Approval) {
+func fetch(t *testing.T, host, hooksFile string, rs ...rules.Rule) (tool.Result, []gate.Approval) {
 	dir := t.TempDir()
 	p, err := policy.New(policy.Options{Mode: policy.WorkspaceWrite, Dir: dir, Home: t.TempDir(), DataDir: t.TempDir(), ConfigDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	person := &yesPerson{}
-	g := &Gate{Person: person, Approvals: person, Emit: func(event.Event) {}, Redact: func(_ context.Context, s string) string { return s }}
+	g := &gate.Gate{Person: person, Approvals: person, Emit: func(event.Event) {}, Redact: func(_ context.Context, s string) string { return s }}
 	if g.Rules, err = rules.New(rs, p); err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func fetch(t *testing.T, host, hooksFile string, rs ...rules.Rule) (tool.Result,
 			return tool.Result{Text: "the page"}, permit.CheckHost(ctx, "moved.test")
 		}}, nil
 	}}
-	b := g.Batch(Scope{Tools: func() []tool.Tool { return []tool.Tool{web} }, Mode: func() Mode { return Build }, Turn: &Turn{}})
+	b := g.Batch(gate.Scope{Tools: func() []tool.Tool { return []tool.Tool{web} }, Mode: func() gate.Mode { return gate.Build }, Turn: &gate.Turn{}})
 	defer b.Close()
 	res := b.Run(t.Context(), llm.ToolCall{ID: "c1", Name: "WebFetch", Args: `{"url":"https://` + host + `"}`})
 	return res, person.asked

@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	"belay/internal/event"
-	"belay/internal/hooks"
 	"belay/internal/ledger"
 	"belay/internal/llm"
 	"belay/internal/policy"
@@ -26,7 +24,7 @@ func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran
 			Tool: c.tool.Name, Summary: c.gate.Redact(ctx, c.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,
 		})
 	} else if c.args != nil && ctx.Err() == nil && (ran || c.action.Run == nil) {
-		in := hooks.Input{Event: "PostToolUse", ToolResponse: res.Text}
+		in := HookInput{Event: "PostToolUse", ToolResponse: res.Text}
 		if res.Failed {
 			in.Event, in.Error = "PostToolUseFailure", res.Text
 		}
@@ -63,23 +61,6 @@ func failure(ctx context.Context, err error) tool.Result {
 		res.Refused = event.StagePolicy
 	}
 	return res
-}
-
-func (c *invocation) hook(ctx context.Context, in hooks.Input) hooks.Outcome {
-	if !c.gate.Hooks.Has(in.Event, c.tool.Name) {
-		return hooks.Outcome{}
-	}
-	in.Tool, in.ToolUseID, in.ToolInput = c.tool.Name, c.id, c.args
-	in.Rules = c.gate.Rules
-	if c.scope.Mode() == Plan {
-		in.Mode = "plan"
-	}
-	out := c.gate.Hooks.Run(ctx, in)
-	c.gate.Emit(event.Event{Type: event.Hook, Parent: c.scope.Parent, Name: in.Event, Tool: in.Tool, Success: new(!out.Block)})
-	if out.Stop {
-		c.scope.Turn.stop(fmt.Errorf("a %s hook ended the turn: %s", in.Event, cmp.Or(out.Reason, "it gave no reason")))
-	}
-	return out
 }
 
 func (c *invocation) event(t event.Type) event.Event {

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"belay/internal/event"
-	"belay/internal/judge"
 	"belay/internal/llm"
 	"belay/internal/tool"
 )
@@ -35,7 +34,7 @@ type Turn struct {
 	calls      int
 	denials    []event.Denial
 	judgeUsage llm.Usage
-	lastRuling judge.Ruling
+	outage     string // of the judge, at the latest command
 	err        error
 }
 
@@ -59,16 +58,16 @@ func (t *Turn) Tally(r *event.Report) {
 func (t *Turn) JudgeErr() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.lastRuling.Unreachable() {
+	if t.outage == "" {
 		return nil
 	}
-	return &llm.Error{Kind: llm.KindNetwork, Message: "the last command did not run, because the judge could not be reached: " + t.lastRuling.Message}
+	return &llm.Error{Kind: llm.KindNetwork, Message: "the last command did not run, because the judge could not be reached: " + t.outage}
 }
 
-func (t *Turn) ruled(r judge.Ruling) {
+func (t *Turn) ruled(v Verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lastRuling = r
+	t.outage = v.Outage
 }
 
 func (t *Turn) spend() error {

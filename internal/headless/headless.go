@@ -70,10 +70,8 @@ func (p *Printer) Finish(r event.Report) error {
 	switch {
 	case r.Structured != nil:
 		err = p.write(p.Stdout, text.SafeJSON(strings.TrimSpace(r.Result)))
-	case r.Result != "":
-		err = p.write(p.Stdout, strings.TrimRight(text.Safe(r.Result), "\n"))
 	default:
-		p.line(yellow, "belay: the model's answer was empty")
+		err = p.write(p.Stdout, strings.TrimRight(text.Safe(r.Result), "\n"))
 	}
 	p.changes(r.Changes)
 	p.cost(r)

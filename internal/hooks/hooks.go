@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"belay/internal/config"
+	"belay/internal/gate"
 	"belay/internal/hostrun"
-	"belay/internal/rules"
 	"belay/internal/text"
 )
 
@@ -40,35 +40,15 @@ const (
 	maxText = 16 << 10
 )
 
-// Input is what hooks are told. Each event uses only some of it.
-type Input struct {
-	Event, Tool, ToolUseID string
-	Prompt                 string // UserPromptSubmit
-	Source                 string // SessionStart: "startup" or "resume"
-	Error                  string // PostToolUseFailure, ErrorOccurred
-	Mode                   string // "plan", or empty
-	ToolInput              json.RawMessage
-	ToolResponse           string
-	StopActive             bool // Stop: a hook has already kept this turn going
-	// Rules decides whether a tool call meets a hook's "if".
-	Rules *rules.Set
-}
+// The gate defines what hooks are told, and what they say.
+type (
+	// Input is what hooks are told.
+	Input = gate.HookInput
+	// An Outcome is what an event's hooks say together.
+	Outcome = gate.HookOutcome
+)
 
-// An Outcome is what an event's hooks say together. The strictest wins.
-type Outcome struct {
-	Ran int
-	// Block refuses the call or the prompt, keeps a turn from ending, or after a
-	// call has Reason shown to the model.
-	Block bool
-	// Permission is "allow", "ask", "deny" or empty. Context is for the model.
-	Permission, Reason, Context string
-	// UpdatedInput, if not nil, replaces the call's arguments.
-	UpdatedInput json.RawMessage
-	// Stop ends the turn, for Reason.
-	Stop bool
-}
-
-func (o *Outcome) merge(next Outcome) {
+func merge(o *Outcome, next Outcome) {
 	ranks := []string{"", config.Allow, config.Ask, config.Deny}
 	if slices.Index(ranks, next.Permission) > slices.Index(ranks, o.Permission) {
 		o.Permission = next.Permission
@@ -82,7 +62,7 @@ func (o *Outcome) merge(next Outcome) {
 }
 
 // ends reports whether later hooks have nothing left to decide.
-func (o *Outcome) ends(event string) bool {
+func ends(o Outcome, event string) bool {
 	return o.Stop || o.Block && (event == PreToolUse || event == UserPromptSubmit)
 }
 
@@ -142,7 +122,7 @@ func (r *Runner) Run(ctx context.Context, in Input) Outcome {
 	var passed, again []*hook
 	for _, h := range r.hooks[in.Event] {
 		next := r.apply(ctx, h, in)
-		if out.merge(next); out.ends(in.Event) {
+		if merge(&out, next); ends(out, in.Event) {
 			return out
 		}
 		if next.UpdatedInput != nil {
@@ -153,7 +133,7 @@ func (r *Runner) Run(ctx context.Context, in Input) Outcome {
 		}
 	}
 	for _, h := range again {
-		if out.merge(r.apply(ctx, h, in)); out.ends(in.Event) {
+		if merge(&out, r.apply(ctx, h, in)); ends(out, in.Event) {
 			break
 		}
 	}
@@ -215,7 +195,7 @@ func (r *Runner) eachEdit(ctx context.Context, h *hook, in Input) (out Outcome) 
 		if next.Permission == config.Allow {
 			next.Permission = "" // it speaks for one edit only
 		}
-		if out.merge(next); out.ends(in.Event) {
+		if merge(&out, next); ends(out, in.Event) {
 			break
 		}
 		if next.UpdatedInput != nil {

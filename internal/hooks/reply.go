@@ -72,7 +72,7 @@ func (r *reply) outcome(event string) (out Outcome, err error) {
 		if !slices.Contains([]string{"", config.Allow, config.Ask, config.Deny}, permission) {
 			return out, fmt.Errorf("%.40q is not allow, ask or deny", permission)
 		}
-		out.merge(Outcome{Permission: permission})
+		merge(&out, Outcome{Permission: permission})
 	}
 	out.Block = out.Permission == config.Deny && event != SessionStart && event != ErrorOccurred
 	out.Stop = r.Continue != nil && !*r.Continue

@@ -7,6 +7,7 @@ import (
 
 	"belay/internal/checkout"
 	"belay/internal/config"
+	"belay/internal/gate"
 	"belay/internal/judge"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
@@ -71,4 +72,44 @@ func (d *factCache) repository(ctx context.Context) (judge.Facts, error) {
 	d.known, d.tree, d.git = true, tree, git
 	d.repo = judge.Facts{Repo: state.Repo, Branch: state.Branch, Upstream: state.Upstream, Dirty: state.Dirty}
 	return d.repo, nil
+}
+
+// A sessionJudge is the judge together with the facts that it needs. It implements gate.Judge.
+type sessionJudge struct {
+	judge *judge.Judge
+	cache *factCache
+}
+
+// A place is where a command would run, or else why that is not known.
+type place struct {
+	dir, problem string
+	facts        judge.Facts
+}
+
+func (j sessionJudge) Facts(ctx context.Context, readOnly bool) any {
+	dir, facts, err := j.cache.describe(ctx, readOnly)
+	if err != nil {
+		return place{problem: err.Error()}
+	}
+	return place{dir: dir, facts: facts}
+}
+
+func (j sessionJudge) Ask(ctx context.Context, req gate.JudgeRequest) gate.Verdict {
+	at := req.Facts.(place)
+	r := judge.Ruling{Outcome: judge.FailClosed, Class: judge.MissingContext, Message: at.problem}
+	if at.problem == "" {
+		r = j.judge.Ask(ctx, judge.Request{Command: req.Command, Reason: req.Reason, Dir: at.dir, Facts: at.facts})
+	}
+	v := gate.Verdict{Runs: r.Runs(), Text: r.Text(), Usage: r.Usage, Record: func() { j.judge.Record(r) }}
+	switch {
+	case r.Unreachable():
+		v.Outage = r.Message
+	case r.Outcome == judge.Bypass:
+		v.Warning = r.Message
+	case r.Overridden:
+		v.Warning = "the judge blocked this command, and the allowlist overrode it"
+	case r.Outcome == judge.Warn:
+		v.Warning = v.Text
+	}
+	return v
 }

@@ -70,7 +70,7 @@ func (s *Session) openGate(context.Context) error {
 	effects := ledger.Open(s.cfg.DataDir, s.cfg.Root)
 	effects.Redactor = s.redactor
 	s.gate = &gate.Gate{
-		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: j, Facts: s.facts.describe, Ledger: effects,
+		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: sessionJudge{j, s.facts}, Ledger: effects,
 		Redact: s.redact, Emit: s.Emit,
 		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg.Approvals(),
 		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,

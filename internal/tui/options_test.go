@@ -45,7 +45,7 @@ func TestAProgramInsideTheInterface(t *testing.T) {
 	}
 	m.start()
 	t.Cleanup(func() { m.workers.Wait(); _ = m.closeSession() })
-	m.press("/quest two\r/mode plan\r!ls\r/jobs\r")
+	m.press("/quest two\r/mode plan\r!ls\r/undo --all\r/redo --all\r/jobs\r")
 	for m.work != nil {
 		m.read(m.mail.next().([]message))
 		m.advance()
@@ -53,7 +53,7 @@ func TestAProgramInsideTheInterface(t *testing.T) {
 	m.switchMode()
 
 	got := m.drawn()
-	for _, want := range []string{"Hint two", "mode is locked", "shell is locked", "no background jobs", "Quest: say hello", "· build ·"} {
+	for _, want := range []string{"Hint two", "mode is locked", "shell is locked", "nothing to undo", `not "--all"`, "no background jobs", "Quest: say hello", "· build ·"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing (%v):\n%s", want, m.err, got)
 		}

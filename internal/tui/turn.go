@@ -36,8 +36,6 @@ func (m *model) endTurn(report event.Report, stopped bool) {
 		m.out.block(m.marked(paint.Amber.On("■"), paint.Amber, "Interrupted. Say what to do instead, or go on.")...)
 	case report.Error != nil:
 		m.fail(errors.New(*report.Error))
-	case strings.TrimSpace(report.Result) == "" && report.ToolCalls == 0:
-		m.warn("The model's answer was empty.")
 	}
 	m.out.block(m.summary(report)...)
 
