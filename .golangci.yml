@@ -20,7 +20,7 @@ linters:
       - std-error-handling
     rules:
       # Mark does nothing on macOS.
-      - path: internal/sandbox/keeper/keeper.go
+      - path: internal/host/keeper/keeper.go
         text: "SA4017: Mark "
 
 formatters:

@@ -2,60 +2,47 @@ package belay_test
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers lists the packages under internal/, lowest first. A package may import
-// its own layer and those before it. A subpackage is in its parent's layer,
-// unless "parent/" is listed.
+// layers lists the packages under internal/, lowest first. A package may import its own
+// layer and those before it. One that is not listed is in its parent's layer.
 var layers = [][]string{
-	{"llm", "git", "tool", "event", "sse", "shell", "secret", "text", "safefile"},
-	{"policy", "guard", "sandbox", "workspace", "checkpoint", "transcript", "ledger", "network"},
-	{"config", "llm/", "mcp", "github", "webfetch", "hostrun", "toolbox", "cell", "prompts", "worktree", "checkout"},
-	{"judge", "rules", "hooks", "gate"},
+	{"llm", "tool", "event", "git", "secret", "text", "safefile", "gate/shell"},
+	{"policy", "sandbox", "network", "workspace", "undo", "gate"}, // the core
+	{"config", "host", "checkout", "llm/wire", "llm/anthropic", "llm/chat", "llm/responses", "llm/provider", "llm/models", "gate/judge", "gate/hooks"},
 	{"tools", "agent", "session"},
-	{"ui", "headless", "tui", "learn", "demo"},
+	{"ui", "learn"},
 	{"cli"},
 	{"testenv"},
 }
 
 func layer(pkg string) int {
-	top, _, nested := strings.Cut(pkg, "/")
-	in := func(name string) int {
-		return slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, name) })
+	for ; pkg != "."; pkg = path.Dir(pkg) {
+		if i := slices.IndexFunc(layers, func(l []string) bool { return slices.Contains(l, pkg) }); i >= 0 {
+			return i
+		}
 	}
-	if i := in(top + "/"); nested && i >= 0 {
-		return i
-	}
-	return in(top)
+	return -1
 }
 
-// TestImportRules holds the rules that the order of the layers cannot.
-func TestImportRules(t *testing.T) {
-	for _, rule := range []struct{ packages, field, forbidden string }{
-		{"gate rules tool", "Deps", "config judge llm/wire session ui tui headless"},
-		{"tools/...", "Imports", "gate"},
-		{"ui/... tui/... headless", "Imports", "gate rules policy secret guard sandbox network workspace checkpoint checkout"},
-	} {
-		args := []string{"list", "-f", "{{.ImportPath}} {{join ." + rule.field + ` " "}}`}
-		for pkg := range strings.FieldsSeq(rule.packages) {
-			args = append(args, "./internal/"+pkg)
-		}
-		out, err := exec.Command("go", args...).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		for line := range strings.Lines(string(out)) {
-			paths := strings.Fields(line)
-			for name := range strings.FieldsSeq(rule.forbidden) {
-				if slices.Contains(paths[1:], "belay/internal/"+name) {
-					t.Errorf("%s must not depend on %s", paths[0], name)
-				}
-			}
-		}
+func within(pkg, dir string) bool { return strings.HasPrefix(pkg+"/", dir+"/") }
+
+// forbidden returns the rule that an import breaks, or "".
+func forbidden(pkg, dep string) string {
+	core := []string{"gate", "policy", "secret", "sandbox", "network", "workspace", "undo", "checkout"}
+	switch {
+	case layer(dep) > layer(pkg):
+		return "it is in a higher layer"
+	case within(pkg, "ui") && slices.ContainsFunc(core, func(dir string) bool { return within(dep, dir) }):
+		return "ui reaches the core only through session"
+	case within(pkg, "tools") && dep == "gate":
+		return "tools and the gate meet in package tool"
 	}
+	return ""
 }
 
 func TestLayers(t *testing.T) {
@@ -75,8 +62,8 @@ func TestLayers(t *testing.T) {
 				continue
 			}
 			for _, path := range fields[1:] {
-				if dep, ok := strings.CutPrefix(path, prefix); ok && layer(dep) > layer(pkg) {
-					t.Errorf("%s imports %s, which is in a higher layer", pkg, dep)
+				if dep, ok := strings.CutPrefix(path, prefix); ok && forbidden(pkg, dep) != "" {
+					t.Errorf("%s imports %s: %s", pkg, dep, forbidden(pkg, dep))
 				}
 			}
 		}

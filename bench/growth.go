@@ -10,7 +10,7 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/llm/script"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 func long(b *bench) error {

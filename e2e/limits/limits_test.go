@@ -88,13 +88,13 @@ var limits = []limit{
 	{"reply reasoning", stream, `data: {"choices":[{"delta":{"content":"Done.","reasoning_details":[«{},»{}]}}]}` + "\n\n" + chatEnd, 100, 1 << 16, 2, "more than 65536 blocks"},
 
 	{"hook output", hook, "«yes; »true", 0, 1, 0, "printed more than"},
-	{"toolbox description", tool, "echo name: t«; yes»", 0, 1, 0, "printed more than"},
-	{"toolbox output", tool, "echo name: t«; [ $TOOLBOX_ACTION = describe ] || yes»", 0, 1, 0, "printed more than"},
+	{"toolbox description", toolboxTool, "echo name: t«; yes»", 0, 1, 0, "printed more than"},
+	{"toolbox output", toolboxTool, "echo name: t«; [ $TOOLBOX_ACTION = describe ] || yes»", 0, 1, 0, "printed more than"},
 	{"mcp message over HTTP", remote, "«a»", mib, 16 * mib, 0, "over 16 MiB"},
 	{"mcp message over stdio", own("mcp.json"), `{"mcpServers":{"s":{"command":"sh","args":["-c","«cat /dev/zero»"]}}}`, 0, 1, 0, "over 16 MiB"},
 
-	{"page depth", fetch, "«<div>»a", 500, 500_000, 0, "512"},
-	{"page attributes", fetch, "«<body a§=b>»a", 256, 100_000, 0, "more than 256 attributes"},
+	{"page depth", fetchPage, "«<div>»a", 500, 500_000, 0, "512"},
+	{"page attributes", fetchPage, "«<body a§=b>»a", 256, 100_000, 0, "more than 256 attributes"},
 	{"cell call", cell, "workspace.write('f', 'a'« * 2»)", 16, 25, 0, "32 MiB at most"},
 	{"cell frame", cell, "import json; os = json.__builtins__['__import__']('os')«; os.write(4, b'~~~~'); os.read(3, 1)»", 0, 1, 0, "over the limit of 33554432"},
 	{"cell output", cell, "print(1)«\nwhile True: print('a' * 999999)»", 0, 1, 0, "more than 16 MiB"},
@@ -247,7 +247,7 @@ func hook(t *testing.T, e *harness.Env, input string) harness.Result {
 	return call("Glob")(t, e, `{"pattern":"a"}`)
 }
 
-func tool(t *testing.T, e *harness.Env, input string) harness.Result {
+func toolboxTool(t *testing.T, e *harness.Env, input string) harness.Result {
 	testenv.Write(t, filepath.Join(e.Config, "tools"), map[string]string{"t": "#!/bin/sh\n" + input})
 	return call("tb__t")(t, e, "{}")
 }
@@ -263,7 +263,7 @@ func pageAt(t *testing.T, e *harness.Env, handler http.HandlerFunc) harness.Resu
 	return call("WebFetch")(t, e, fmt.Sprintf(`{"url":%q}`, address))
 }
 
-func fetch(t *testing.T, e *harness.Env, input string) harness.Result {
+func fetchPage(t *testing.T, e *harness.Env, input string) harness.Result {
 	return pageAt(t, e, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, input) })
 }
 

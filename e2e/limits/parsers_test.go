@@ -11,20 +11,20 @@ import (
 	"testing"
 
 	"belay/internal/config"
-	"belay/internal/hooks"
-	"belay/internal/judge/eval"
+	"belay/internal/gate/hooks"
+	"belay/internal/gate/judge/eval"
+	"belay/internal/gate/rules"
 	"belay/internal/learn/pack"
 	"belay/internal/llm"
 	"belay/internal/llm/provider"
-	"belay/internal/mcp"
 	"belay/internal/policy"
-	"belay/internal/prompts"
-	"belay/internal/rules"
 	"belay/internal/secret"
+	"belay/internal/session/prompts"
 	"belay/internal/testenv"
 	"belay/internal/tool"
-	"belay/internal/toolbox"
-	"belay/internal/webfetch"
+	"belay/internal/tools/mcp"
+	"belay/internal/tools/toolbox"
+	"belay/internal/tools/web/fetch"
 )
 
 // A parser puts text where belay would find it, and returns the work of reading it.
@@ -110,10 +110,10 @@ func command(b *testing.B, text string) func() error {
 	testenv.Must(b, err)
 	p, err := policy.New(policy.Options{Mode: policy.WorkspaceWrite, Dir: cfg.Dir, Home: cfg.Home, DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir})
 	testenv.Must(b, err)
-	set, err := rules.New([]config.Rule{{Action: config.Deny, Tool: "Bash", Pattern: "terraform *"}}, p)
+	set, err := rules.New([]rules.Rule{{Action: rules.Deny, Tool: "Bash", Pattern: "terraform *"}}, p)
 	testenv.Must(b, err)
 	return func() error {
-		if d := set.Decide("Bash", tool.Effect{Command: text}); d.Action == config.Deny {
+		if d := set.Decide("Bash", tool.Effect{Command: text}); d.Action == rules.Deny {
 			b.Fatalf("%+v", d)
 		}
 		return nil
@@ -144,7 +144,7 @@ func page(b *testing.B, text string) func() error {
 		_, _ = io.WriteString(w, text)
 	}))
 	testenv.Must(b, err)
-	f := webfetch.Fetcher{Transport: &http.Transport{DisableCompression: true}}
+	f := fetch.Fetcher{Transport: &http.Transport{DisableCompression: true}}
 	return func() error { _, err := f.Fetch(b.Context(), u, nil); return err }
 }
 

@@ -5,12 +5,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"belay/internal/checkpoint"
 	"belay/internal/config"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
 	"belay/internal/secret"
+	"belay/internal/undo"
 	"belay/internal/workspace"
 )
 
@@ -31,7 +31,7 @@ type Checkout struct {
 
 	policy *policy.Policy
 	notify func(string)
-	undo   atomic.Pointer[checkpoint.Store]
+	undo   atomic.Pointer[undo.Store]
 
 	claiming sync.Mutex // guards lease, and lets one Claim run at a time
 	lease    *safefile.Lease
@@ -118,13 +118,13 @@ func (c *Checkout) openUndo() error {
 	for _, note := range notes {
 		c.notify(note)
 	}
-	o := checkpoint.Options{
+	o := undo.Options{
 		DataDir: cfg.DataDir, Policy: c.Policy(), MaxBytes: cfg.Limits.CheckpointBytes, Notify: c.notify, Redactor: c.Redactor,
 	}
 	if c.Sandbox != nil {
 		o.IsSecretFile = c.Sandbox.Guard().IsSecretFile
 	}
-	store, err := checkpoint.Open(o)
+	store, err := undo.Open(o)
 	if err == nil {
 		c.undo.Store(store)
 	}
@@ -132,7 +132,7 @@ func (c *Checkout) openUndo() error {
 }
 
 // Undo returns the checkout's undo history, or nil before Claim.
-func (c *Checkout) Undo() *checkpoint.Store { return c.undo.Load() }
+func (c *Checkout) Undo() *undo.Store { return c.undo.Load() }
 
 // Close ends every command, then the turn if one is open, and gives up the lease.
 func (c *Checkout) Close() (err error) {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"belay/internal/demo"
+	"belay/internal/learn/demo"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay/internal/cell"
 	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/llm/models"
-	"belay/internal/mcp"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 	"belay/internal/secret"
+	"belay/internal/tools/mcp"
+	"belay/internal/tools/python/cell"
 )
 
 // A diagnosis is what `belay doctor --json` prints. Its lists are never null.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/internal/checkout"
-	"belay/internal/checkpoint"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 	"belay/internal/text"
+	"belay/internal/undo"
 )
 
 // exitExecFailed tells belay's own failure from the command's, as in env and timeout.
@@ -102,7 +102,7 @@ func (a *app) exec(ctx context.Context, argv []string, reversible bool) (code in
 }
 
 // beginExecTurn claims the checkout and takes a checkpoint.
-func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []string) (*checkpoint.Turn, error) {
+func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []string) (*undo.Turn, error) {
 	if err := project.Claim(); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []strin
 	if err := project.Sandbox.Guard().Sync(ctx); err != nil {
 		return nil, err
 	}
-	turn := project.Undo().Begin(checkpoint.Meta{Kind: "exec", Prompt: project.Redactor.String(strings.Join(argv, " "))})
+	turn := project.Undo().Begin(undo.Meta{Kind: "exec", Prompt: project.Redactor.String(strings.Join(argv, " "))})
 	if err := turn.Before(ctx, nil); err != nil {
 		_, _ = turn.End() // it would report the same failure
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"belay/internal/config"
-	"belay/internal/tui"
+	"belay/internal/ui/tui"
 )
 
 var errNoTerminal = errors.New(`an interactive session needs a terminal; in a script or a pipe, use: belay run "PROMPT"`)

@@ -16,7 +16,7 @@ import (
 
 	"belay/internal/checkout"
 	"belay/internal/config"
-	"belay/internal/judge"
+	"belay/internal/gate/judge"
 	"belay/internal/llm"
 	"belay/internal/llm/models"
 	"belay/internal/session"

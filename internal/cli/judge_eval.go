@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"belay/internal/judge"
-	"belay/internal/judge/eval"
+	"belay/internal/gate/judge"
+	"belay/internal/gate/judge/eval"
 	"belay/internal/text"
 )
 

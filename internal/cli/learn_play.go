@@ -17,10 +17,10 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/learn"
-	"belay/internal/prompts"
 	"belay/internal/session"
-	"belay/internal/tui"
+	"belay/internal/session/prompts"
 	"belay/internal/ui/slash"
+	"belay/internal/ui/tui"
 )
 
 // launchCourse replaces this process by the certified copy, inside the course's root.

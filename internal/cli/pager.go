@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"belay/internal/hostrun"
+	"belay/internal/host"
 	"belay/internal/policy"
 )
 
@@ -51,7 +51,7 @@ func pagerFor(w io.Writer, p *policy.Policy, lines int) *exec.Cmd {
 	}
 	env := append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
 	argv[0] = path
-	return hostrun.Prepare(context.Background(), "", env, argv...)
+	return host.Prepare(context.Background(), "", env, argv...)
 }
 
 // paintDiff colours a unified diff.

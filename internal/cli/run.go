@@ -19,10 +19,10 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/event"
-	"belay/internal/headless"
 	"belay/internal/llm"
 	"belay/internal/session"
 	"belay/internal/text"
+	"belay/internal/ui/headless"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/internal/config"
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
+	"belay/internal/session/transcript"
 	"belay/internal/text"
-	"belay/internal/transcript"
 )
 
 func (a *app) sessionsCommand() *cobra.Command {

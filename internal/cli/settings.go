@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"belay/internal/config"
-	"belay/internal/hooks"
+	"belay/internal/gate/hooks"
 	"belay/internal/llm/models"
 )
 

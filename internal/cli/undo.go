@@ -8,45 +8,45 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/internal/checkout"
-	"belay/internal/checkpoint"
 	"belay/internal/config"
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
 	"belay/internal/text"
 	"belay/internal/ui/report"
+	"belay/internal/undo"
 )
 
 func (a *app) undoCommands() []*cobra.Command {
 	var force, all bool
-	undo := &cobra.Command{
+	back := &cobra.Command{
 		Use:   "undo",
 		Short: "Take back what the last turn changed",
 		Long: `Take back what the last turn changed, through a tool or the shell: tracked or
 ignored, .git included. Run it again for the turn before. If you have changed one
 of the turn's files since, undo names it and changes nothing.`,
 		Args: cobra.NoArgs,
-		RunE: a.move(func(s *checkpoint.Store) (checkpoint.Outcome, error) {
+		RunE: a.move(func(s *undo.Store) (undo.Outcome, error) {
 			if all {
 				return s.UndoAll(force)
 			}
 			return s.Undo(force)
 		}),
 	}
-	undo.Flags().BoolVar(&force, "force", false, "overwrite later changes to the turn's files; redo brings them back")
-	undo.Flags().BoolVar(&all, "all", false, "also take back what changed during the turn while no tool ran")
+	back.Flags().BoolVar(&force, "force", false, "overwrite later changes to the turn's files; redo brings them back")
+	back.Flags().BoolVar(&all, "all", false, "also take back what changed during the turn while no tool ran")
 
 	redo := &cobra.Command{
 		Use:   "redo",
 		Short: "Bring back what the last undo took back",
 		Args:  cobra.NoArgs,
-		RunE:  a.move(func(s *checkpoint.Store) (checkpoint.Outcome, error) { return s.Redo(force) }),
+		RunE:  a.move(func(s *undo.Store) (undo.Outcome, error) { return s.Redo(force) }),
 	}
 	redo.Flags().BoolVar(&force, "force", false, "overwrite later changes to those files; undo brings them back")
 
-	return []*cobra.Command{undo, redo, {
+	return []*cobra.Command{back, redo, {
 		Use:   "diff",
 		Short: "Show the changes that undo would take back",
 		Args:  cobra.NoArgs,
-		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
+		RunE: a.withCheckpoints(false, func(_ *config.Config, s *undo.Store) error {
 			diff, err := s.Diff()
 			if err != nil {
 				return err
@@ -61,7 +61,7 @@ of the turn's files since, undo names it and changes nothing.`,
 		Use:   "log",
 		Short: "List this workspace's turns, newest first",
 		Args:  cobra.NoArgs,
-		RunE: a.withCheckpoints(false, func(_ *config.Config, s *checkpoint.Store) error {
+		RunE: a.withCheckpoints(false, func(_ *config.Config, s *undo.Store) error {
 			turns, err := s.Log()
 			if err != nil {
 				return err
@@ -78,7 +78,7 @@ of the turn's files since, undo names it and changes nothing.`,
 
 // withCheckpoints returns a command's body that runs f on this workspace's
 // checkpoints, under the lease if f changes files.
-func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.Store) error) func(*cobra.Command, []string) error {
+func (a *app) withCheckpoints(changes bool, f func(*config.Config, *undo.Store) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		cfg, err := a.config()
 		if err != nil {
@@ -86,7 +86,7 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 		}
 		root := cfg.Root
 		if cmd.Name() != "redo" { // an undo has put the bounds back
-			root = checkpoint.Origin(cfg.DataDir, cfg.Root, cfg.Dir)
+			root = undo.Origin(cfg.DataDir, cfg.Root, cfg.Dir)
 		}
 		if root != cfg.Root {
 			a.notify(text.SafeLine("using the turns of " + root + ", which was this directory's checkout"))
@@ -106,8 +106,8 @@ func (a *app) withCheckpoints(changes bool, f func(*config.Config, *checkpoint.S
 	}
 }
 
-func (a *app) move(f func(*checkpoint.Store) (checkpoint.Outcome, error)) func(*cobra.Command, []string) error {
-	return a.withCheckpoints(true, func(_ *config.Config, s *checkpoint.Store) error {
+func (a *app) move(f func(*undo.Store) (undo.Outcome, error)) func(*cobra.Command, []string) error {
+	return a.withCheckpoints(true, func(_ *config.Config, s *undo.Store) error {
 		outcome, err := f(s)
 		if err == nil {
 			_, err = io.WriteString(a.stdout, report.Restore(outcome))
@@ -116,7 +116,7 @@ func (a *app) move(f func(*checkpoint.Store) (checkpoint.Outcome, error)) func(*
 	})
 }
 
-func (a *app) undoStatus(cfg *config.Config, s *checkpoint.Store) error {
+func (a *app) undoStatus(cfg *config.Config, s *undo.Store) error {
 	status, err := s.Status()
 	if err != nil {
 		return err

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"belay/internal/checkout"
-	"belay/internal/checkpoint"
+	"belay/internal/checkout/worktree"
 	"belay/internal/config"
-	"belay/internal/worktree"
+	"belay/internal/undo"
 )
 
 // enter returns the configuration to work under: this directory's, or with
@@ -34,7 +34,7 @@ func (a *app) enter(ctx context.Context) (cfg *config.Config, leave func() (dir,
 			a.notify(notice)
 		}
 		if err == nil && w.Removed() {
-			err = checkpoint.Forget(dataDir, w.Root)
+			err = undo.Forget(dataDir, w.Root)
 		}
 		if err != nil {
 			a.notify(err.Error())

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/shell"
+	"belay/internal/gate/shell"
 )
 
 // unknown warns of a key, and suggests its nearest sibling or, for a real key in

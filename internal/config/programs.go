@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/shell"
+	"belay/internal/gate/shell"
 )
 
 // A program is a hook, an MCP server or a key command, read only so far as to

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
-	"belay/internal/rules"
+	"belay/internal/gate/rules"
 	"belay/internal/tool"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"belay/internal/event"
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
+	"belay/internal/gate/rules"
 	"belay/internal/llm"
-	"belay/internal/rules"
 	"belay/internal/tool"
 )
 

@@ -8,10 +8,10 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/gate"
-	"belay/internal/hooks"
+	"belay/internal/gate/hooks"
+	"belay/internal/gate/rules"
 	"belay/internal/llm"
 	"belay/internal/policy"
-	"belay/internal/rules"
 	"belay/internal/tool"
 )
 

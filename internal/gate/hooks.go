@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"belay/internal/event"
-	"belay/internal/rules"
+	"belay/internal/gate/rules"
 )
 
 // Hooks run the user's own commands at an event, such as "PreToolUse".

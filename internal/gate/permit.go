@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"belay/internal/event"
+	"belay/internal/gate/rules"
 	"belay/internal/llm"
-	"belay/internal/rules"
 	"belay/internal/tool"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"belay/internal/event"
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
 	"belay/internal/llm"
 	"belay/internal/tool"
 )

@@ -7,7 +7,7 @@ import (
 	"errors"
 
 	"belay/internal/event"
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
 	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/tool"

@@ -11,9 +11,9 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/learn/pack"
-	"belay/internal/prompts"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
+	"belay/internal/session/prompts"
 	"belay/internal/text"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/event"
-	"belay/internal/hostrun"
+	"belay/internal/host"
 	"belay/internal/learn/progress"
 )
 
@@ -64,7 +64,7 @@ func (c Contract) lacks() (missing []string) {
 
 func (r *Root) checkContract(ctx context.Context, binary string) error {
 	// Only the answer counts, however the program ends.
-	out, err := hostrun.Run(ctx, hostrun.Command{
+	out, err := host.Run(ctx, host.Command{
 		Argv: []string{binary, "learn", "contract"}, Dir: r.path(homeDir), Env: r.Environ(), Timeout: contractPatience, Limit: 1 << 16,
 	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {

@@ -12,8 +12,8 @@ import (
 	"belay/internal/checkout"
 	"belay/internal/git"
 	"belay/internal/learn/pack"
-	"belay/internal/mcp"
 	"belay/internal/sandbox"
+	"belay/internal/tools/mcp"
 )
 
 const (

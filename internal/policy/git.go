@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/gate/shell"
 	"belay/internal/git"
 	"belay/internal/safefile"
-	"belay/internal/shell"
 )
 
 // checkout grants the repository around the working directory, if there is one.

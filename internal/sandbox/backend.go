@@ -3,8 +3,8 @@ package sandbox
 import (
 	"fmt"
 
-	"belay/internal/guard"
 	"belay/internal/policy"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 )
@@ -20,7 +20,7 @@ type backend interface {
 	// compile fills in what the supervisor enforces of the profile's policy.
 	compile(*profile) error
 	// wrap returns the arguments that start a command.
-	wrap(p *policy.Policy, plan guard.Plan, argv []string) []string
+	wrap(p *policy.Policy, plan protect.Plan, argv []string) []string
 }
 
 // abilities are what the rest of belay may leave to a back end.
@@ -43,7 +43,7 @@ func (unconfined) compile(p *profile) error {
 	return nil
 }
 
-func (unconfined) wrap(_ *policy.Policy, _ guard.Plan, argv []string) []string { return argv }
+func (unconfined) wrap(_ *policy.Policy, _ protect.Plan, argv []string) []string { return argv }
 
 // missing is the back end of a machine that has no sandbox. It refuses every command.
 type missing struct {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"belay/internal/guard"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/supervisor"
 )
 
@@ -58,7 +58,7 @@ func (l *launch) stdio() [3]*os.File {
 
 func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, err error) {
 	c, p := l.command, l.profile
-	var plan guard.Plan
+	var plan protect.Plan
 	if l.guarded {
 		if plan, err = l.guard.Plan(ctx); err != nil {
 			return nil, fmt.Errorf("the command was not run: %w", err)
@@ -92,7 +92,7 @@ func (l *launch) refreshIndexes(ctx context.Context, runs [][]string) {
 	}
 	for _, args := range runs {
 		// A failure here costs the command nothing but that comfort.
-		_, _, _, _ = l.Output(ctx, Command{Argv: append([]string{git}, args...), Env: guard.GitEnv(), Confined: true, silent: true}, 0)
+		_, _, _, _ = l.Output(ctx, Command{Argv: append([]string{git}, args...), Env: protect.GitEnv(), Confined: true, silent: true}, 0)
 	}
 }
 

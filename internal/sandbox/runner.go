@@ -7,8 +7,8 @@ import (
 	"net"
 	"sync"
 
-	"belay/internal/guard"
 	"belay/internal/network"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
 )
@@ -72,7 +72,7 @@ func (r *runner) close() {
 }
 
 // adopt passes plan on to the supervisor, unless it has a later one.
-func (r *runner) adopt(plan guard.Plan, again bool) {
+func (r *runner) adopt(plan protect.Plan, again bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.planned || plan.Version > r.version || plan.Version == r.version && again {
@@ -82,9 +82,9 @@ func (r *runner) adopt(plan guard.Plan, again bool) {
 }
 
 // protections lists what a plan asks for, the strongest for each path.
-func protections(plan guard.Plan) (list []rootfs.Protection) {
+func protections(plan protect.Plan) (list []rootfs.Protection) {
 	taken := map[string]bool{}
-	add := func(kind rootfs.Kind, m guard.Mask) {
+	add := func(kind rootfs.Kind, m protect.Mask) {
 		if !taken[m.Path] {
 			taken[m.Path] = true
 			list = append(list, rootfs.Protection{Kind: kind, Path: m.Path, Source: m.Source, Inode: m.Inode})
@@ -97,10 +97,10 @@ func protections(plan guard.Plan) (list []rootfs.Protection) {
 		add(rootfs.Mask, m)
 	}
 	for _, path := range plan.ReadOnly {
-		add(rootfs.ReadOnly, guard.Mask{Path: path})
+		add(rootfs.ReadOnly, protect.Mask{Path: path})
 	}
 	for _, path := range plan.Fixed {
-		add(rootfs.Fixed, guard.Mask{Path: path})
+		add(rootfs.Fixed, protect.Mask{Path: path})
 	}
 	return list
 }

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"belay/internal/guard"
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/secret"
@@ -41,7 +41,7 @@ type Options struct {
 // A Sandbox runs one session's commands. It is safe for concurrent use.
 type Sandbox struct {
 	policy    atomic.Pointer[policy.Policy]
-	guard     *guard.Guard
+	guard     *protect.Guard
 	backend   backend
 	temp      string
 	notify    func(string)
@@ -86,7 +86,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 
 	can := s.backend.abilities()
 	s.policy.Store(p.WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
-	s.guard = guard.Open(s.Policy(), guard.Options{
+	s.guard = protect.Open(s.Policy(), protect.Options{
 		StateDir: cmp.Or(o.StateDir, s.temp),
 		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit,
 	})
@@ -138,7 +138,7 @@ func (s *Sandbox) Tier() string { return s.backend.tier() }
 func (s *Sandbox) Policy() *policy.Policy { return s.policy.Load() }
 
 // Guard returns the session's guard.
-func (s *Sandbox) Guard() *guard.Guard { return s.guard }
+func (s *Sandbox) Guard() *protect.Guard { return s.guard }
 
 // Explain says, from a failed command's output, what the sandbox denied and which
 // setting would grant it. It returns "" if nothing there points at the sandbox.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"belay/internal/guard"
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/seatbelt"
 )
 
@@ -17,7 +17,7 @@ type macOS struct{ unconfined }
 
 func (macOS) tier() string { return Full }
 
-func (macOS) wrap(p *policy.Policy, plan guard.Plan, argv []string) []string {
+func (macOS) wrap(p *policy.Policy, plan protect.Plan, argv []string) []string {
 	return seatbelt.Wrap(seatbeltRights(p, plan), argv)
 }
 
@@ -50,7 +50,7 @@ func seatbeltBackend(output string, err error) (backend, Shortfall) {
 	})
 }
 
-func seatbeltRights(p *policy.Policy, plan guard.Plan) seatbelt.Rights {
+func seatbeltRights(p *policy.Policy, plan protect.Plan) seatbelt.Rights {
 	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Fixed}
 	for _, g := range p.Grants() {
 		switch {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"belay/internal/guard"
 	"belay/internal/policy"
+	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/seatbelt"
 	"belay/internal/testenv"
 )
@@ -19,7 +19,7 @@ func TestSeatbeltProfile(t *testing.T) {
 	hostile := f.base + `/a"))(allow default)`
 	testenv.Write(t, hostile, map[string]string{"file": ""})
 	f.policy.AddDirs = []string{hostile}
-	plan := guard.Plan{Masks: []guard.Mask{{Path: f.repo + "/app/.env"}}, ReadOnly: []string{f.repo + "/.git/hooks"}}
+	plan := protect.Plan{Masks: []protect.Mask{{Path: f.repo + "/app/.env"}}, ReadOnly: []string{f.repo + "/.git/hooks"}}
 
 	// rules returns the heads of the rules that name path, in order.
 	rules := func(p *policy.Policy, path string) (profile string, heads []string) {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"sync"
 
-	"belay/internal/checkpoint"
 	"belay/internal/event"
 	"belay/internal/policy"
 	"belay/internal/tool"
+	"belay/internal/undo"
 )
 
 // claim takes the checkout's lease and opens undo, unless the policy is read-only.
@@ -23,14 +23,14 @@ func (s *Session) claim() error {
 // request is out or plan mode ends, and always before a tool acts.
 type checkpoints struct {
 	s    *Session
-	meta checkpoint.Meta
+	meta undo.Meta
 
 	mu   sync.Mutex
-	turn *checkpoint.Turn
+	turn *undo.Turn
 }
 
 func (s *Session) checkpoints(number int, prompt string) *checkpoints {
-	c := &checkpoints{s: s, meta: checkpoint.Meta{Kind: "prompt", Session: s.id, Number: number}}
+	c := &checkpoints{s: s, meta: undo.Meta{Kind: "prompt", Session: s.id, Number: number}}
 	if s.opts.Person == nil {
 		c.meta.Kind = "run"
 	}
@@ -47,7 +47,7 @@ func (c *checkpoints) beginEarly() {
 	}
 }
 
-func (c *checkpoints) begin() *checkpoint.Turn {
+func (c *checkpoints) begin() *undo.Turn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if store := c.s.checkout.Undo(); c.turn == nil && store != nil {

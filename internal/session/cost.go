@@ -8,7 +8,7 @@ import (
 
 	"belay/internal/gate"
 	"belay/internal/llm"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 // A metered model charges each of its replies to the session and to the turn

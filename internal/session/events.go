@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"belay/internal/event"
-	"belay/internal/hooks"
-	"belay/internal/transcript"
+	"belay/internal/gate/hooks"
+	"belay/internal/session/transcript"
 )
 
 func (s *Session) warn(text string) { s.Emit(event.Event{Type: event.Warning, Text: text}) }

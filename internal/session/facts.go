@@ -8,10 +8,10 @@ import (
 	"belay/internal/checkout"
 	"belay/internal/config"
 	"belay/internal/gate"
-	"belay/internal/judge"
+	"belay/internal/gate/judge"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
-	"belay/internal/tools/gittool"
+	gittool "belay/internal/tools/git"
 )
 
 // A factCache keeps the facts that the judge is given. It asks git again only when

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"belay/internal/event"
-	"belay/internal/hooks"
+	"belay/internal/gate/hooks"
 	"belay/internal/llm"
 )
 

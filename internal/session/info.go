@@ -6,8 +6,8 @@ import (
 	"belay/internal/config"
 	"belay/internal/llm"
 	"belay/internal/policy"
-	"belay/internal/prompts"
 	"belay/internal/sandbox"
+	"belay/internal/session/prompts"
 	"belay/internal/tools/bash"
 )
 

@@ -8,12 +8,12 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/gate"
-	"belay/internal/hooks"
-	"belay/internal/judge"
-	"belay/internal/ledger"
+	"belay/internal/gate/hooks"
+	"belay/internal/gate/judge"
+	"belay/internal/gate/ledger"
+	"belay/internal/gate/rules"
 	"belay/internal/llm"
-	"belay/internal/rules"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 // Open starts a session. Nothing is left running if it fails.

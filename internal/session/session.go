@@ -11,10 +11,10 @@ import (
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/llm/models"
-	"belay/internal/prompts"
 	"belay/internal/secret"
+	"belay/internal/session/prompts"
+	"belay/internal/session/transcript"
 	"belay/internal/tool"
-	"belay/internal/transcript"
 )
 
 // Options say which session to open and who answers its questions.

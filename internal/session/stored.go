@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"belay/internal/ledger"
+	"belay/internal/gate/ledger"
 	"belay/internal/llm"
 	"belay/internal/safefile"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 // Stored describes a stored session.

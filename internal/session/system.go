@@ -12,7 +12,7 @@ import (
 	"belay/internal/llm"
 	"belay/internal/network"
 	"belay/internal/policy"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 //go:embed system.md

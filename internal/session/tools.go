@@ -6,23 +6,23 @@ import (
 	"sync"
 
 	"belay/internal/agent"
-	"belay/internal/cell"
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/policy"
-	"belay/internal/prompts"
 	"belay/internal/sandbox"
+	"belay/internal/session/prompts"
+	"belay/internal/session/transcript"
 	"belay/internal/tool"
 	"belay/internal/tools"
 	"belay/internal/tools/bash"
 	"belay/internal/tools/files"
-	"belay/internal/tools/githubtool"
-	"belay/internal/tools/gittool"
-	"belay/internal/tools/mcptool"
+	gittool "belay/internal/tools/git"
+	"belay/internal/tools/github"
+	"belay/internal/tools/mcp"
 	"belay/internal/tools/python"
-	"belay/internal/tools/toolboxtool"
+	"belay/internal/tools/python/cell"
+	"belay/internal/tools/toolbox"
 	"belay/internal/tools/web"
-	"belay/internal/transcript"
 	"belay/internal/workspace"
 )
 
@@ -38,7 +38,7 @@ type toolkit struct {
 	// toolbox runs the user's executables to learn what they are, so it is not
 	// called while the session is read-only.
 	toolbox func() []tool.Tool
-	mcp     *mcptool.Set
+	mcp     *mcp.Set
 	// python is nil without an interpreter. endTurn drops the cells' variables.
 	python  *cell.Runtime
 	endTurn func()
@@ -53,8 +53,8 @@ func (s *Session) openTools(ctx context.Context) error {
 	life, end := context.WithCancel(ctx)
 	k := &toolkit{
 		workspace: ws, shell: &bash.Shell{Sandbox: box, Redactor: s.redactor},
-		toolbox: sync.OnceValue(func() []tool.Tool { return toolboxtool.Tools(life, s.cfg, s.warn) }),
-		mcp:     mcptool.Start(life, s.cfg, box, s.redactor, s.warn),
+		toolbox: sync.OnceValue(func() []tool.Tool { return toolbox.Tools(life, s.cfg, s.warn) }),
+		mcp:     mcp.Start(life, s.cfg, box, s.redactor, s.warn),
 	}
 	s.toolkit = k
 	s.onClose(func() error {
@@ -74,7 +74,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	if def, ok := web.Tool(s.cfg, box.Policy().Network()); ok {
 		k.shared = append(k.shared, def)
 	}
-	if def, ok := githubtool.Tool(s.cfg, box, s.redactor); ok {
+	if def, ok := github.Tool(s.cfg, box, s.redactor); ok {
 		k.shared = append(k.shared, def)
 	}
 	if len(s.library.Skills) > 0 {

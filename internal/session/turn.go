@@ -11,9 +11,9 @@ import (
 	"belay/internal/agent"
 	"belay/internal/event"
 	"belay/internal/gate"
-	"belay/internal/hooks"
+	"belay/internal/gate/hooks"
 	"belay/internal/llm"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
 )
 
 const (

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/checkpoint"
 	"belay/internal/event"
-	"belay/internal/transcript"
+	"belay/internal/session/transcript"
+	"belay/internal/undo"
 )
 
 // undoStore returns the checkout's undo history. In plan mode it first claims the checkout.
-func (s *Session) undoStore() (*checkpoint.Store, error) {
+func (s *Session) undoStore() (*undo.Store, error) {
 	if err := s.claim(); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (s *Session) tellUndone() error {
 	known := s.log.Undone()
 	var now []int
 	for _, t := range turns {
-		i := slices.IndexFunc(undone, func(u checkpoint.UndoneTurn) bool { return u.Number == t.Number })
+		i := slices.IndexFunc(undone, func(u undo.UndoneTurn) bool { return u.Number == t.Number })
 		switch told := slices.Contains(known, t.Number); {
 		case i >= 0 && !told:
 			files := undone[i].Files

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"belay/internal/config"
-	"belay/internal/hostrun"
+	"belay/internal/host"
 	"belay/internal/llm"
 )
 
@@ -48,16 +48,16 @@ func (k *keyCommand) fetch(ctx context.Context, refused string) (string, error) 
 
 func (k *keyCommand) run(ctx context.Context) (string, error) {
 	cfg := k.finder.Config
-	res, err := hostrun.Run(ctx, hostrun.Command{
-		Argv: []string{hostrun.Shell(cfg), "-c", k.model.APIKeyCommand}, Dir: cfg.BaseDir(k.model.Origin),
-		Env: hostrun.Env(cfg), Timeout: keyTimeout, Limit: maxKeyBytes,
+	res, err := host.Run(ctx, host.Command{
+		Argv: []string{host.Shell(cfg), "-c", k.model.APIKeyCommand}, Dir: cfg.BaseDir(k.model.Origin),
+		Env: host.Env(cfg), Timeout: keyTimeout, Limit: maxKeyBytes,
 	})
 	words := strings.Fields(string(res.Stdout))
 	switch {
 	case err != nil:
 		return "", err
 	case res.Exit != 0:
-		complaint := hostrun.Clip(res.Stderr, 1000)
+		complaint := host.Clip(res.Stderr, 1000)
 		if len(words) == 1 {
 			complaint = strings.ReplaceAll(complaint, words[0], "(hidden)")
 		}

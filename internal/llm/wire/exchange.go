@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"belay/internal/llm"
-	"belay/internal/sse"
+	"belay/internal/llm/sse"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"belay/internal/llm"
-	"belay/internal/sse"
+	"belay/internal/llm/sse"
 	"belay/internal/text"
 )
 

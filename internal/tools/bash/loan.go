@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"belay/internal/hostrun"
+	"belay/internal/host"
 	"belay/internal/policy"
 )
 
@@ -21,7 +21,7 @@ func loanEnv(p *policy.Policy) []string {
 		}
 	}
 	return []string{
-		"PATH=" + strings.Join(hostrun.SafeDirs(path, p.Writable), string(filepath.ListSeparator)),
+		"PATH=" + strings.Join(host.SafeDirs(path, p.Writable), string(filepath.ListSeparator)),
 		"GIT_CONFIG_PARAMETERS=" + strings.TrimSpace(gitSettings+" 'protocol.file.allow=never'"),
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"belay/internal/shell"
+	"belay/internal/gate/shell"
 	"belay/internal/text"
 	"belay/internal/tool"
 	"belay/internal/workspace"

@@ -8,10 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"belay/internal/cell"
 	"belay/internal/llm"
 	"belay/internal/text"
 	"belay/internal/tool"
+	"belay/internal/tools/python/cell"
 )
 
 const description = "Run Python to loop, filter or edit many files in one step; you get what it prints. Variables last through the turn. " +

@@ -16,7 +16,7 @@ import (
 	"belay/internal/llm"
 	"belay/internal/network"
 	"belay/internal/tool"
-	"belay/internal/webfetch"
+	"belay/internal/tools/web/fetch"
 )
 
 const (
@@ -33,7 +33,7 @@ func Tool(cfg *config.Config, rules network.Rules) (tool.Tool, bool) {
 }
 
 func newTool(rules network.Rules, dialer *network.Dialer) (tool.Tool, bool) {
-	t := &adapter{rules: rules, fetcher: webfetch.Fetcher{Transport: dialer.Transport(nil)}}
+	t := &adapter{rules: rules, fetcher: fetch.Fetcher{Transport: dialer.Transport(nil)}}
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "WebFetch",
@@ -47,12 +47,12 @@ func newTool(rules network.Rules, dialer *network.Dialer) (tool.Tool, bool) {
 
 type adapter struct {
 	rules   network.Rules
-	fetcher webfetch.Fetcher
+	fetcher fetch.Fetcher
 
 	// The last long document is kept, so that its pages fit together.
 	mu      sync.Mutex
 	keptURL string
-	kept    *webfetch.Document
+	kept    *fetch.Document
 }
 
 type arguments struct {
@@ -61,7 +61,7 @@ type arguments struct {
 }
 
 func (t *adapter) plan(_ tool.Call, args arguments) (tool.Action, error) {
-	u, err := webfetch.Parse(args.URL)
+	u, err := fetch.Parse(args.URL)
 	if err != nil {
 		return tool.Action{}, err
 	}
@@ -88,7 +88,7 @@ func (t *adapter) checkNetwork(u *url.URL) error {
 	return nil
 }
 
-func (t *adapter) document(ctx context.Context, u *url.URL, page int, permit tool.Permit) (*webfetch.Document, error) {
+func (t *adapter) document(ctx context.Context, u *url.URL, page int, permit tool.Permit) (*fetch.Document, error) {
 	t.mu.Lock()
 	doc, same := t.kept, t.keptURL == u.String()
 	t.mu.Unlock()
@@ -118,13 +118,13 @@ func (t *adapter) document(ctx context.Context, u *url.URL, page int, permit too
 
 // present puts all that belay says before the content, where a page cannot
 // imitate it.
-func present(doc *webfetch.Document, page int) (tool.Result, error) {
+func present(doc *fetch.Document, page int) (tool.Result, error) {
 	var head strings.Builder
 	failed := doc.Status/100 != 2
-	pages := webfetch.Pages(doc.Text, pageBytes)
+	pages := fetch.Pages(doc.Text, pageBytes)
 	if failed {
 		fmt.Fprintf(&head, "HTTP %d %s\n", doc.Status, http.StatusText(doc.Status))
-		pages, page = webfetch.Pages(pages[0], errorBytes)[:1], 1
+		pages, page = fetch.Pages(pages[0], errorBytes)[:1], 1
 	}
 	switch {
 	case page > len(pages):

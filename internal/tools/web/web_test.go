@@ -19,7 +19,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/network"
 	"belay/internal/tool"
-	"belay/internal/webfetch"
+	"belay/internal/tools/web/fetch"
 )
 
 // A site answers for every address, so that a missing guard would show as a hit.
@@ -155,8 +155,8 @@ func TestLimits(t *testing.T) {
 	if res, _ := s.call(s.tool(), "http://a.test/missing", 1); !res.Failed || !strings.HasPrefix(res.Text, "HTTP 404") {
 		t.Errorf("got %+v", res)
 	}
-	u, _ := webfetch.Parse("http://a.test/drip")
-	f := webfetch.Fetcher{Transport: s.dialer.Transport(nil), Timeout: 50 * time.Millisecond}
+	u, _ := fetch.Parse("http://a.test/drip")
+	f := fetch.Fetcher{Transport: s.dialer.Transport(nil), Timeout: 50 * time.Millisecond}
 	if _, err := f.Fetch(t.Context(), u, nil); err == nil || !strings.Contains(err.Error(), "timed out") {
 		t.Errorf("got %v", err)
 	}

@@ -1,0 +1,224 @@
+package protect
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"belay/internal/git"
+	"belay/internal/policy"
+	"belay/internal/safefile"
+	"belay/internal/secret"
+)
+
+// Options connect a Guard to its session.
+type Options struct {
+	StateDir string // for stand-ins and private copies; out of commands' reach, and the caller's to remove
+	Redactor *secret.Redactor
+	Notify   func(string)
+	Mounted  bool // the sandbox applies the mounts of each Plan
+
+	// Git runs git read-only, sandboxed and without masks. It must not call the Guard.
+	// Without it, every secret counts as untracked.
+	Git func(ctx context.Context, args ...string) (git.Output, error)
+}
+
+// GitEnv keeps a repository's configuration from making Options.Git start another program.
+func GitEnv() []string {
+	return []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0"}
+}
+
+// A Guard is safe for concurrent use.
+type Guard struct {
+	*scope
+	ready chan struct{} // closed after the first walk
+	done  chan struct{}
+	ctx   context.Context // ends at Close
+	stop  context.CancelFunc
+
+	mu        sync.Mutex
+	watcher   *safefile.Watcher
+	unwatched []string // granted files whose directories are not watched
+	moved     bool     // a secret or a mounted file may be elsewhere now
+	secrets   *secret.Tracker
+	auditor   *auditor
+	planner   *planner
+	counter   counter
+}
+
+// Open starts the first walk and returns at once. p must have its temporary directory.
+func Open(p *policy.Policy, o Options) *Guard {
+	g := &Guard{scope: &scope{o: o, notified: map[string]bool{}}, ready: make(chan struct{}), done: make(chan struct{})}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.secrets = secret.NewTracker(secret.TrackerOptions{
+		Kind:     func(path string) secret.Kind { return g.p.SecretKind(path) },
+		Control:  func(path string) bool { return g.p.IsControl(path) },
+		Searched: g.searched, Changed: g.secretChanged, Redactor: o.Redactor, Store: secret.StorePath(p.DataDir(), p.Root()),
+	})
+	g.auditor = newAuditor(g.scope)
+	g.planner = newPlanner(g.scope, g.secrets, g.auditor)
+	g.mu.Lock() // handed to run, so that nothing sees the state before the first walk
+	go g.run(p)
+	return g
+}
+
+func (g *Guard) run(p *policy.Policy) {
+	defer close(g.done)
+	g.watcher = safefile.NewWatcher(func(cause error) {
+		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", cause))
+	})
+	g.search(p, func(string) bool { return false })
+	g.Learn(p)
+	g.mu.Unlock()
+	close(g.ready)
+	for g.watcher.Wait(g.ctx) == nil {
+		g.mu.Lock()
+		g.refresh(false)
+		g.mu.Unlock()
+		select { // a build's events are cheaper in batches
+		case <-g.ctx.Done():
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// lock waits for the first walk, takes the lock, and takes in every change made before the call.
+func (g *Guard) lock(ctx context.Context) error {
+	select {
+	case <-g.ready:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if g.ctx.Err() != nil {
+		return fs.ErrClosed
+	}
+	g.mu.Lock()
+	g.refresh(false)
+	g.examineUnwatched()
+	return nil
+}
+
+// Sync waits for the first walk and takes in every change made before the call.
+func (g *Guard) Sync(ctx context.Context) error {
+	err := g.lock(ctx)
+	if err == nil {
+		g.mu.Unlock()
+	}
+	return err
+}
+
+// Plan returns the mounts for a command that is about to start. If it fails, the command must not run.
+func (g *Guard) Plan(ctx context.Context) (Plan, error) {
+	if err := g.lock(ctx); err != nil {
+		return Plan{}, err
+	}
+	defer g.mu.Unlock()
+	return g.planner.current(ctx)
+}
+
+// SetPolicy takes a policy that has gained grants, and searches them. Nothing may use p before it has returned.
+func (g *Guard) SetPolicy(ctx context.Context, p *policy.Policy) error {
+	if err := g.lock(ctx); err != nil {
+		return err
+	}
+	defer g.mu.Unlock()
+	old := *g.scope
+	g.search(p, func(path string) bool { return old.p.Writable(path) && old.searched(path) })
+	return g.ctx.Err()
+}
+
+// Learn gives the redactor the values in the credential files that p's integrations let in.
+func (g *Guard) Learn(p *policy.Policy) {
+	for _, grant := range p.Grants() {
+		if !p.Lent(grant.Path) {
+			continue
+		}
+		paths := []string{grant.Path}
+		entries, _ := os.ReadDir(grant.Path + "/.") // most are single files
+		for _, e := range entries {
+			paths = append(paths, filepath.Join(grant.Path, e.Name()))
+		}
+		for _, path := range paths {
+			if p.IsSecret(path) {
+				g.o.Redactor.ReadFile(path, path, p.SecretKind(path))
+			}
+		}
+	}
+}
+
+// Begin says that a command that can write is about to start, and End that no process of it is left. Calls
+// nest. What changes outside such a span is a person's work, and the audit leaves it alone.
+func (g *Guard) Begin() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.auditor.live == 0 {
+		g.refresh(true)
+	}
+	g.auditor.live++
+}
+
+// End closes the span that Begin opened, with a last audit whose notes the next Audit returns.
+func (g *Guard) End() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refresh(true)
+	g.auditor.live = max(0, g.auditor.live-1)
+}
+
+// Audit carries harmless git settings back, undoes what live commands did to control files, and returns what
+// the model and the user have not yet been told.
+func (g *Guard) Audit() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.auditor.live > 0 {
+		g.refresh(true)
+	}
+	notes := g.auditor.notes
+	g.auditor.notes = nil
+	return notes
+}
+
+// Changed fires when a masked or protected path was replaced on the host, which detaches its mount in running
+// commands. The next Plan has a new Version.
+func (g *Guard) Changed() <-chan struct{} { return g.planner.changed }
+
+// Secrets returns the sorted paths of the secret files found as of the last Sync or Plan.
+func (g *Guard) Secrets() (paths []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, f := range g.secrets.Files() {
+		paths = append(paths, f.Path)
+	}
+	return paths
+}
+
+// IsSecretFile reports whether info is a secret under any name. It waits for the first walk.
+func (g *Guard) IsSecretFile(info fs.FileInfo) bool {
+	<-g.ready
+	return g.secrets.IsSecretFile(info)
+}
+
+// Close runs a last audit if a command is still counted as live, passes the remaining notes to Notify, and stops.
+func (g *Guard) Close() error {
+	select {
+	case <-g.ready:
+		for _, note := range g.Audit() {
+			if g.o.Notify != nil {
+				g.o.Notify(note)
+			}
+		}
+	default:
+	}
+	g.stop()
+	<-g.done
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.secrets.Close()
+	g.planner.close()
+	g.watcher.Close()
+	return nil
+}

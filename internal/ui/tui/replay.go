@@ -1,0 +1,75 @@
+package tui
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"belay/internal/event"
+	"belay/internal/llm"
+	"belay/internal/session"
+	"belay/internal/text"
+	"belay/internal/ui/tui/markdown"
+	"belay/internal/ui/tui/paint"
+)
+
+// maxReplayed is how many of a resumed conversation's messages are printed again.
+const maxReplayed = 40
+
+// replay prints the end of a conversation much as it first appeared.
+func (f *feed) replay(s *session.Session) {
+	history := s.History()
+	if earlier := len(history) - maxReplayed; earlier > 0 {
+		f.note(fmt.Sprintf("%s are not shown; `belay sessions show %s` has them.", text.Count(earlier, "earlier message"), s.Info().ID))
+		history = history[earlier:]
+	}
+	var calls []llm.ToolCall
+	turns := s.Turns()
+	for _, message := range history {
+		switch message.Role {
+		case llm.User:
+			if prompt := typedPart(message.Text, turns); prompt != "" {
+				f.echo(prompt)
+			}
+		case llm.Assistant:
+			f.out.block(markdown.Render(message.Text, f.width)...)
+			calls = message.Calls
+		}
+		for _, result := range message.Results {
+			if i := slices.IndexFunc(calls, func(c llm.ToolCall) bool { return c.ID == result.ID }); i >= 0 {
+				f.replayCall(calls[i], result)
+			}
+		}
+	}
+}
+
+// typedPart gives the person's words in a message that may start with belay's notes to the model.
+func typedPart(text string, turns []session.TurnInfo) string {
+	if !strings.HasPrefix(text, "[belay]") {
+		return text
+	}
+	for _, t := range turns {
+		if strings.HasSuffix(text, "\n\n"+t.Prompt) {
+			return t.Prompt
+		}
+	}
+	return ""
+}
+
+func (f *feed) replayCall(made llm.ToolCall, result llm.ToolResult) {
+	var args struct {
+		Command, Pattern, URL, Name string
+		Path                        string `json:"file_path"`
+	}
+	_ = json.Unmarshal([]byte(made.Args), &args) // broken arguments leave the tool's name alone
+	c := &call{Event: event.Event{Tool: made.Name, Input: []byte(made.Args), Text: result.Text,
+		Summary: cmp.Or(args.Command, args.Path, args.Pattern, args.URL, args.Name)}}
+	sign := paint.Green.On("✓")
+	if result.Failed {
+		sign = paint.Red.On("✗")
+	}
+	f.keep(c)
+	f.out.item(f.heading(c, sign, ""))
+}

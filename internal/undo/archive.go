@@ -1,0 +1,94 @@
+package undo
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"belay/internal/safefile"
+)
+
+// An archive is the directory that holds one workspace's checkpoints.
+//
+// Its lock is held to start or recover a turn, to undo, to report and to drop
+// anything. A running turn holds only its marker, which keeps the archive from
+// being compacted, and which outlives a kill as the sign of a turn cut off.
+type archive string
+
+// tempPrefix starts the names of the scratch files and directories in an archive.
+const tempPrefix = "tmp-"
+
+func archiveFor(store, root string) archive {
+	id := sha256.Sum256([]byte(root))
+	return archive(filepath.Join(store, "workspaces", fmt.Sprintf("%x", id[:12])))
+}
+
+func (a archive) file(base string) string { return filepath.Join(string(a), base) }
+func (a archive) log(turn int) string     { return a.file(strconv.Itoa(turn) + ".jsonl") }
+func (a archive) marker(turn int) string  { return a.file(strconv.Itoa(turn) + ".open") }
+func (a archive) base(turn int) string    { return a.file(strconv.Itoa(turn) + ".tree") }
+
+func (a archive) lock() (*safefile.Lock, error) { return safefile.LockFile(a.file("lock")) }
+
+// list returns the numbers of the stored turns and of those that have a marker,
+// oldest first.
+func (a archive) list() (turns, open []int) {
+	entries, _ := os.ReadDir(string(a)) // an archive that cannot be read fails at its lock
+	for _, entry := range entries {
+		number, suffix, _ := strings.Cut(entry.Name(), ".")
+		switch n, err := strconv.Atoi(number); {
+		case err == nil && suffix == "jsonl":
+			turns = append(turns, n)
+		case err == nil && suffix == "open":
+			open = append(open, n)
+		}
+	}
+	slices.Sort(turns)
+	slices.Sort(open)
+	return turns, open
+}
+
+// running reports whether a live process holds the turn's marker.
+func (a archive) running(turn int) bool { return safefile.Locked(a.marker(turn)) }
+
+// busy reports whether any turn but own is running.
+func (a archive) busy(own int) bool {
+	_, open := a.list()
+	return slices.ContainsFunc(open, func(n int) bool { return n != own && a.running(n) })
+}
+
+func (a archive) drop(turn int) {
+	os.Remove(a.log(turn))
+	a.unmark(turn)
+}
+
+func (a archive) unmark(turn int) {
+	os.Remove(a.base(turn))
+	os.Remove(a.marker(turn))
+}
+
+// sweep removes what killed writers left. The archive must be locked and not busy.
+func (a archive) sweep() {
+	entries, _ := os.ReadDir(string(a))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix) || safefile.IsTemp(entry.Name()) {
+			os.RemoveAll(a.file(entry.Name()))
+		}
+	}
+}
+
+// remove deletes a locked archive, the lock last so that it excludes to the end.
+func (a archive) remove() {
+	entries, _ := os.ReadDir(string(a))
+	for _, entry := range entries {
+		if entry.Name() != "lock" {
+			os.RemoveAll(a.file(entry.Name()))
+		}
+	}
+	os.Remove(a.file("lock"))
+	os.Remove(string(a))
+}

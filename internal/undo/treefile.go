@@ -1,0 +1,101 @@
+package undo
+
+import (
+	"bufio"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"belay/internal/safefile"
+)
+
+const treeMagic = "belay-tree 1\n"
+
+// The bits of a stored node's flags.
+const (
+	flagScrubbed = 1 << iota
+	flagAlias
+	flagStale
+)
+
+// saveTree replaces the file at path with the tree, durably.
+func saveTree(path string, root *node) error {
+	return safefile.Replace(path, 0o600, func(file *os.File) error {
+		check := crc32.NewIEEE()
+		w := bufio.NewWriterSize(io.MultiWriter(file, check), 64<<10)
+		b := []byte(treeMagic)
+		root.each(func(n *node) {
+			_, _ = w.Write(n.encode(b)) // Flush has the error
+			b = b[:0]
+		})
+		if err := w.Flush(); err != nil {
+			return err
+		}
+		_, err := file.Write(check.Sum(nil))
+		return err
+	})
+}
+
+func (n *node) encode(b []byte) []byte {
+	var flags uint64
+	for bit, set := range []bool{n.Scrubbed, n.Alias, n.stale} {
+		if set {
+			flags |= 1 << bit
+		}
+	}
+	for _, v := range [...]uint64{
+		uint64(n.Kind), uint64(n.Gap), flags, uint64(n.Mode), uint64(n.UID), uint64(n.GID), uint64(n.Size),
+		n.Ino, uint64(n.Mtime), uint64(n.ctime), uint64(len(n.children)), uint64(len(n.base)), uint64(len(n.Text)),
+	} {
+		b = binary.AppendUvarint(b, v)
+	}
+	b = append(append(b, n.base...), n.Text...)
+	if n.stored() {
+		b = append(b, n.Sum[:]...)
+	}
+	return b
+}
+
+// loadTree returns the tree stored at path, or nil if there is no sound one.
+func loadTree(path string) *node {
+	data, err := os.ReadFile(path)
+	end := len(data) - crc32.Size
+	if err != nil || end < len(treeMagic) || string(data[:len(treeMagic)]) != treeMagic ||
+		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+		return nil
+	}
+	root, _ := decodeNode(data[len(treeMagic):end], 0)
+	return root
+}
+
+func decodeNode(b []byte, depth int) (n *node, rest []byte) {
+	var v [13]uint64
+	for i := range v {
+		size := 0
+		if v[i], size = binary.Uvarint(b); size <= 0 {
+			return nil, nil
+		}
+		b = b[size:]
+	}
+	children, baseLen, textLen, left := v[10], v[11], v[12], uint64(len(b))
+	if depth > maxDepth+1 || baseLen > left || textLen > left-baseLen || children > left/uint64(len(v)) {
+		return nil, nil
+	}
+	n = &node{base: string(b[:baseLen]), ctime: int64(v[9]), stale: v[2]&flagStale != 0, state: state{
+		Kind: kind(v[0]), Gap: gap(v[1]), Scrubbed: v[2]&flagScrubbed != 0, Alias: v[2]&flagAlias != 0,
+		Mode: uint32(v[3]), UID: uint32(v[4]), GID: uint32(v[5]), Size: int64(v[6]), Ino: v[7], Mtime: int64(v[8]),
+		Text: name(b[baseLen : baseLen+textLen]),
+	}}
+	if b = b[baseLen+textLen:]; n.stored() {
+		b = b[copy(n.Sum[:], b):]
+	}
+	for range children {
+		var child *node
+		if child, b = decodeNode(b, depth+1); child == nil {
+			return nil, nil
+		}
+		n.children = append(n.children, child)
+	}
+	return n, b
+}
