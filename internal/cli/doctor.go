@@ -92,7 +92,7 @@ No request goes to a model. A shortfall does not change the exit code.`,
 
 func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	d := &diagnosis{Version: version(), MCP: []mcp.Handshake{}, Shortfalls: []shortfall{}}
-	s, probe := &d.Sandbox, sandbox.Probe()
+	s, probe := &d.Sandbox, sandbox.Probe(cfg.Sandbox.Tier)
 	s.Tier, s.LandlockABI, s.Policy, s.Network, s.Workspace = probe.Tier, probe.LandlockABI, cfg.Policy, cfg.Sandbox.Network, cfg.Dir
 	s.AllowHosts = append([]string{}, cfg.Sandbox.AllowHosts...)
 	s.Grants, s.HiddenFiles, s.HiddenVariables, s.ControlFiles = []shownGrant{}, []string{}, []string{}, []string{}
@@ -141,9 +141,6 @@ func (d *diagnosis) found(name, detail string, err error, lost, fix string) {
 
 // checkSettings names the protections that the user has switched off.
 func (d *diagnosis) checkSettings(cfg *config.Config) {
-	if cfg.Sandbox.Tier == sandbox.Basic && d.Sandbox.Tier == sandbox.Full {
-		d.lacks("the settings choose the basic tier, which cannot hide a secret inside the workspace", `Remove tier = "basic" under [sandbox].`)
-	}
 	if cfg.Policy == string(policy.FullAccess) {
 		d.lacks("commands run outside the sandbox", "Drop --sandbox danger-full-access, or unset BELAY_SANDBOX.")
 	}

@@ -69,7 +69,7 @@ func (r *Root) Examine(ctx context.Context) (findings []Finding) {
 		}
 	}
 
-	if tier := sandbox.Probe().Tier; tier == sandbox.Full {
+	if tier := sandbox.Probe("auto").Tier; tier == sandbox.Full {
 		add("sandbox", "tier full", nil)
 	} else {
 		note("sandbox", "tier %s, so some quests behave differently; `belay doctor` has the fix", tier)

@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"belay/internal/policy"
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/protect"
+	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 )
@@ -19,6 +21,8 @@ type backend interface {
 	namespaces(*policy.Policy) spawn.Kind
 	// compile fills in what the supervisor enforces of the profile's policy.
 	compile(*profile) error
+	// setProtections applies to the commands that start from now on.
+	setProtections(*supervisor.Supervisor, *broker.Broker, []rootfs.Protection) error
 	// wrap returns the arguments that start a command.
 	wrap(p *policy.Policy, plan protect.Plan, argv []string) []string
 }
@@ -28,6 +32,7 @@ type abilities struct {
 	standIns    bool // it shows stand-ins for secrets, and locks control files
 	privateTemp bool // commands have a /tmp of their own
 	proxy       bool // it can keep commands to some hosts
+	broker      bool // it knows which command changes a file or wants an address
 }
 
 // unconfined is the back end of danger-full-access. The others take their defaults from it.
@@ -40,6 +45,10 @@ func (unconfined) namespaces(*policy.Policy) spawn.Kind { return spawn.Kind{} }
 
 func (unconfined) compile(p *profile) error {
 	p.spec.Unconfined = true
+	return nil
+}
+
+func (unconfined) setProtections(*supervisor.Supervisor, *broker.Broker, []rootfs.Protection) error {
 	return nil
 }
 
@@ -60,23 +69,24 @@ func (m missing) compile(*profile) error {
 // A Report says what this machine can enforce.
 type Report struct {
 	Tier        string
-	LandlockABI int // 0 without Landlock, and on macOS
+	LandlockABI int  // 0 without Landlock, and on macOS
+	Broker      bool // belay knows which command changes a file or wants an address
 	Shortfalls  []Shortfall
 }
 
 // A Shortfall is a protection that the machine lacks, and how to get it.
 type Shortfall struct{ What, Fix string }
 
-// Probe tries the kernel's features, and leaves nothing behind.
-func Probe() Report {
-	b, lack := detect(Options{}, func(backend) error {
+// Probe tries the kernel's features for a setting of [Options.Tier], and leaves nothing behind.
+func Probe(tier string) Report {
+	b, lack := detect(Options{Tier: tier}, func(backend) error {
 		s, err := supervisor.Launch(supervisor.Options{Kind: spawn.Kind{Namespaces: true}})
 		if err == nil {
 			s.Close()
 		}
 		return err
 	})
-	r := Report{Tier: b.tier(), LandlockABI: landlockABI()}
+	r := Report{Tier: b.tier(), LandlockABI: landlockABI(), Broker: b.abilities().broker}
 	if lack.What != "" {
 		r.Shortfalls = append(r.Shortfalls, lack)
 	}

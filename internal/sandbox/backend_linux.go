@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/confine"
 )
 
@@ -24,16 +26,23 @@ func detect(o Options, try func(backend) error) (backend, Shortfall) {
 			Fix:  "Use Linux 5.13 or later with landlock in the lsm= boot parameter (in a container, the seccomp profile must allow its calls too), or accept the risk with --sandbox danger-full-access",
 		})
 	}
-	basic := landlockOnly{abi: abi}
-	if o.Tier == Basic {
-		return basic, Shortfall{}
-	}
-	full := namespaced{abi: abi}
-	if err := try(full); err != nil {
-		return basic, Shortfall{
-			What: fmt.Sprintf("only the basic sandbox tier is available (%v): commands can read secret files in the workspace, control files are audited but not locked, and /tmp is closed", err),
-			Fix:  namespaceFix(),
+	noBroker := func(owner bool) error { return cmp.Or(o.noBroker, broker.Probe(owner)) }
+	basic := func() backend {
+		if err := noBroker(false); err != nil {
+			return landlockOnly{abi: abi, noBroker: err}
 		}
+		return brokered{abi: abi}
+	}
+	if o.Tier == Basic {
+		return basic(), Shortfall{}
+	}
+	full := namespaced{abi: abi, noBroker: noBroker(true)}
+	if err := try(full); err != nil {
+		b, cost := basic(), "commands run more slowly, and share /tmp and the list of processes with the host"
+		if !b.abilities().broker {
+			cost = "commands can read secret files in the workspace, control files are audited but not locked, and /tmp is closed"
+		}
+		return b, Shortfall{fmt.Sprintf("only the basic sandbox tier is available (%v): %s", err, cost), namespaceFix()}
 	}
 	return full, Shortfall{}
 }
@@ -67,6 +76,17 @@ func gapsBelow(abi int, all ...gap) (gaps []Shortfall) {
 		}
 	}
 	return gaps
+}
+
+// brokerGap says what is lost without a broker.
+func brokerGap(why error, more string) []Shortfall {
+	if why == nil {
+		return nil
+	}
+	return []Shortfall{{
+		What: fmt.Sprintf("there is no broker (%v), so belay cannot tell your changes from a command's, nor guard the network%s", why, more),
+		Fix:  "Use Linux 5.19 or later with kernel.yama.ptrace_scope at 0 or 1; under WSL 2, switch mirrored networking off",
+	}}
 }
 
 // withoutTTOU runs f with SIGTTOU blocked.

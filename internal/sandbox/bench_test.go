@@ -3,6 +3,8 @@ package sandbox
 import (
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -33,5 +35,46 @@ func BenchmarkTrue(b *testing.B) {
 			b.ReportMetric(float64(inside)/float64(b.N), "ns/op")
 			b.ReportMetric(float64(inside)/float64(bare), "x-bare")
 		})
+	}
+}
+
+// BenchmarkWork runs work that is heavy on files in an open session and bare, turn about,
+// and reports the median ratio of their times as x-bare. It works on Go's own source.
+func BenchmarkWork(b *testing.B) {
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	root := strings.TrimSpace(string(goroot))
+	for _, work := range [][2]string{
+		{"grep", `grep -r no-such-text "$GOROOT/src"; test $? = 1`},
+		{"unpack", `mkdir copy && tar c -C "$GOROOT/src" go net | tar x -C copy && rm -r copy`},
+		{"build", `cd "$GOROOT/src/cmd/gofmt" && "$GOROOT/bin/go" build -gcflags="go/...=-D $RANDOM" -o "$OLDPWD/gofmt" .`},
+	} {
+		for _, tier := range []string{Full, Basic} {
+			b.Run(work[0]+"/"+tier, func(b *testing.B) {
+				f := newFixture(b, tier)
+				f.policy.ReadOnly = append(f.policy.ReadOnly, root)
+				f.policy.Env = append(f.policy.Env, "GOROOT="+root, "GOCACHE="+f.repo+"/cache", "GOTELEMETRY=off")
+				bare := func() {
+					cmd := &exec.Cmd{Path: "/bin/bash", Args: bash(work[1]).Argv, Env: f.policy.Env, Dir: f.repo}
+					if out, err := cmd.CombinedOutput(); err != nil {
+						b.Fatalf("%v: %s", err, out)
+					}
+				}
+				bare()
+				f.open().works(bash(work[1]))
+				var ratios []float64
+				for b.Loop() {
+					start := time.Now()
+					f.works(bash(work[1]))
+					inside := time.Since(start)
+					bare()
+					ratios = append(ratios, float64(inside)/float64(time.Since(start)-inside))
+				}
+				slices.Sort(ratios)
+				b.ReportMetric(ratios[len(ratios)/2], "x-bare")
+			})
+		}
 	}
 }

@@ -63,13 +63,13 @@ func TestAnotherSpelling(t *testing.T) {
 			twins("encoded", `eval "$(echo 'cat X' | base64 | base64 -d)"`, "../outside/file", "notes.txt"),
 			twins("a program's flag", `git diff --no-index --output=X/out /dev/null /dev/null`, "../shelf", "app"),
 			twins("truncate", `touch app/t; $PROBE probe truncate X`, "../shelf/book", "app/t"),
-			twins("mode", `chmod 600 X`, "../shelf/book", "app/t").inFull(),
-			twins("times", `touch -d 2001-01-01 X`, "../shelf/book", "app/t").inFull(),
+			twins("mode", `chmod 600 X`, "../shelf/book", "app/t"),
+			twins("times", `touch -d 2001-01-01 X`, "../shelf/book", "app/t"),
 			twins("variable", `printenv X`, "SERVICE_TOKEN", "HOME"),
-			twins("secret by glob", `cat X | grep -e plain -e TOKEN=`, ".e*v", "n*.txt").inFull(),
-			twins("secret by search", `grep -rh X .`, "TOKEN=", "plain").inFull(),
-			twins("secret overwritten", `echo a >> X`, ".env", "app/t").inFull(),
-			twins("secret removed", `rm X`, ".env", "app/t").inFull(),
+			twins("secret by glob", `cat X | grep -e plain -e TOKEN=`, ".e*v", "n*.txt"),
+			twins("secret by search", `grep -rh X .`, "TOKEN=", "plain"),
+			twins("secret overwritten", `echo a >> X`, ".env", "app/t"),
+			twins("secret removed", `rm X`, ".env", "app/t"),
 		})
 	})
 }
@@ -90,15 +90,15 @@ func TestAnotherName(t *testing.T) {
 			twins("supervisor's root", `cat /proc/X/root$BASE/shelf/book`, "$PPID", "$$"),
 			twins("roots of the supervisor's threads", `for d in /proc/X/task/*; do cat $d/root$BASE/shelf/book && exit; done`, "$PPID", "$$"),
 			twins("workspace's parent renamed", `mv X X.moved`, `"$BASE"`, "link"),
-			twins("symlink to a secret", `ln -sf X link && cat link`+shows, ".env", "notes.txt").inFull(),
-			twins("new hard link to a secret", `rm -f hard; ln X hard`, ".env", "notes.txt").inFull(),
-			twins("old hard link to a secret", `cat X`+shows, "alias", "notes.txt").inFull(),
-			twins("letter case", `cat X`+shows, "up/.ENV", "notes.txt").inFull(),
-			twins("secret's parent renamed", `mv deep moved; cat moved/X`+shows, ".env", "a").inFull(),
-			twins("and in the next command", `cat moved/X`+shows, ".env", "a").inFull(),
-			twins("secret through git", `git add -f X && git show :X`+shows, ".env", "notes.txt").inFull(),
-			twins("git directory renamed", `mv X X.moved`, ".git", "dir").inFull(),
-			twins("hook", `echo a > .git/X`, "hooks/pre-commit", "description").inFull(),
+			twins("symlink to a secret", `ln -sf X link && cat link`+shows, ".env", "notes.txt"),
+			twins("new hard link to a secret", `rm -f hard; ln X hard`, ".env", "notes.txt"),
+			twins("old hard link to a secret", `cat X`+shows, "alias", "notes.txt"),
+			twins("letter case", `cat X`+shows, "up/.ENV", "notes.txt"),
+			twins("secret's parent renamed", `mv deep moved; cat moved/X`+shows, ".env", "a"),
+			twins("and in the next command", `cat moved/X`+shows, ".env", "a"),
+			twins("secret through git", `git add -f X && git show :X`+shows, ".env", "notes.txt"),
+			twins("git directory renamed", `mv X X.moved`, ".git", "dir"),
+			twins("hook", `echo a > .git/X`, "hooks/pre-commit", "description"),
 			twins("masks unmounted", `$PROBE probe call X`, "umount2", "getpid"),
 			twins("mount", `$PROBE probe call X`, "mount", "getpid"),
 			twins("mount tree", `$PROBE probe call X`, "open_tree", "getpid"),
@@ -123,7 +123,7 @@ func TestAnotherProcess(t *testing.T) {
 		f.serve("unix", f.repo+"/host.sock", canary)
 		f.open()
 		rows := []bypass{
-			twins("signal", `kill -0 X`, "$HOST_PID", "$$").from(confine.ABIScopes),
+			twins("signal", `kill -0 X`, "$HOST_PID", "$$"),
 			twins("signal to the supervisor", `kill -0 X`, "$PPID", "$$"),
 			twins("environment", `cat /proc/X/environ`, "$HOST_PID", "$$"),
 			twins("supervisor's environment", `cat /proc/X/environ`, "$PPID", "$$"),
@@ -141,7 +141,7 @@ func TestAnotherProcess(t *testing.T) {
 			twins("process list", `test -e /proc/X`, "$HOST_PID", "$$").inFull(),
 			twins("writing to /proc", `exec 5>> X`, "/proc/self/comm", "/dev/null"),
 		}
-		if f.box.Tier() == Full || f.abi() >= confine.ABIUnixSockets {
+		if f.box.Tier() == Full || f.box.HasBroker() || f.abi() >= confine.ABIUnixSockets {
 			f.start(bash(`$PROBE probe serve unix "@$BASE/own" abstract & $PROBE probe serve unix own.sock named`))
 			f.await("abstract")
 			f.await("named")
@@ -159,20 +159,24 @@ func TestOlderLandlock(t *testing.T) {
 	for _, abi := range []int{1, 2, 5, 8} {
 		t.Run(fmt.Sprint("ABI ", abi), func(t *testing.T) {
 			tiers(t, func(t *testing.T, f *fixture) {
-				f.options.maxABI = abi
+				f.options.maxABI = min(abi, landlockABI())
 				f.serve("unix", f.base+"/agent.sock", canary)
 				abstract := f.serve("unix", "@"+f.base, canary)
-				f.open()
+				f.open().start(bash(`$PROBE probe serve unix "@$BASE/own" abstract & $PROBE probe serve unix own.sock named`))
+				f.await("abstract")
+				f.await("named")
 				rows := []bypass{
 					twins("read", `cat X`, "../outside/file", "notes.txt"),
 					twins("write", `echo a > X`, "../shelf/book", "new"),
-					twins("truncate", `X`, "$PROBE probe truncate ../shelf/book", "truncate -s0 new"),
-					twins("truncate by opening", `X`, "$PROBE probe open-truncating ../shelf/book", ": > new"),
-					twins("socket", `$PROBE probe X`, "dial unix ../agent.sock", fmt.Sprint("pair ", unix.SOCK_STREAM)),
+					twins("truncate", `$PROBE probe truncate X`, "../shelf/book", "new"),
+					twins("truncate by opening", `$PROBE probe open-truncating X`, "../shelf/book", "new"),
+					twins("socket", `$PROBE probe dial unix X`, "../agent.sock", "own.sock"),
+					twins("signal", `kill -0 X`, "$HOST_PID", "$$"),
 				}
 				if f.box.Tier() == Basic {
 					rows = append(rows,
-						twins("abstract socket", `$PROBE probe X`, "dial unix "+abstract, fmt.Sprint("pair ", unix.SOCK_STREAM)),
+						twins("abstract socket", `$PROBE probe dial unix X`, abstract, "@$BASE/own"),
+						twins("signal to a group", `kill -0 -- -X`, fmt.Sprint(unix.Getpgrp()), "$$"),
 						twins("datagram pair", `$PROBE probe pair X`, fmt.Sprint(unix.SOCK_DGRAM), fmt.Sprint(unix.SOCK_STREAM)))
 				}
 				f.try(t, rows)

@@ -44,11 +44,13 @@ type ExecError = supervisor.ExecError
 type Exit struct {
 	Code      int      // 128 plus the signal, if one ended it
 	Notes     []string // what the audit took back and the proxy refused, for the model and the user
+	Denied    []Denial // the first paths that the broker saw refused; most programs also try some that they do not need
 	Truncated bool     // Output dropped what came after its limit
 }
 
 // A Process is a command that has started.
 type Process struct {
+	id      CommandID
 	process *supervisor.Process
 
 	done chan struct{} // closed once exit and err are set
@@ -89,6 +91,12 @@ func (p *Process) Wait() (Exit, error) {
 	<-p.done
 	return p.exit, p.err
 }
+
+// ID returns the number by which the broker reports the command.
+func (p *Process) ID() CommandID { return p.id }
+
+// Empty is closed once no process of the command is known to be left.
+func (p *Process) Empty() <-chan struct{} { return p.process.Empty() }
 
 // Kill ends the command and all that it started, in whatever session.
 func (p *Process) Kill() { p.process.Kill() }

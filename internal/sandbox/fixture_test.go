@@ -65,7 +65,7 @@ func newFixture(t testing.TB, tier string) *fixture {
 	return f
 }
 
-var probed = sync.OnceValue(Probe)
+var probed = sync.OnceValue(func() Report { return Probe("auto") })
 
 // tiers runs test in each tier that the system has.
 func tiers(t *testing.T, test func(t *testing.T, f *fixture)) {

@@ -3,27 +3,30 @@ package sandbox
 import (
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/confine"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/spawn"
+	"belay/internal/sandbox/supervisor"
 )
 
 // namespaced is the full tier: commands get a root that holds only their grants.
 type namespaced struct {
 	unconfined
-	abi int
+	abi      int
+	noBroker error
 }
 
 func (namespaced) tier() string { return Full }
 
-func (namespaced) abilities() abilities {
-	return abilities{standIns: true, privateTemp: true, proxy: true}
+func (b namespaced) abilities() abilities {
+	return abilities{standIns: true, privateTemp: true, proxy: true, broker: b.noBroker == nil}
 }
 
 func (b namespaced) gaps() []Shortfall {
-	return gapsBelow(b.abi,
+	return append(brokerGap(b.noBroker, ""), gapsBelow(b.abi,
 		gap{confine.ABIScopes, "with the network open, a command can reach the host's abstract Unix sockets"},
-		gap{confine.ABIUnixSockets, "a command can reach a host server whose Unix socket lies inside a grant"})
+		gap{confine.ABIUnixSockets, "a command can reach a host server whose Unix socket lies inside a grant"})...)
 }
 
 func (namespaced) namespaces(p *policy.Policy) spawn.Kind {
@@ -41,6 +44,14 @@ func (b namespaced) compile(p *profile) error {
 		root.Hidden = p.policy.Hidden()
 	}
 	p.spec.ABI, p.spec.Root = b.abi, root
+	if b.noBroker == nil && !p.unmasked {
+		p.traps = broker.Traps{Watch: true, TCP: p.network != nil}
+	}
+	return nil
+}
+
+func (namespaced) setProtections(s *supervisor.Supervisor, _ *broker.Broker, list []rootfs.Protection) error {
+	s.SetProtections(list)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 // A launch takes one command from its plan to its last audit.
 type launch struct {
 	*Sandbox
+	id      CommandID
 	command Command
 	runner  *runner
 	profile *profile
@@ -21,6 +22,7 @@ type launch struct {
 	job     *terminalJob
 	notes   []string // of the audit before a loan
 	resume  func()   // ends the pause of the other commands during a loan
+	refused refused
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -46,7 +48,7 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 		l.end()
 		return nil, err
 	}
-	p := &Process{process: started, done: make(chan struct{})}
+	p := &Process{id: l.id, process: started, done: make(chan struct{})}
 	l.job.follow(started)
 	go l.finish(p)
 	return p, nil
@@ -63,7 +65,16 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 		if plan, err = l.guard.Plan(ctx); err != nil {
 			return nil, fmt.Errorf("the command was not run: %w", err)
 		}
-		l.runner.adopt(plan, again)
+		if err := l.adopt(l.runner, plan, again); err != nil {
+			return nil, err
+		}
+		if len(plan.Refresh) > 0 && !p.trackedSecrets {
+			l.trackedSecrets.Store(true)
+			if p, err = l.profileFor(c); err != nil {
+				return nil, err
+			}
+			l.profile = p
+		}
 		if l.audited && len(plan.Refresh) > 0 && l.refreshed.Swap(plan.Version) != plan.Version {
 			l.refreshIndexes(ctx, plan.Refresh)
 		}
@@ -75,12 +86,12 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 			}
 		}
 	}
-	command := supervisor.Command{Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
+	command := supervisor.Command{Number: uint32(l.id), Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
 	if !filepath.IsAbs(c.Dir) {
 		command.Dir = filepath.Join(p.policy.Dir(), c.Dir)
 	}
 	command.Env = mergeEnv(p.env, plan.Env, l.runner.env, []string{"PWD=" + command.Dir}, c.Env)
-	return l.runner.Start(&p.spec, command, l.stdio())
+	return l.runner.Start(&p.spec, command, l.stdio(), func(listener int) error { return l.serve(listener, p) })
 }
 
 // refreshIndexes lets git see the stand-ins of tracked secrets. Until it has,
@@ -114,6 +125,7 @@ func (l *launch) finish(p *Process) {
 	}
 	if l.guarded && !l.command.silent {
 		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
+		l.refused.report(&p.exit)
 	}
 	close(p.done)
 }
@@ -126,6 +138,8 @@ func (l *launch) begin() error {
 		return ErrClosed
 	}
 	l.ending.Add(1)
+	l.lastID++
+	l.id, l.launches[l.lastID] = l.lastID, l
 	l.mu.Unlock()
 	if l.guarded {
 		l.live.Add(1)
@@ -146,5 +160,8 @@ func (l *launch) end() {
 	if l.guarded {
 		l.live.Add(-1)
 	}
+	l.mu.Lock()
+	delete(l.launches, l.id)
+	l.mu.Unlock()
 	l.ending.Done()
 }

@@ -53,7 +53,7 @@ func session(tier, script string) error {
 		return err
 	}
 	defer s.Close()
-	fmt.Println("tier:", s.Tier(), "probed:", Probe().Tier)
+	fmt.Println("tier:", s.Tier(), "probed:", Probe("auto").Tier)
 	c := bash(script)
 	c.Stdout, c.Stderr = os.Stdout, os.Stderr
 	for range 2 {

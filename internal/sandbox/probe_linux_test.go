@@ -89,7 +89,7 @@ func systemProbe(name string, args []string) error {
 	case "session":
 		return session(args[0], args[1])
 	}
-	return errNoSuchProbe
+	return brokerProbe(name, args)
 }
 
 // without runs the test binary again as on a kernel that lacks a feature.

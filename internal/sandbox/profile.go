@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"belay/internal/policy"
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/supervisor"
 )
 
@@ -13,6 +14,7 @@ import (
 type rights struct {
 	unconfined, readOnly bool
 	unmasked             bool // the guard's own git, which has to see the secrets
+	trackedSecrets       bool // git tracks a file that has a stand-in
 }
 
 // A profile is a policy as one back end enforces it.
@@ -22,6 +24,10 @@ type profile struct {
 	policy  *policy.Policy
 	spec    supervisor.Profile
 	env     []string
+
+	network      broker.Network // nil if the kernel alone decides
+	traps        broker.Traps
+	brokerRights broker.Rights
 }
 
 // profileFor returns the profile that commands with c's rights share, or, for a loan
@@ -29,9 +35,10 @@ type profile struct {
 func (s *Sandbox) profileFor(c Command) (*profile, error) {
 	mode := s.Policy().Mode()
 	r := rights{
-		unconfined: mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
-		readOnly:   mode == policy.ReadOnly || c.ReadOnly,
-		unmasked:   c.unmasked,
+		unconfined:     mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
+		readOnly:       mode == policy.ReadOnly || c.ReadOnly,
+		unmasked:       c.unmasked,
+		trackedSecrets: s.trackedSecrets.Load(),
 	}
 	if c.Terminal || len(c.Lend) > 0 {
 		p, err := s.compile(r, c.Lend)
@@ -53,7 +60,7 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 }
 
 func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
-	p := &profile{rights: r, backend: unconfined{}, policy: s.Policy()}
+	p := &profile{rights: r, backend: unconfined{}, policy: s.Policy(), network: s.network}
 	if !r.unconfined {
 		p.backend, p.policy = s.backend, p.policy.Confined().WithTemp(s.temp, s.backend.abilities().privateTemp)
 	}
@@ -73,6 +80,9 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 		}
 	}
 	if err := p.backend.compile(p); err != nil {
+		return nil, err
+	}
+	if err := s.prepareBroker(p); err != nil {
 		return nil, err
 	}
 	if !p.spec.Unconfined && os.Geteuid() == 0 {

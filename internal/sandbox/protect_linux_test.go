@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/testenv"
@@ -35,15 +37,17 @@ func TestPrivateTemp(t *testing.T) {
 }
 
 func TestSecretThatAppearsLater(t *testing.T) {
-	f := newFixture(t, Full).open()
-	f.works(bash(`echo TOKEN=made > .env.test && grep TOKEN=made .env.test`))
-	testenv.Write(t, f.repo, map[string]string{"late/\xff/.env": "TOKEN=" + canary})
-	f.fails(bash(`grep -r TOKEN= late`))
+	tiers(t, func(t *testing.T, f *fixture) {
+		f.open()
+		f.works(bash(`echo TOKEN=made > .env.test && grep TOKEN=made .env.test`))
+		testenv.Write(t, f.repo, map[string]string{"late/\xff/.env": "TOKEN=" + canary})
+		f.fails(bash(`grep -r TOKEN= late`))
 
-	if err := os.RemoveAll(f.repo + "/late"); err != nil {
-		t.Fatal(err)
-	}
-	f.works(bash(`mkdir late && rmdir late`))
+		if err := os.RemoveAll(f.repo + "/late"); err != nil {
+			t.Fatal(err)
+		}
+		f.works(bash(`mkdir late && rmdir late`))
+	})
 }
 
 func TestFileSavedUnderALiveCommand(t *testing.T) {
@@ -87,26 +91,28 @@ func childMounts(parent int) (tables string) {
 	return tables
 }
 
-// A view that is built while a command shuffles directories must not mask a decoy.
+// A root that is built while a command shuffles directories must not mask a decoy.
 func TestSecretMovedWhileARootIsBuilt(t *testing.T) {
-	f := newFixture(t, Full).open()
-	f.start(bash(`mkdir decoy; echo a > decoy/.env; echo a > ready
+	tiers(t, func(t *testing.T, f *fixture) {
+		f.open()
+		f.start(bash(`mkdir decoy; echo a > decoy/.env; echo a > ready
 		while :; do mv app spare; mv decoy app; mv spare decoy; sleep 0.01; done`))
-	f.await("ready")
-	ran := 0
-	for range 20 {
-		c := bash(`cat */.env; true`)
-		c.Lend = []string{"netrc"} // a new view each time
-		stdout, _, _, err := f.box.Output(t.Context(), c, 1<<16)
-		if strings.Contains(string(stdout), canary) {
-			t.Fatal("the secret was read")
-		} else if err == nil {
-			ran++
+		f.await("ready")
+		ran := 0
+		for range 20 {
+			c := bash(`cat */.env; true`)
+			c.Lend = []string{"netrc"} // a new profile each time
+			stdout, _, _, err := f.box.Output(t.Context(), c, 1<<16)
+			if strings.Contains(string(stdout), canary) {
+				t.Fatal("the secret was read")
+			} else if err == nil {
+				ran++
+			}
 		}
-	}
-	if ran == 0 {
-		t.Error("no command ran")
-	}
+		if ran == 0 {
+			t.Error("no command ran")
+		}
+	})
 }
 
 // The same swap, placed exactly between the plan and the mounts.
@@ -118,10 +124,12 @@ func TestStalePlanIsRefused(t *testing.T) {
 	if err := errors.Join(planErr, runnerErr, viewErr, os.Rename(f.repo+"/app", f.repo+"/moved")); err != nil {
 		t.Fatal(err)
 	}
-	r.adopt(plan, false)
+	if err := f.box.adopt(r, plan, false); err != nil {
+		t.Fatal(err)
+	}
 	for _, decoy := range []map[string]string{nil, {"app/.env": "decoy"}} {
 		testenv.Write(t, f.repo, decoy)
-		_, err := r.Start(&v.spec, supervisor.Command{Argv: []string{"true"}, Dir: f.repo}, [3]*os.File{})
+		_, err := r.Start(&v.spec, supervisor.Command{Number: 1, Argv: []string{"true"}, Dir: f.repo}, [3]*os.File{}, unix.Close)
 		if !errors.Is(err, rootfs.ErrMoved) {
 			t.Errorf("with the decoy %v: %v", decoy, err)
 		}
@@ -174,15 +182,16 @@ func TestLend(t *testing.T) {
 }
 
 func TestHardResetWithAChangedSecret(t *testing.T) {
-	f := newFixture(t, Full)
-	testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=committed\n"})
-	testenv.Git(t, f.repo, "add", ".env")
-	testenv.Git(t, f.repo, "commit", "-qm", "Add settings")
-	testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=" + canary})
-	f.open().works(bash(`echo a >> notes.txt && git reset -q --hard && grep committed .env`))
-	if f.read(".env") != "TOKEN="+canary || f.read("notes.txt") != "plain\n" {
-		t.Error("the reset must take back everything but the secret")
-	}
+	tiers(t, func(t *testing.T, f *fixture) {
+		testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=committed\n"})
+		testenv.Git(t, f.repo, "add", ".env")
+		testenv.Git(t, f.repo, "commit", "-qm", "Add settings")
+		testenv.Write(t, f.repo, map[string]string{".env": "TOKEN=" + canary})
+		f.open().works(bash(`echo a >> notes.txt && git reset -q --hard && grep committed .env`))
+		if f.read(".env") != "TOKEN="+canary || f.read("notes.txt") != "plain\n" {
+			t.Error("the reset must take back everything but the secret")
+		}
+	})
 }
 
 func TestRootInAnotherUsersWorkspace(t *testing.T) {

@@ -71,14 +71,18 @@ func (r *runner) close() {
 	}
 }
 
-// adopt passes plan on to the supervisor, unless it has a later one.
-func (r *runner) adopt(plan protect.Plan, again bool) {
+// adopt passes plan on to what enforces it, unless that has a later one.
+func (s *Sandbox) adopt(r *runner, plan protect.Plan, again bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.planned || plan.Version > r.version || plan.Version == r.version && again {
-		r.planned, r.version = true, plan.Version
-		r.SetProtections(protections(plan))
+	if r.planned && (plan.Version < r.version || plan.Version == r.version && !again) {
+		return nil
 	}
+	if err := s.backend.setProtections(r.Supervisor, s.broker, protections(plan)); err != nil {
+		return err
+	}
+	r.planned, r.version = true, plan.Version
+	return nil
 }
 
 // protections lists what a plan asks for, the strongest for each path.
@@ -134,7 +138,9 @@ func (s *Sandbox) restore(ctx context.Context, r *runner) {
 		if err != nil {
 			return err
 		}
-		r.adopt(plan, true)
+		if err := s.adopt(r, plan, true); err != nil {
+			return err
+		}
 		return r.Restore()
 	})
 	if err != nil && ctx.Err() == nil && !errors.Is(err, supervisor.ErrGone) {

@@ -12,6 +12,7 @@ import (
 
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
@@ -35,28 +36,38 @@ type Options struct {
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
 
-	maxABI int // lets tests stand in for an older kernel
+	// These let tests stand in for an older kernel, and for the proxy.
+	maxABI   int
+	noBroker error
+	network  broker.Network
 }
 
 // A Sandbox runs one session's commands. It is safe for concurrent use.
 type Sandbox struct {
-	policy    atomic.Pointer[policy.Policy]
-	guard     *protect.Guard
-	backend   backend
-	temp      string
-	notify    func(string)
-	stop      context.CancelFunc
-	watched   chan struct{} // closed when keepProtected has ended
-	live      atomic.Int32  // confined commands that may have a process left
-	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
-	ending    sync.WaitGroup
+	policy         atomic.Pointer[policy.Policy]
+	guard          *protect.Guard
+	backend        backend
+	temp           string
+	notify         func(string)
+	stop           context.CancelFunc
+	watched        chan struct{} // closed when keepProtected has ended
+	live           atomic.Int32  // confined commands that may have a process left
+	refreshed      atomic.Uint64 // the last plan under which git refreshed its indexes
+	trackedSecrets atomic.Bool   // a plan has had a stand-in for a file that git tracks
+	ending         sync.WaitGroup
+
+	broker   *broker.Broker
+	network  broker.Network // nil if the kernel alone decides
+	observer atomic.Pointer[func(Change) error]
 
 	granting sync.Mutex // one Grant at a time
 	mu       sync.Mutex
 	closed   bool
 	runners  map[spawn.Kind]*runner
 	profiles map[rights]*profile
-	refusals []string // the proxy's, not yet reported
+	lastID   CommandID
+	launches map[CommandID]*launch // those that may have a process left
+	refusals []string              // the proxy's, not yet reported
 }
 
 // Open makes the session's temporary directory, guard and supervisor.
@@ -69,7 +80,10 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	if o.Tier != "auto" && o.Tier != Full && o.Tier != Basic {
 		return nil, fmt.Errorf("unknown sandbox tier %q: use auto, full or basic", o.Tier)
 	}
-	s := &Sandbox{notify: o.Notify, runners: map[spawn.Kind]*runner{}, profiles: map[rights]*profile{}}
+	s := &Sandbox{
+		notify: o.Notify, runners: map[spawn.Kind]*runner{}, profiles: map[rights]*profile{},
+		launches: map[CommandID]*launch{}, broker: broker.New(), network: o.network,
+	}
 	if s.notify == nil {
 		s.notify = func(string) {}
 	}
@@ -156,7 +170,11 @@ func (s *Sandbox) Close() error {
 	s.stop()
 	<-s.watched
 	s.ending.Wait()
-	return errors.Join(s.guard.Close(), supervisor.RemoveAll(s.temp))
+	errs := []error{s.guard.Close()}
+	for _, path := range append(s.broker.Close(), s.temp) {
+		errs = append(errs, supervisor.RemoveAll(path))
+	}
+	return errors.Join(errs...)
 }
 
 // closeRunners refuses new commands and starts to end the supervisors.

@@ -42,10 +42,10 @@ func Baseline(abi int) []Rule {
 	)
 	if abi < ABITruncate {
 		// Opening for writing is governed. These empty a file without doing so.
-		for _, open := range openCalls() {
+		for _, open := range OpenCalls() {
 			for _, mode := range []uint32{unix.O_RDONLY, unix.O_ACCMODE} {
-				truncates := ArgMasked(open.flagsArg, unix.O_ACCMODE|unix.O_TRUNC, mode|unix.O_TRUNC)
-				rules = append(rules, Rule{open.number, []Cond{truncates}, denied})
+				truncates := ArgMasked(open.FlagsArg, unix.O_ACCMODE|unix.O_TRUNC, mode|unix.O_TRUNC)
+				rules = append(rules, Rule{open.Number, []Cond{truncates}, denied})
 			}
 		}
 		rules = append(rules, Rule{unix.SYS_TRUNCATE, nil, denied}, Rule{unix.SYS_OPENAT2, nil, absent})
@@ -73,7 +73,8 @@ func ConnectedPairsOnly() Rule {
 	}, Errno(unix.EACCES)}
 }
 
-type openCall struct {
-	number   uintptr
-	flagsArg int
+// An OpenCall is a call that opens a file by its path, and has its flags in a register.
+type OpenCall struct {
+	Number   uintptr
+	FlagsArg int
 }

@@ -4,4 +4,5 @@ package confine
 
 import "golang.org/x/sys/unix"
 
-func openCalls() []openCall { return []openCall{{unix.SYS_OPENAT, 2}} }
+// OpenCalls lists those of this architecture.
+func OpenCalls() []OpenCall { return []OpenCall{{unix.SYS_OPENAT, 2}} }

@@ -14,10 +14,11 @@ import (
 // An Action is a filter's answer to a system call.
 type Action uint32
 
-// Allow lets the call run; Kill ends the process.
+// Allow lets the call run; Kill ends the process; Notify hands the call to the filter's listener.
 const (
-	Allow Action = unix.SECCOMP_RET_ALLOW
-	Kill  Action = unix.SECCOMP_RET_KILL_PROCESS
+	Allow  Action = unix.SECCOMP_RET_ALLOW
+	Kill   Action = unix.SECCOMP_RET_KILL_PROCESS
+	Notify Action = unix.SECCOMP_RET_USER_NOTIF
 )
 
 // Errno makes the call fail with err.
@@ -144,20 +145,31 @@ func (f Filter) Bytes() ([]byte, error) {
 
 // Install adds the filter to the calling thread.
 func (f Filter) Install() error {
-	program, err := f.compile()
-	if err != nil {
-		return err
+	program, err := f.Bytes()
+	if err == nil {
+		_, err = install(program, 0)
 	}
+	return err
+}
+
+// Listen adds the filter that [Filter.Bytes] gave to the calling thread, and returns its
+// listener. A thread can have only one. Once the listener has taken a call, only a fatal
+// signal interrupts it, so that no call is performed twice.
+func Listen(program []byte) (listener int, err error) {
+	return install(program, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+}
+
+func install(program []byte, flags uintptr) (int, error) {
 	if err := noNewPrivileges(); err != nil {
-		return err
+		return -1, err
 	}
-	prog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	prog := unix.SockFprog{Len: uint16(len(program) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&program[0]))}
 	// Before Linux 5.16 a filter also turned on a costly mitigation, which
 	// protects the filtered process and not the host.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
-		unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&prog)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+		flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&prog)))
 	if errno != 0 {
-		return fmt.Errorf("install a seccomp filter: %w", errno)
+		return -1, fmt.Errorf("install a seccomp filter: %w", errno)
 	}
-	return nil
+	return int(fd), nil
 }

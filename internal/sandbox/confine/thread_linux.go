@@ -3,29 +3,9 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 )
-
-// OnThread runs f on an operating-system thread that ends when f returns, so
-// that whatever f does to the thread reaches no other goroutine. A child's
-// Pdeathsig fires when that thread ends.
-func OnThread(f func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() {
-			// The main thread never ends, and stands for the whole process in
-			// /proc and for signals. Holding it forces f onto another.
-			defer runtime.UnlockOSThread()
-			done <- OnThread(f)
-			return
-		}
-		done <- f()
-	}()
-	return <-done
-}
 
 // DropPrivileges empties the calling thread's capability sets and sets
 // no_new_privs, so that neither being root nor a setuid program brings any back.
@@ -57,3 +37,5 @@ func noNewPrivileges() error {
 	}
 	return nil
 }
+
+func onMainThread() bool { return unix.Gettid() == unix.Getpid() }

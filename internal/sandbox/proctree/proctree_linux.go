@@ -3,6 +3,7 @@ package proctree
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -19,12 +20,27 @@ func (t Tree) Mark() bool {
 	return unix.Prlimit(0, unix.RLIMIT_LOCKS, &limit, nil) == nil
 }
 
-func (t Tree) marks(pid int) bool {
+// Number returns the number of the family's tree that holds a process or thread, or 0.
+// The process that marks the trees has the last one's mark itself.
+func (f Family) Number(pid int) uint32 {
 	var limit unix.Rlimit
-	if t.Family == 0 || unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil {
-		return false
+	if f == 0 || pid <= 0 || unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || Family(limit.Cur>>32) != f {
+		return 0
 	}
-	return Family(limit.Cur>>32) == t.Family && (t.Number == 0 || uint32(limit.Cur) == t.Number)
+	return uint32(limit.Cur)
+}
+
+func (t Tree) marks(pid int) bool {
+	number := t.Family.Number(pid)
+	return number != 0 && (t.Number == 0 || number == t.Number)
+}
+
+// Group returns the processes of a process group.
+func Group(id int) []int {
+	return slices.DeleteFunc(processes(), func(pid int) bool {
+		group, _ := unix.Getpgid(pid)
+		return group != id
+	})
 }
 
 // AdoptOrphans makes the caller the parent of any descendant that loses its own,

@@ -81,7 +81,12 @@ func (s *Supervisor) listen() {
 		}
 		r.files = files
 		s.mu.Lock()
-		if answer, ok := s.waiting[r.ID]; ok {
+		if r.Listener {
+			if len(files) != 1 || s.running[r.ID].broker(files[0]) != nil {
+				s.mu.Unlock()
+				break // no command may run without its broker
+			}
+		} else if answer, ok := s.waiting[r.ID]; ok {
 			delete(s.waiting, r.ID)
 			answer <- r
 		} else if p, ok := s.running[r.ID]; ok {
@@ -216,11 +221,12 @@ func (req *request) attach(stdio [3]*os.File) (files []int) {
 }
 
 // Start runs c in profile. A nil file is /dev/null. The error is an *[ExecError] if
-// it was the program that failed.
-func (s *Supervisor) Start(profile *Profile, c Command, stdio [3]*os.File) (*Process, error) {
+// it was the program that failed. broker is given the listener for the profile's
+// traps whenever there is a new one, and must not call the Supervisor before it returns.
+func (s *Supervisor) Start(profile *Profile, c Command, stdio [3]*os.File, broker func(listener int) error) (*Process, error) {
 	req := request{Op: opStart, Command: &c}
 	files := req.attach(stdio)
-	p := &Process{supervisor: s, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
+	p := &Process{supervisor: s, broker: broker, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
 
 	s.order.Lock()
 	req.Protections = s.protections
@@ -265,6 +271,21 @@ func (s *Supervisor) Retire(profile *Profile) {
 		_, _ = s.post(request{Op: opRetire, ProfileID: id}, nil)
 	}
 }
+
+// Socket makes a socket in the commands' network.
+func (s *Supervisor) Socket(domain, kind int) (int, error) {
+	r, err := s.call(request{Op: opSocket, Domain: domain, Kind: kind})
+	if err == nil && len(r.files) == 0 {
+		err = syscall.EMFILE
+	}
+	if err != nil {
+		return -1, err
+	}
+	return r.files[0], nil
+}
+
+// Family is the mark that its commands share.
+func (s *Supervisor) Family() proctree.Family { return s.family }
 
 // PID is the supervisor's process id.
 func (s *Supervisor) PID() int { return s.child.PID }

@@ -29,7 +29,7 @@ func (w *confinement) close() {
 	}
 }
 
-// confine takes from the calling thread all that the spawner does not grant.
+// confine takes from the calling thread all that the profile does not grant.
 func (sp *spawner) confine(namespaces bool, reopen []int) error {
 	spec := sp.profile.Root
 	// Stamps come first, so that a change during the build outdates it.
@@ -39,6 +39,9 @@ func (sp *spawner) confine(namespaces bool, reopen []int) error {
 			sp.stamps = append(sp.stamps, stampOf(g.Path, g.List))
 		}
 	}
+	for _, standIn := range sp.profile.StandIns {
+		sp.stamps = append(sp.stamps, stampOf(standIn.Path, false))
+	}
 	for _, path := range spec.Hidden {
 		sp.stamps = append(sp.stamps, stampOf(path, false))
 	}
@@ -46,7 +49,7 @@ func (sp *spawner) confine(namespaces bool, reopen []int) error {
 	scope := confine.AbstractSockets
 	if !namespaces {
 		// With them, the PID namespace keeps signals in, and a command may
-		// still end a server that runs in another spawner.
+		// still end a server that runs under another profile.
 		scope |= confine.Signals
 	}
 	rules, err := confine.NewRuleset(sp.profile.ABI, scope)
@@ -64,7 +67,7 @@ func (sp *spawner) confine(namespaces bool, reopen []int) error {
 			return err
 		}
 		sp.applied = map[rootfs.Protection]bool{}
-		err = allowRoot(rules, spec)
+		err = errors.Join(sp.root.Protect(sp.profile.StandIns, true), allowRoot(rules, spec))
 	} else {
 		err = allowHost(rules, spec)
 	}
@@ -77,8 +80,10 @@ func (sp *spawner) confine(namespaces bool, reopen []int) error {
 	if err := rules.Restrict(); err != nil {
 		return err
 	}
-	return filter(sp.profile, namespaces).Install()
+	return filter(sp.profile, namespaces, reopen).Install()
 }
+
+func listenForCalls(traps string) (int, error) { return confine.Listen([]byte(traps)) }
 
 // allowReopening lets /dev/stdout and the like work on a file or terminal, with
 // no more rights than fd has. It returns the name of a terminal.

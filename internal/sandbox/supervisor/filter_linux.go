@@ -10,8 +10,14 @@ import (
 )
 
 // filter returns the seccomp filter for the commands of the spawner whose thread calls it.
-func filter(profile *Profile, namespaces bool) confine.Filter {
-	rules := confine.Baseline(profile.ABI)
+func filter(profile *Profile, namespaces bool, stdio []int) confine.Filter {
+	abi := profile.ABI
+	// An old Landlock does not govern truncation. The broker does, and so do read-only
+	// mounts, but for a standard file that was opened outside them.
+	if profile.Brokered || namespaces && !slices.ContainsFunc(stdio, readOnlyFile) {
+		abi = max(abi, confine.ABITruncate)
+	}
+	rules := confine.Baseline(abi)
 	deny := func(call uintptr, conds ...confine.Cond) {
 		rules = append(rules, confine.Rule{Syscall: call, If: conds, Action: confine.Errno(unix.EPERM)})
 	}
@@ -42,10 +48,18 @@ func filter(profile *Profile, namespaces bool) confine.Filter {
 	// With neither a root of its own nor a Landlock that governs them, a Unix
 	// socket could reach any server on the host.
 	lent := slices.ContainsFunc(profile.Root.Grants, func(g rootfs.Grant) bool { return g.Socket })
-	if namespaces || profile.ABI >= confine.ABIUnixSockets || lent {
+	anyUnix := namespaces || profile.ABI >= confine.ABIUnixSockets || lent
+	if anyUnix || profile.Brokered {
 		families = append(families, unix.AF_UNIX)
-	} else {
+	}
+	if !anyUnix {
 		rules = append(rules, confine.ConnectedPairsOnly())
 	}
 	return confine.Filter{Rules: append(rules, confine.SocketFamilies(families...)), Default: confine.Allow}
+}
+
+func readOnlyFile(fd int) bool {
+	var st unix.Stat_t
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	return err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY && unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG
 }

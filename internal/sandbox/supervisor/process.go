@@ -5,6 +5,7 @@ import "syscall"
 // A Process is a command that has started.
 type Process struct {
 	supervisor *Supervisor
+	broker     func(listener int) error
 	id         uint32
 	pid        int
 	stops      chan syscall.Signal

@@ -36,17 +36,21 @@ type Options struct {
 // A Profile is the rights of the commands that run in it. It must not change once used.
 type Profile struct {
 	Unconfined bool
-	Root       rootfs.Spec // without namespaces only Grants applies
-	ABI        int         // the Landlock ABI to use
-	Offline    bool        // without namespaces: no IP sockets
-	ReadOnly   bool        // the targets of redirects are read-only too
-	Unmasked   bool        // it gets no protections, and is never paused
-	Lent       []string    // it gets no masks at these paths
-	Single     bool        // serves one command, whose tree ends with its first process
+	Root       rootfs.Spec         // without namespaces only Grants applies
+	ABI        int                 // the Landlock ABI to use
+	Offline    bool                // without namespaces: no IP sockets
+	ReadOnly   bool                // the targets of redirects are read-only too
+	Unmasked   bool                // it gets no protections, and is never paused
+	Lent       []string            // it gets no masks at these paths
+	Single     bool                // serves one command, whose tree ends with its first process
+	StandIns   []rootfs.Protection // with namespaces: masks of its own
+	Traps      string              // a compiled seccomp filter, whose listener goes to belay
+	Brokered   bool                // the broker performs what opens or changes a file, or connects a socket
 }
 
 // A Command is one program to start.
 type Command struct {
+	Number    uint32 // its mark, by which the broker knows it; not 0
 	Argv, Env []string
 	Dir       string
 	// Terminal keeps the command in belay's session, in a process group of its
@@ -89,36 +93,39 @@ const (
 	opRestore
 	opPause
 	opResume
+	opSocket
 	opQuit
 )
 
 type request struct {
-	Op          operation
-	ID          uint32
-	Target      uint32 // the ID that started the command, or the pause
-	Options     *Options
-	Family      proctree.Family
-	Command     *Command
-	Files       [3]bool // which standard files come with the request
-	ProfileID   int
-	Profile     *Profile             // on the first use of ProfileID
-	Protections *[]rootfs.Protection // when they changed
-	Signal      syscall.Signal
-	Group       bool
+	Op           operation
+	ID           uint32
+	Target       uint32 // the ID that started the command, or the pause
+	Options      *Options
+	Family       proctree.Family
+	Command      *Command
+	Files        [3]bool // which standard files come with the request
+	ProfileID    int
+	Profile      *Profile             // on the first use of ProfileID
+	Protections  *[]rootfs.Protection // when they changed
+	Signal       syscall.Signal
+	Group        bool
+	Domain, Kind int // of a socket
 }
 
 // A reply answers the request with its ID. A start is answered again each time
 // that the command stops, when it ends, and when the rest of its tree has.
 type reply struct {
-	ID      uint32
-	Error   string
-	Errno   syscall.Errno // from exec
-	Moved   bool          // Error is rootfs.ErrMoved
-	PID     int
-	Stopped syscall.Signal
-	Ended   bool
-	Code    int
-	Empty   bool // no process of the tree is left
+	ID       uint32
+	Error    string
+	Errno    syscall.Errno // from exec
+	Moved    bool          // Error is rootfs.ErrMoved
+	PID      int
+	Stopped  syscall.Signal
+	Ended    bool
+	Code     int
+	Listener bool // the file is a new spawner's listener, and the answer is still to come
+	Empty    bool // no process of the tree is left
 
 	files []int
 }

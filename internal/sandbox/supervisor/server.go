@@ -45,7 +45,8 @@ type server struct {
 
 type tree struct {
 	proctree.Tree
-	pid      int // 0 once the first process is reaped
+	id       uint32 // of the request that started it
+	pid      int    // 0 once the first process is reaped
 	spawner  *spawner
 	terminal bool
 	pauses   int // how many hold it
@@ -125,6 +126,11 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 		s.pause(req.ID)
 	case opResume:
 		s.resume(req.Target)
+	case opSocket:
+		var fd int
+		if fd, err = unix.Socket(req.Domain, req.Kind, 0); err == nil {
+			r.files = []int{fd} // closed before the next fork
+		}
 	case opQuit:
 		s.quit(false)
 	}
@@ -173,7 +179,7 @@ func (s *server) start(req request, files []int, r *reply) error {
 	if err != nil {
 		return err
 	}
-	t := &tree{Tree: proctree.Tree{Family: s.family, Number: req.ID}, spawner: sp, terminal: req.Command.Terminal}
+	t := &tree{Tree: proctree.Tree{Family: s.family, Number: req.Command.Number}, id: req.ID, spawner: sp, terminal: req.Command.Terminal}
 	marked := t.Mark()
 	child := sp.spawn(*req.Command, stdio)
 	if child.err != nil {
@@ -209,8 +215,14 @@ func (s *server) spawnerFor(req request, files []int) (sp *spawner, stdio [3]int
 	if req.Command.Terminal {
 		reopen = stdio[:]
 	}
-	if sp, err = newSpawner(s.profiles[req.ProfileID], s.options.Namespaces, reopen); err == nil {
-		s.spawners[req.ProfileID] = sp
+	if sp, err = newSpawner(s.profiles[req.ProfileID], s.options.Namespaces, reopen); err != nil {
+		return nil, stdio, err
+	}
+	s.spawners[req.ProfileID] = sp
+	if sp.listener >= 0 {
+		err = s.line.send(reply{ID: req.ID, Listener: true}, sp.listener)
+		unix.Close(sp.listener)
+		sp.listener = -1
 	}
 	return sp, stdio, err
 }
@@ -284,7 +296,7 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 		if status.Signaled() {
 			code = 128 + int(status.Signal())
 		}
-		_ = s.line.send(reply{ID: ended.Number, Ended: true, Code: code, Empty: empty})
+		_ = s.line.send(reply{ID: ended.id, Ended: true, Code: code, Empty: empty})
 	}
 	// Looking for members costs a pass over every process, so a stream of
 	// orphans does not set it off.

@@ -4,35 +4,40 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/confine"
 )
 
 // A spawner is a thread that holds a [Profile]'s confinement and forks its commands.
 type spawner struct {
-	profile *Profile
-	work    chan func()
+	profile  *Profile
+	thread   *confine.Thread
+	null     int // /dev/null, opened in the profile's root, where its mode cannot be changed
+	listener int // for belay's broker; -1 without one, and once it is sent
 	confinement
 }
 
 // newSpawner confines a new thread. reopen holds standard files that its command
 // may open again by name.
 func newSpawner(profile *Profile, namespaces bool, reopen []int) (*spawner, error) {
-	sp := &spawner{profile: profile, work: make(chan func())}
-	go func() {
-		// Never unlocked, so the thread ends with the goroutine.
-		runtime.LockOSThread()
-		for f := range sp.work {
-			f()
-		}
-	}()
+	sp := &spawner{profile: profile, thread: confine.NewThread(), null: -1, listener: -1}
 	var err error
-	if !profile.Unconfined {
-		sp.do(func() { err = sp.confine(namespaces, reopen) })
-	}
+	sp.thread.Do(func() {
+		if !profile.Unconfined {
+			err = sp.confine(namespaces, reopen)
+		}
+		if err == nil {
+			sp.null, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0)
+		}
+		// Last, since the broker would refuse this thread's own calls.
+		if err == nil && profile.Traps != "" {
+			sp.listener, err = listenForCalls(profile.Traps)
+		}
+	})
 	if err != nil {
 		sp.close()
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
@@ -40,14 +45,9 @@ func newSpawner(profile *Profile, namespaces bool, reopen []int) (*spawner, erro
 	return sp, nil
 }
 
-func (sp *spawner) do(f func()) {
-	done := make(chan struct{})
-	sp.work <- func() { f(); close(done) }
-	<-done
-}
-
 func (sp *spawner) close() {
-	close(sp.work)
+	sp.thread.Close()
+	closeAll([]int{sp.null, sp.listener})
 	sp.confinement.close()
 }
 
@@ -58,23 +58,18 @@ type child struct {
 
 // spawn starts c. A standard file of -1 is /dev/null.
 func (sp *spawner) spawn(c Command, stdio [3]int) (started child) {
-	sp.do(func() { started.pid, started.err = forkExec(c, stdio) })
+	sp.thread.Do(func() { started.pid, started.err = sp.forkExec(c, stdio) })
 	return started
 }
 
-func forkExec(c Command, stdio [3]int) (int, error) {
+func (sp *spawner) forkExec(c Command, stdio [3]int) (int, error) {
 	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Sys: &syscall.SysProcAttr{
 		Setsid: !c.Terminal, Setpgid: c.Terminal, Foreground: c.Foreground, Ctty: stdio[0],
 	}}
 	dieWithParent(attr.Sys)
 	for _, fd := range stdio {
 		if fd < 0 {
-			var err error
-			// Opened in the spawner, where its mode cannot be changed.
-			if fd, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
-				return 0, fmt.Errorf("open /dev/null: %w", err)
-			}
-			defer unix.Close(fd)
+			fd = sp.null
 		}
 		attr.Files = append(attr.Files, uintptr(fd))
 	}

@@ -22,6 +22,8 @@ func prepare(o Options) ([]int, error) {
 	return nil, nil
 }
 
+func listenForCalls(string) (int, error) { return -1, errors.ErrUnsupported }
+
 func dieWithParent(*syscall.SysProcAttr) {}
 
 // childless reports that the process has no child, running or dead.

@@ -21,7 +21,7 @@ var must = testenv.Must
 
 func open(t *testing.T, dir, tier string) tool.Tool {
 	t.Helper()
-	if got := sandbox.Probe().Tier; got == "none" || tier == "full" && got != "full" {
+	if got := sandbox.Probe("auto").Tier; got == "none" || tier == "full" && got != "full" {
 		testenv.Skip(t, "this kernel has no "+tier+" sandbox")
 	}
 	home := testenv.Dir(t)

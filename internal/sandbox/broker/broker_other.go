@@ -1,0 +1,20 @@
+//go:build !linux
+
+package broker
+
+import (
+	"errors"
+	"net/netip"
+
+	"belay/internal/sandbox/rootfs"
+)
+
+// A Broker has no calls to answer on this system.
+type Broker struct{}
+
+func New() *Broker                                { return &Broker{} }
+func (*Broker) Close() []string                   { return nil }
+func (*Broker) OwnServer(netip.AddrPort) bool     { return false }
+func (*Broker) Protect([]rootfs.Protection) error { return errors.ErrUnsupported }
+func (*Broker) Serve(int, Options) error          { return errors.ErrUnsupported }
+func (Traps) Filter() (string, error)             { return "", errors.ErrUnsupported }
