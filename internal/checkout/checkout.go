@@ -33,6 +33,9 @@ type Checkout struct {
 	notify func(string)
 	undo   atomic.Pointer[undo.Store]
 
+	granting sync.Mutex // guards once
+	once     []policy.Access
+
 	claiming sync.Mutex // guards lease, and lets one Claim run at a time
 	lease    *safefile.Lease
 }
@@ -49,6 +52,9 @@ func Open(cfg *config.Config, o Options) (*Checkout, error) {
 	}
 	return c, nil
 }
+
+// OpenGrants opens the checkout only to change its stored grants. It needs no Close.
+func OpenGrants(cfg *config.Config) (*Checkout, error) { return withPolicy(cfg, Options{}) }
 
 // OpenHistory opens undo with no sandbox, for a command that starts no turn. With
 // claim it takes the lease, so that it may change files. The caller must Close the checkout.

@@ -17,7 +17,9 @@ func (e *SettingsError) Unwrap() error { return e.Err }
 // NewPolicy turns the configuration into the one value that bounds both the file
 // tools and the kernel. Its error is a *SettingsError.
 func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
+	stored, storedErr := cfg.Grants().List()
 	p, err := policy.New(policy.Options{
+		Stored: stored, StoredErr: storedErr,
 		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Root: cfg.Root, Home: cfg.Home, Env: cfg.Env,
 		DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
 		AddDirs: cfg.AddDirs, Directories: cfg.Directories,

@@ -29,6 +29,7 @@ type Gate struct {
 	// Auto answers ordinary asks with yes.
 	Auto            bool
 	Approvals       Approvals
+	Grants          Grants
 	ApprovalTimeout time.Duration
 
 	schemas sync.Map   // a schema's text to its *jsonschema.Resolved

@@ -1,6 +1,10 @@
 package gate
 
-import "context"
+import (
+	"context"
+
+	"belay/internal/policy"
+)
 
 // A Person answers what the model may not decide. A headless session has none.
 // The gate asks one thing at a time, and cancels ctx when the wait times out.
@@ -25,11 +29,35 @@ type Approval struct {
 	Lend []string
 	// CanAlways is set when the answer may be stored for this exact call.
 	CanAlways bool
+	// Grant is set when a yes widens the sandbox. The answer may then hold for the
+	// session, and "always" stores the grant and not the call.
+	Grant bool
 }
 
 // An Answer is a person's decision. The zero value is a no.
 type Answer struct {
 	Allow, Always bool
+	// Session keeps a grant until belay exits.
+	Session bool
 	// Note is the person's word to the model.
 	Note string
+}
+
+// Span says how long the grant that a agrees to lasts.
+func (a Answer) Span() policy.Span {
+	switch {
+	case a.Always:
+		return policy.Always
+	case a.Session:
+		return policy.Session
+	}
+	return policy.Once
+}
+
+// Grants widen the sandbox by what a person has agreed to.
+type Grants interface {
+	// Allow takes an access that came from Policy.Resolve.
+	Allow(context.Context, policy.Access, policy.Span) error
+	// EndOnce takes back all that was allowed once.
+	EndOnce() error
 }

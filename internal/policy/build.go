@@ -28,6 +28,12 @@ func (b *builder) warn(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
 }
 
+// Writable also counts the stored grants, which are added last: no other grant may follow a link that a command left in one.
+func (b *builder) Writable(path string) bool {
+	return b.Policy.Writable(path) ||
+		slices.ContainsFunc(b.opts.Stored, func(a Access) bool { return a.Write && safefile.Within(path, a.Path) })
+}
+
 // userPath makes a path from the settings absolute.
 func (p *Policy) userPath(base, path string) string {
 	if rest, ok := strings.CutPrefix(path, "~"); ok && p.opts.Home != "" && (rest == "" || rest[0] == '/') {

@@ -8,7 +8,8 @@
 //   - A hidden path is one of belay's own directories, or a well-known place of credentials such as ~/.ssh, inside
 //     a grant. It is never readable, and neither is a secret file (package secret says which those are).
 //   - An integration lends one tool's credentials to commands. The file tools still refuse them.
-//   - A Denial is a refusal that names the setting that would lift it.
+//   - An Access is a path, a host or an integration that a person allows beyond the settings.
+//   - A Denial is a refusal that names what would lift it.
 //
-// A Policy never changes. With, Lend and ReadOnly return a new one.
+// A Policy never changes. Allowing, Lend and ReadOnly return a new one.
 package policy

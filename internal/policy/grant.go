@@ -28,38 +28,13 @@ type Origin uint8
 const (
 	FromBelay       Origin = iota // the system, toolchains, caches and temporary files
 	FromCheckout                  // the working directory, the checkout around it and its git directories
-	FromUser                      // a setting, a flag or With
+	FromUser                      // a setting, a flag or an Access
 	FromIntegration               // a tool's credentials
 )
 
 // A Link is a symbolic link outside every grant that leads to one, such as /bin, or that marks another
 // worktree as present. A root that is built from the grants alone needs it too.
 type Link struct{ Path, Target string }
-
-// With returns the policy with one more grant of the user's, for a path that exists. A relative one starts at Dir.
-// Control files and hidden paths inside the new grant are taken away, as if the settings had named it.
-func (p *Policy) With(path string, write bool) (*Policy, error) {
-	b := p.rebuild()
-	at := b.fs.resolve(p.userPath(p.opts.Dir, path))
-	switch {
-	case p.isOwn(at.path, write):
-		return nil, fmt.Errorf("%s is belay's own and cannot be granted", path)
-	case !at.exists:
-		return nil, fmt.Errorf("%s does not exist, so it cannot be granted: create it first", path)
-	case b.viaWritableLink(at) && !p.Writable(at.path):
-		return nil, fmt.Errorf("%s goes through a link that commands can change, so it is not granted: name %s itself", path, at.path)
-	case write && p.opts.Mode == ReadOnly:
-		return nil, fmt.Errorf("%s cannot be made writable under the read-only policy; --sandbox workspace-write allows writes", path)
-	}
-	b.addUserGrant(at, write, "granted in this session")
-	// Commands have run since the other grants were resolved, so those are not resolved again.
-	b.noOffers, b.gitConfigs = true, nil
-	b.gitSettings()
-	b.controlFiles()
-	b.hide()
-	b.mergeGrants()
-	return b.Policy, nil
-}
 
 // isOwn reports whether path is belay's own, and so closed to a grant. Its settings may be read.
 func (p *Policy) isOwn(path string, write bool) bool {

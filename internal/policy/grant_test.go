@@ -11,12 +11,12 @@ import (
 
 func (m *machine) with(p *Policy, path string, write bool) *Policy {
 	m.Helper()
-	next, err := p.With(path, write)
+	a, err := p.Resolve(Access{Path: path, Write: write})
 	m.must(err)
-	return next
+	return p.Allowing(append(p.Allowed(), a))
 }
 
-func TestWithAddsOneGrant(t *testing.T) {
+func TestAnAccessAddsOneGrant(t *testing.T) {
 	m := newMachine(t, "home/lib/a.txt", "home/docs/a.txt")
 	before := m.policy()
 	after := m.with(m.with(before, "../lib", true), "~/docs", false)
@@ -29,10 +29,10 @@ func TestWithAddsOneGrant(t *testing.T) {
 	}
 }
 
-func TestWithTakesAwayWhatASettingWould(t *testing.T) {
+func TestAnAccessTakesAwayWhatASettingWould(t *testing.T) {
 	m := newMachine(t, "home/ws/.git/HEAD", "home/hooks/pre-commit")
 	testenv.Write(t, m.Home, map[string]string{".gitconfig": "[core]\nhooksPath = ~/hooks\n"})
-	gained := m.with(m.policy(), "~", true)
+	gained := m.policy().Allowing([]Access{{Path: m.Home, Write: true}})
 	m.Writable = []string{"~"}
 	set := m.policy()
 	if !slices.Equal(gained.Controls(), set.Controls()) || !slices.Equal(gained.Hidden(), set.Hidden()) {
@@ -46,21 +46,21 @@ func TestWithTakesAwayWhatASettingWould(t *testing.T) {
 	}
 }
 
-func TestWithRefuses(t *testing.T) {
+func TestResolveRefuses(t *testing.T) {
 	m := newMachine(t, "home/docs/a.txt")
 	m.link("home/ws/planted", "home/docs")
 	p := m.policy()
-	for path, want := range map[string]string{"planted": "a link", "../missing": "does not exist", m.DataDir: "belay's own", m.ConfigDir: "belay's own"} {
-		if _, err := p.With(path, true); err == nil || !strings.Contains(err.Error(), want) {
+	for path, want := range map[string]string{"planted": "a link", "~": "all of the user's files", ".mcp.json": "control file", m.DataDir: "belay's own", m.ConfigDir: "belay's own"} {
+		if _, err := p.Resolve(Access{Path: path, Write: true}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}
-	if _, err := p.ReadOnly().With("~/docs", true); err == nil {
+	if _, err := p.ReadOnly().Resolve(Access{Path: "~/docs", Write: true}); err == nil {
 		t.Error("the read-only policy gained a writable grant")
 	}
 }
 
-func TestWithDoesNotResolveOlderGrantsAgain(t *testing.T) {
+func TestAnAccessDoesNotResolveOlderGrantsAgain(t *testing.T) {
 	m := newMachine(t, "home/ws/vendor/a.txt", "home/docs/a.txt", "home/lib/a.txt")
 	m.AddDirs = []string{"vendor"}
 	p := m.policy()

@@ -37,6 +37,9 @@ type Options struct {
 	Protected               []string // further control files
 
 	Network network.Rules // its mode is Open by default
+
+	Stored    []Access // what "belay allow" has stored
+	StoredErr error    // why Stored may lack some
 }
 
 // A Policy is immutable and safe for concurrent use.
@@ -59,6 +62,8 @@ type Policy struct {
 	temp            string
 	privateTemp     bool
 	warnings        []string
+	base            *Policy // before Allowing
+	allowed         []Access
 	homeAsSpecified string // with its links
 }
 
@@ -82,8 +87,10 @@ func New(o Options) (*Policy, error) {
 		return nil, err
 	}
 	b.hide()
-	b.mergeGrants()
-	return b.Policy, nil
+	if o.StoredErr != nil {
+		b.warn("%v", o.StoredErr)
+	}
+	return b.Allowing(o.Stored), nil
 }
 
 // Mode returns the policy's name.

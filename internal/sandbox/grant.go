@@ -1,20 +1,51 @@
 package sandbox
 
-import "context"
+import (
+	"context"
+	"errors"
+	"slices"
 
-// Grant opens one more path to the file tools and to the commands that start from now
-// on. Those that are running keep the rights that they had.
-func (s *Sandbox) Grant(ctx context.Context, path string, write bool) error {
+	"belay/internal/policy"
+)
+
+// Grant adds a, which came from Policy.Resolve, to the policy. A host holds at once. The rest holds for the
+// file tools and for the commands that start from now on: those that are running keep the rights that they had.
+func (s *Sandbox) Grant(ctx context.Context, a policy.Access) error {
 	s.granting.Lock()
 	defer s.granting.Unlock()
-	next, err := s.Policy().With(path, write)
-	if err != nil {
+	next := s.Policy().Allowing(append(s.Policy().Allowed(), a))
+	if warnings := next.Warnings(); !slices.Contains(next.Allowed(), a) {
+		return errors.New(warnings[len(warnings)-1])
+	}
+	return s.setPolicy(ctx, next, a)
+}
+
+// Revoke takes back what Grant gave, or a stored grant.
+func (s *Sandbox) Revoke(ctx context.Context, a policy.Access) error {
+	s.granting.Lock()
+	defer s.granting.Unlock()
+	allowed := s.Policy().Allowed()
+	i := slices.Index(allowed, a)
+	if i < 0 {
+		return nil
+	}
+	if a.Path != "" && !a.Secret && !slices.Contains(s.revoked, a) {
+		s.revoked = append(s.revoked, a)
+	}
+	return s.setPolicy(ctx, s.Policy().Allowing(slices.Delete(allowed, i, i+1)), a)
+}
+
+func (s *Sandbox) setPolicy(ctx context.Context, next *policy.Policy, changed policy.Access) error {
+	if changed.Host != "" {
+		s.policy.Store(next)
+		return nil
+	}
+	// The secrets in a new grant are found before anything can read it. A revoked path stays
+	// guarded, since a process that still runs may reach it.
+	if err := s.guard.SetPolicy(ctx, next.Allowing(append(next.Allowed(), s.revoked...))); err != nil {
 		return err
 	}
-	// The secrets in the new grant are found before anything can read it.
-	if err := s.guard.SetPolicy(ctx, next); err != nil {
-		return err
-	}
+	s.guard.Learn(next)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.policy.Store(next)

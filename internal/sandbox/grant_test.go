@@ -33,9 +33,9 @@ func TestAGrantReachesTheFileToolsAndTheNextCommand(t *testing.T) {
 			}
 		}
 		want(false, false)
-		testenv.Must(t, f.box.Grant(t.Context(), f.outside, false))
+		testenv.Must(t, f.box.Grant(t.Context(), policy.Access{Path: f.outside}))
 		want(true, false)
-		testenv.Must(t, f.box.Grant(t.Context(), f.outside, true))
+		testenv.Must(t, f.box.Grant(t.Context(), policy.Access{Path: f.outside, Write: true}))
 		want(true, true)
 
 		for _, name := range []string{".env", "linked"} {

@@ -60,7 +60,9 @@ type Sandbox struct {
 	network  broker.Network // nil if the kernel alone decides
 	observer atomic.Pointer[func(Change) error]
 
-	granting sync.Mutex // one Grant at a time
+	granting sync.Mutex      // one Grant at a time
+	revoked  []policy.Access // paths that were granted earlier
+
 	mu       sync.Mutex
 	closed   bool
 	runners  map[spawn.Kind]*runner

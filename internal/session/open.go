@@ -57,6 +57,7 @@ func (s *Session) openGate(context.Context) error {
 	if err != nil {
 		return &InputError{err}
 	}
+	ruleSet.Follow(s.checkout.Policy)
 	runner, err := hooks.New(s.cfg, s.id, s.log.Path(), s.warn)
 	if err != nil {
 		return &InputError{err}
@@ -72,7 +73,7 @@ func (s *Session) openGate(context.Context) error {
 	s.gate = &gate.Gate{
 		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: sessionJudge{j, s.facts}, Ledger: effects,
 		Redact: s.redact, Emit: s.Emit,
-		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg.Approvals(),
+		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg.Approvals(), Grants: s.checkout,
 		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,
 	}
 	return nil

@@ -53,7 +53,11 @@ type Decision struct {
 type Set struct {
 	user, project []*rule
 	policy        *policy.Policy
+	current       func() *policy.Policy // nil if the policy never changes
 }
+
+// Follow makes s decide by the policy in force, as current gives it. Call it before any other use.
+func (s *Set) Follow(current func() *policy.Policy) { s.current = current }
 
 type rule struct {
 	Rule
@@ -246,6 +250,11 @@ func (t *tally) close(e tool.Effect, waived tool.Class) Decision {
 
 // Decide returns the decision for a call of tool with the effect e.
 func (s *Set) Decide(name string, e tool.Effect) Decision {
+	if s.current != nil {
+		now := *s
+		now.policy = s.current()
+		s = &now
+	}
 	if e.Command != "" {
 		return s.decideCommand(name, e)
 	}

@@ -262,8 +262,7 @@ func TestAGainedGrantIsSearchedWhileACommandIsLive(t *testing.T) {
 	s.person(`git init -q n; git init -q ../lib; cd ../lib; echo KEY=made-up-value-1 > .env; echo {} > .mcp.json; echo true > .git/hooks/pre-commit`)
 	lib := s.top + "/lib"
 	s.open(true).Begin()
-	gained, err := s.p.With(lib, true)
-	s.must(err)
+	gained := s.p.Allowing([]policy.Access{{Path: lib, Write: true}})
 	s.must(s.SetPolicy(t.Context(), gained))
 	plan := s.planned()
 	if !slices.ContainsFunc(plan.Masks, func(m Mask) bool { return m.Path == lib+"/.env" }) || !slices.Contains(plan.ReadOnly, lib+"/.mcp.json") ||

@@ -53,8 +53,13 @@ func (m *model) approval(req session.Approval, answer func(session.Answer)) {
 	}
 	f := &form{question: question, cancel: m.stopTurn}
 	f.choices = []choice{{key: "y", label: yes, pick: func() { decide(session.Answer{Allow: true}, yes) }}}
+	always := "always, for this exact call"
+	if req.Grant {
+		const whole = "for this session"
+		always = "always, in this checkout"
+		f.choices = append(f.choices, choice{key: "s", label: whole, pick: func() { decide(session.Answer{Allow: true, Session: true}, whole) }})
+	}
 	if req.CanAlways {
-		const always = "always, for this exact call"
 		f.choices = append(f.choices, choice{key: "a", label: always, pick: func() { decide(session.Answer{Allow: true, Always: true}, always) }})
 	}
 	f.choices = append(f.choices, choice{key: "n", label: no, pick: func() {
