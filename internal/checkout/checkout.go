@@ -9,6 +9,7 @@ import (
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
+	"belay/internal/sandbox/limit"
 	"belay/internal/secret"
 	"belay/internal/undo"
 	"belay/internal/workspace"
@@ -46,7 +47,8 @@ func Open(cfg *config.Config, o Options) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Sandbox, err = sandbox.Open(c.policy, sandbox.Options{Tier: cfg.Sandbox.Tier, Redactor: c.Redactor, Notify: o.Warn})
+	limits := limit.Limits{MemoryMB: cfg.Limits.MemoryMB, Processes: cfg.Limits.Processes, FreeDiskMB: cfg.Limits.FreeDiskMB}
+	c.Sandbox, err = sandbox.Open(c.policy, sandbox.Options{Tier: cfg.Sandbox.Tier, Limits: limits, Redactor: c.Redactor, Notify: o.Warn})
 	if err != nil {
 		return nil, err
 	}

@@ -22,16 +22,18 @@ import (
 type diagnosis struct {
 	Version string `json:"version"`
 	Sandbox struct {
-		Tier            string       `json:"tier"`
-		LandlockABI     int          `json:"landlock_abi"`
-		Policy          string       `json:"policy"`
-		Network         string       `json:"network"`
-		AllowHosts      []string     `json:"allow_hosts"`
-		Workspace       string       `json:"workspace"`
-		Grants          []shownGrant `json:"grants"`
-		HiddenFiles     []string     `json:"hidden_files"`
-		HiddenVariables []string     `json:"hidden_variables"`
-		ControlFiles    []string     `json:"control_files"`
+		Tier            string          `json:"tier"`
+		LandlockABI     int             `json:"landlock_abi"`
+		Broker          bool            `json:"broker"`
+		Promises        map[string]bool `json:"promises"`
+		Policy          string          `json:"policy"`
+		Network         string          `json:"network"`
+		AllowHosts      []string        `json:"allow_hosts"`
+		Workspace       string          `json:"workspace"`
+		Grants          []shownGrant    `json:"grants"`
+		HiddenFiles     []string        `json:"hidden_files"`
+		HiddenVariables []string        `json:"hidden_variables"`
+		ControlFiles    []string        `json:"control_files"`
 	} `json:"sandbox"`
 	Checks     []finding       `json:"checks"`
 	MCP        []mcp.Handshake `json:"mcp"`
@@ -94,6 +96,12 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	d := &diagnosis{Version: version(), MCP: []mcp.Handshake{}, Shortfalls: []shortfall{}}
 	s, probe := &d.Sandbox, sandbox.Probe(cfg.Sandbox.Tier)
 	s.Tier, s.LandlockABI, s.Policy, s.Network, s.Workspace = probe.Tier, probe.LandlockABI, cfg.Policy, cfg.Sandbox.Network, cfg.Dir
+	s.Broker, s.Promises = probe.Broker, probe.Promises
+	if cfg.Policy == string(policy.FullAccess) {
+		for name := range s.Promises {
+			s.Promises[name] = s.Promises[name] && name == "limits"
+		}
+	}
 	s.AllowHosts = append([]string{}, cfg.Sandbox.AllowHosts...)
 	s.Grants, s.HiddenFiles, s.HiddenVariables, s.ControlFiles = []shownGrant{}, []string{}, []string{}, []string{}
 	for _, lack := range probe.Shortfalls {

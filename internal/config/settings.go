@@ -136,6 +136,10 @@ type Limits struct {
 	CellWallSecs    int   `toml:"cell_wall_secs" min:"1" scope:"tighten"`
 	CellCPUSecs     int   `toml:"cell_cpu_secs" min:"1" scope:"tighten"`
 	CellMemoryMB    int   `toml:"cell_memory_mb" min:"1" scope:"tighten"`
+	// At 0 these suit the machine, so a file cannot tell whether it tightens them.
+	MemoryMB   int `toml:"memory_mb"`
+	Processes  int `toml:"processes"`
+	FreeDiskMB int `toml:"free_disk_mb"`
 }
 
 // Web is the [web] table.

@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"belay/internal/policy"
 	"belay/internal/sandbox/broker"
@@ -60,7 +62,10 @@ type missing struct {
 	why Shortfall
 }
 
-func missingSandbox(why Shortfall) (backend, Shortfall) { return missing{why: why}, why }
+func missingSandbox(why Shortfall) (backend, Shortfall) {
+	why.breaks = promises
+	return missing{why: why}, why
+}
 
 func (m missing) compile(*profile) error {
 	return fmt.Errorf("the command was not run: %s. %s", m.why.What, m.why.Fix)
@@ -69,13 +74,20 @@ func (m missing) compile(*profile) error {
 // A Report says what this machine can enforce.
 type Report struct {
 	Tier        string
-	LandlockABI int  // 0 without Landlock, and on macOS
-	Broker      bool // belay knows which command changes a file or wants an address
+	LandlockABI int             // 0 without Landlock, and on macOS
+	Broker      bool            // belay knows which command changes a file or wants an address
+	Promises    map[string]bool // by the names in docs/security.md
 	Shortfalls  []Shortfall
 }
 
 // A Shortfall is a protection that the machine lacks, and how to get it.
-type Shortfall struct{ What, Fix string }
+type Shortfall struct {
+	What, Fix string
+	breaks    string // the promises that do not hold because of it
+}
+
+// promises are what a command cannot do, and what belay knows, on a machine with no shortfall.
+const promises = "files attributes secrets control_files signals process_list unix_sockets terminals lifetime network attribution limits"
 
 // Probe tries the kernel's features for a setting of [Options.Tier], and leaves nothing behind.
 func Probe(tier string) Report {
@@ -91,5 +103,9 @@ func Probe(tier string) Report {
 		r.Shortfalls = append(r.Shortfalls, lack)
 	}
 	r.Shortfalls = append(r.Shortfalls, b.gaps()...)
+	r.Promises = map[string]bool{}
+	for name := range strings.FieldsSeq(promises) {
+		r.Promises[name] = !slices.ContainsFunc(r.Shortfalls, func(s Shortfall) bool { return slices.Contains(strings.Fields(s.breaks), name) })
+	}
 	return r
 }

@@ -42,7 +42,7 @@ func detect(o Options, try func(backend) error) (backend, Shortfall) {
 		if !b.abilities().broker {
 			cost = "commands can read secret files in the workspace, control files are audited but not locked, and /tmp is closed"
 		}
-		return b, Shortfall{fmt.Sprintf("only the basic sandbox tier is available (%v): %s", err, cost), namespaceFix()}
+		return b, Shortfall{fmt.Sprintf("only the basic sandbox tier is available (%v): %s", err, cost), namespaceFix(), ""}
 	}
 	return full, Shortfall{}
 }
@@ -65,27 +65,28 @@ func namespaceFix() string {
 
 // A gap is what a Landlock below some ABI leaves open or breaks.
 type gap struct {
-	abi  int
-	what string
+	abi          int
+	what, breaks string
 }
 
 func gapsBelow(abi int, all ...gap) (gaps []Shortfall) {
-	for _, g := range append([]gap{{confine.ABIRefer, "a command cannot rename or link a file across directories"}}, all...) {
+	for _, g := range append([]gap{{confine.ABIRefer, "a command cannot rename or link a file across directories", ""}}, all...) {
 		if abi < g.abi {
-			gaps = append(gaps, Shortfall{g.what, fmt.Sprintf("Use a kernel with Landlock ABI %d or later; this one has %d", g.abi, abi)})
+			gaps = append(gaps, Shortfall{g.what, fmt.Sprintf("Use a kernel with Landlock ABI %d or later; this one has %d", g.abi, abi), g.breaks})
 		}
 	}
 	return gaps
 }
 
 // brokerGap says what is lost without a broker.
-func brokerGap(why error, more string) []Shortfall {
+func brokerGap(why error, more, breaks string) []Shortfall {
 	if why == nil {
 		return nil
 	}
 	return []Shortfall{{
-		What: fmt.Sprintf("there is no broker (%v), so belay cannot tell your changes from a command's, nor guard the network%s", why, more),
-		Fix:  "Use Linux 5.19 or later with kernel.yama.ptrace_scope at 0 or 1; under WSL 2, switch mirrored networking off",
+		What:   fmt.Sprintf("there is no broker (%v), so belay cannot tell your changes from a command's, nor guard the network%s", why, more),
+		Fix:    "Use Linux 5.19 or later with kernel.yama.ptrace_scope at 0 or 1; under WSL 2, switch mirrored networking off",
+		breaks: "network attribution " + breaks,
 	}}
 }
 

@@ -24,10 +24,11 @@ func (brokered) tier() string { return Basic }
 func (brokered) abilities() abilities { return abilities{standIns: true, broker: true} }
 
 func (b brokered) gaps() []Shortfall {
-	return append(gapsBelow(b.abi, gap{confine.ABIUnixSockets, "a command cannot use Unix datagram sockets"}), Shortfall{
+	return append(gapsBelow(b.abi, gap{confine.ABIUnixSockets, "a command cannot use Unix datagram sockets", ""}), Shortfall{
 		What: "without namespaces a command can list your processes and the names in /tmp, change a process's priority, " +
 			"and use your other terminals and System V IPC; unless the network is open it cannot send UDP, even on loopback",
-		Fix: "Use the full tier, which needs user namespaces and no tier = \"basic\" under [sandbox]",
+		Fix:    "Use the full tier, which needs user namespaces and no tier = \"basic\" under [sandbox]",
+		breaks: "process_list terminals",
 	})
 }
 
@@ -76,10 +77,11 @@ type landlockOnly struct {
 func (landlockOnly) tier() string { return Basic }
 
 func (b landlockOnly) gaps() []Shortfall {
-	lost := brokerGap(b.noBroker, "; a command can read and remove secret files in the workspace, and change modes and times outside it")
+	lost := brokerGap(b.noBroker, "; a command can read and remove secret files in the workspace, and change modes and times outside it",
+		"attributes secrets control_files process_list terminals")
 	return append(lost, gapsBelow(b.abi,
-		gap{confine.ABIScopes, "a command can signal the user's other processes"},
-		gap{confine.ABIUnixSockets, "a command cannot use named Unix sockets, not even its own"})...)
+		gap{confine.ABIScopes, "a command can signal the user's other processes", "signals"},
+		gap{confine.ABIUnixSockets, "a command cannot use named Unix sockets, not even its own", ""})...)
 }
 
 func (b landlockOnly) compile(p *profile) error {

@@ -24,9 +24,9 @@ func (b namespaced) abilities() abilities {
 }
 
 func (b namespaced) gaps() []Shortfall {
-	return append(brokerGap(b.noBroker, ""), gapsBelow(b.abi,
-		gap{confine.ABIScopes, "with the network open, a command can reach the host's abstract Unix sockets"},
-		gap{confine.ABIUnixSockets, "a command can reach a host server whose Unix socket lies inside a grant"})...)
+	return append(brokerGap(b.noBroker, "", ""), gapsBelow(b.abi,
+		gap{confine.ABIScopes, "with the network open, a command can reach the host's abstract Unix sockets", ""},
+		gap{confine.ABIUnixSockets, "a command can reach a host server whose Unix socket lies inside a grant", "unix_sockets"})...)
 }
 
 func (namespaced) namespaces(p *policy.Policy) spawn.Kind {

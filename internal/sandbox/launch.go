@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"belay/internal/git"
+	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/supervisor"
 )
@@ -23,6 +25,7 @@ type launch struct {
 	notes   []string // of the audit before a loan
 	resume  func()   // ends the pause of the other commands during a loan
 	refused refused
+	watched *limit.Watched
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -38,6 +41,7 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 	if l.command.Terminal {
 		l.job = newTerminalJob(l.stdio())
 	}
+	floors := l.limits.Floors()
 	var started *supervisor.Process
 	err := replanning(func(again bool) (err error) {
 		started, err = l.try(ctx, again)
@@ -49,6 +53,7 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{id: l.id, process: started, done: make(chan struct{})}
+	l.watched = l.limits.Add(limit.Command{Processes: started.Members, End: func(why string) { l.endAtLimit(p, why) }}, floors)
 	l.job.follow(started)
 	go l.finish(p)
 	return p, nil
@@ -97,19 +102,16 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 // refreshIndexes lets git see the stand-ins of tracked secrets. Until it has,
 // "git reset --hard" tries to replace them, and fails.
 func (l *launch) refreshIndexes(ctx context.Context, runs [][]string) {
-	git, err := l.profile.policy.LookPath("git")
-	if err != nil {
-		return
-	}
 	for _, args := range runs {
 		// A failure here costs the command nothing but that comfort.
-		_, _, _, _ = l.Output(ctx, Command{Argv: append([]string{git}, args...), Env: protect.GitEnv(), Confined: true, silent: true}, 0)
+		_, _ = l.gitAs(Command{silent: true}, 0).Run(ctx, git.Command{Args: args, Writes: true})
 	}
 }
 
 func (l *launch) finish(p *Process) {
 	p.exit.Code, p.err = p.process.Wait()
 	l.job.close()
+	l.watched.Ended(p.exit.Code != 0)
 	select {
 	case <-p.process.Empty():
 		// First, so that what the caller does next is not laid at the command's door.
@@ -125,9 +127,20 @@ func (l *launch) finish(p *Process) {
 	}
 	if l.guarded && !l.command.silent {
 		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
-		l.refused.report(&p.exit)
 	}
+	l.refused.report(&p.exit)
 	close(p.done)
+}
+
+// endAtLimit says why in the command's result, or to the user if only its daemons were left.
+func (l *launch) endAtLimit(p *Process, why string) {
+	select {
+	case <-p.done:
+		l.notify(why)
+	default:
+		l.refused.note("sandbox: " + why)
+	}
+	p.Kill()
 }
 
 // begin counts the command as live until end.
@@ -151,6 +164,9 @@ func (l *launch) begin() error {
 }
 
 func (l *launch) end() {
+	if l.watched != nil {
+		l.watched.Remove()
+	}
 	if l.resume != nil {
 		l.resume()
 	}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,10 @@ func brokerProbe(name string, args []string) error {
 		}
 		text, err := os.ReadFile(fmt.Sprint("/proc/self/fd/", fd))
 		fmt.Print(string(text))
+		return err
+	case "reserve":
+		_, err := unix.Mmap(-1, 0, 64<<30, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
+		time.Sleep(300 * time.Millisecond)
 		return err
 	case "rename":
 		return os.Rename(args[0], args[1])

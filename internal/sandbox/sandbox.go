@@ -13,6 +13,7 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/broker"
+	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
@@ -32,6 +33,7 @@ var ErrClosed = errors.New("the sandbox is closed")
 // Options are for [Open].
 type Options struct {
 	Tier     string // "auto" (the default), "full" or "basic"
+	Limits   limit.Limits
 	Redactor *secret.Redactor
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
@@ -56,6 +58,7 @@ type Sandbox struct {
 	trackedSecrets atomic.Bool   // a plan has had a stand-in for a file that git tracks
 	ending         sync.WaitGroup
 
+	limits   *limit.Watcher
 	broker   *broker.Broker
 	network  broker.Network // nil if the kernel alone decides
 	observer atomic.Pointer[func(Change) error]
@@ -93,6 +96,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	if s.temp, err = makeTemp(p); err != nil {
 		return nil, err
 	}
+	s.limits = limit.New(o.Limits, p.Dir(), s.temp, p.DataDir())
 	if err := s.chooseBackend(o); err != nil {
 		_, closing := s.closeRunners()
 		closing.Wait()

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"belay/internal/network"
@@ -17,14 +18,26 @@ type macOS struct{ unconfined }
 
 func (macOS) tier() string { return Full }
 
+// compile moves the directories that mktemp and Apple's tool shims use in place of TMPDIR.
+func (b macOS) compile(p *profile) error {
+	p.env = append(p.env, "DIRHELPER_USER_DIR_SUFFIX="+userDirSuffix(p.policy))
+	return b.unconfined.compile(p)
+}
+
+func userDirSuffix(p *policy.Policy) string {
+	temp, _ := p.Temp()
+	return filepath.Base(temp) + "-commands"
+}
+
 func (macOS) wrap(p *policy.Policy, plan protect.Plan, argv []string) []string {
 	return seatbelt.Wrap(seatbeltRights(p, plan), argv)
 }
 
 func (macOS) gaps() []Shortfall {
 	return []Shortfall{{
-		What: "on macOS /tmp is closed, there is no network allowlist, and a daemon can outlive its command",
-		Fix:  "For all of the sandbox, run belay in a Linux virtual machine",
+		What:   "on macOS /tmp is closed, there is no network allowlist, a daemon can outlive its command, memory and disk are not limited, and belay cannot tell your changes from a command's",
+		Fix:    "For all of the sandbox, run belay in a Linux virtual machine",
+		breaks: "process_list lifetime network attribution limits",
 	}}
 }
 
@@ -40,8 +53,9 @@ func seatbeltBackend(output string, err error) (backend, Shortfall) {
 		return macOS{}, Shortfall{}
 	case seatbelt.Nested(output):
 		return nested{}, Shortfall{
-			What: "belay is already inside a macOS sandbox and cannot add its own, so commands are bound only by that outer one",
-			Fix:  "Start belay from an ordinary terminal",
+			What:   "belay is already inside a macOS sandbox and cannot add its own, so commands are bound only by that outer one",
+			Fix:    "Start belay from an ordinary terminal",
+			breaks: promises,
 		}
 	}
 	return missingSandbox(Shortfall{
@@ -51,7 +65,7 @@ func seatbeltBackend(output string, err error) (backend, Shortfall) {
 }
 
 func seatbeltRights(p *policy.Policy, plan protect.Plan) seatbelt.Rights {
-	r := seatbelt.Rights{Temp: p.TempDir(), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Fixed}
+	r := seatbelt.Rights{Temp: p.TempDir(), UserDirSuffix: userDirSuffix(p), Network: p.Network().Mode == network.Open, Hidden: p.Hidden(), Locked: plan.ReadOnly, Pinned: plan.Fixed}
 	for _, g := range p.Grants() {
 		switch {
 		case g.Socket:

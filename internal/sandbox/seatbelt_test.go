@@ -59,6 +59,16 @@ func TestSeatbeltProfile(t *testing.T) {
 		t.Errorf("the profile is:\n%s", profile)
 	}
 
+	if denied, own := strings.Index(profile, "(deny process-info*)"), strings.Index(profile, "process-info* (target same-sandbox)"); denied < 0 || own < denied ||
+		strings.Contains(profile, "command TIOCSTI") {
+		t.Errorf("other processes must be closed first, and no name used that an older macOS lacks:\n%s", profile)
+	}
+	for suffix, granted := range map[string]bool{"belay-17-commands": true, `a"))(allow default)`: false} {
+		if got := strings.Contains(seatbelt.Wrap(seatbelt.Rights{UserDirSuffix: suffix}, nil)[2], suffix); got != granted {
+			t.Errorf("the folder %q is in the profile: %v", suffix, got)
+		}
+	}
+
 	f.policy.Mode, f.policy.Network.Mode = policy.ReadOnly, "off"
 	if p, err = policy.New(f.policy); err != nil {
 		t.Fatal(err)

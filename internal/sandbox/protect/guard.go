@@ -27,11 +27,6 @@ type Options struct {
 	Git func(ctx context.Context, args ...string) (git.Output, error)
 }
 
-// GitEnv keeps a repository's configuration from making Options.Git start another program.
-func GitEnv() []string {
-	return []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0"}
-}
-
 // A Guard is safe for concurrent use.
 type Guard struct {
 	*scope

@@ -20,13 +20,14 @@ var network string
 
 // Rights are what a profile allows. Paths are absolute and free of links.
 type Rights struct {
-	Read, Write []string
-	Sockets     []string // Unix sockets of the host that may be reached
-	Temp        string   // where commands make Unix sockets of their own
-	Hidden      []string // may be neither read nor changed
-	Locked      []string // may not be changed
-	Pinned      []string // may not be removed or renamed
-	Network     bool
+	Read, Write   []string
+	Sockets       []string // Unix sockets of the host that may be reached
+	Temp          string   // where commands make Unix sockets of their own
+	UserDirSuffix string   // the name of the commands' own folder in the user's temporary and cache directories
+	Hidden        []string // may be neither read nor changed
+	Locked        []string // may not be changed
+	Pinned        []string // may not be removed or renamed
+	Network       bool
 }
 
 // Wrap returns the arguments that run argv with no more than r. Paths are passed
@@ -43,6 +44,9 @@ func Wrap(r Rights, argv []string) []string {
 	p.rule("allow network-outbound", "literal", r.Sockets)
 	if r.Temp != "" {
 		p.rule("allow network-bind network-inbound network-outbound", "subpath", []string{r.Temp})
+	}
+	if r.UserDirSuffix != "" && strings.Trim(r.UserDirSuffix, "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
+		fmt.Fprintf(&p.text, "(allow file-read* file-write* file-map-executable process-exec\n  (regex #\"^/private/var/folders/[^/]+/[^/]+/[TC0]/%s(/|$)\"))\n", r.UserDirSuffix)
 	}
 	p.rule("deny file-read-data file-map-executable process-exec", "subpath", r.Hidden)
 	p.rule("deny file-write* file-link", "subpath", r.Hidden, r.Locked)

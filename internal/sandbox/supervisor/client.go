@@ -226,7 +226,7 @@ func (req *request) attach(stdio [3]*os.File) (files []int) {
 func (s *Supervisor) Start(profile *Profile, c Command, stdio [3]*os.File, broker func(listener int) error) (*Process, error) {
 	req := request{Op: opStart, Command: &c}
 	files := req.attach(stdio)
-	p := &Process{supervisor: s, broker: broker, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
+	p := &Process{supervisor: s, broker: broker, number: c.Number, done: make(chan struct{}), empty: make(chan struct{}), stops: make(chan syscall.Signal, 1)}
 
 	s.order.Lock()
 	req.Protections = s.protections

@@ -1,12 +1,19 @@
 package supervisor
 
-import "syscall"
+import (
+	"runtime"
+	"slices"
+	"syscall"
+
+	"belay/internal/sandbox/proctree"
+)
 
 // A Process is a command that has started.
 type Process struct {
 	supervisor *Supervisor
 	broker     func(listener int) error
 	id         uint32
+	number     uint32
 	pid        int
 	stops      chan syscall.Signal
 	empty      chan struct{}
@@ -57,6 +64,15 @@ func (p *Process) Group() int { return p.pid }
 
 // Stops tells of each signal that stops the first process. It needs Command.Terminal.
 func (p *Process) Stops() <-chan syscall.Signal { return p.stops }
+
+// Members returns belay's ids for the command's processes.
+func (p *Process) Members() []int {
+	tree := proctree.Tree{Family: p.supervisor.family, Number: p.number}
+	if runtime.GOOS != "linux" {
+		tree.Leader = p.pid
+	}
+	return slices.DeleteFunc(tree.Members(), func(pid int) bool { return pid == p.supervisor.PID() })
+}
 
 // Signal sends sig to the first process, or to its whole group.
 func (p *Process) Signal(sig syscall.Signal, group bool) error {
