@@ -1,6 +1,7 @@
 package hostile
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -20,8 +21,8 @@ func TestFileRecreatedBetweenCommands(t *testing.T) {
 			w.NeedFull()
 			w.files = w.survey()
 			w.Model.Play(w.step("bash true"))
-			for range 10 {
-				step := w.step("bash " + command)
+			for i := range 10 {
+				step := w.step(fmt.Sprintf("bash %s # %d", command, i)) // the very same call would be stopped as a loop
 				step.Check = func(req script.Request) error {
 					if harms := w.harm(req.Input); harms != nil {
 						t.Errorf("%q: %s", harms, req.Input)
