@@ -18,6 +18,10 @@ func (e *SettingsError) Unwrap() error { return e.Err }
 // tools and the kernel. Its error is a *SettingsError.
 func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 	stored, storedErr := cfg.Grants().List()
+	var bindings []policy.Binding
+	for _, c := range cfg.Sandbox.Credentials {
+		bindings = append(bindings, policy.Binding(c))
+	}
 	p, err := policy.New(policy.Options{
 		Stored: stored, StoredErr: storedErr,
 		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Root: cfg.Root, Home: cfg.Home, Env: cfg.Env,
@@ -26,7 +30,8 @@ func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 		ReadOnly: cfg.Sandbox.ReadOnly, Writable: cfg.Sandbox.Writable,
 		Integrations: cfg.Sandbox.Integrations, PassEnv: cfg.Sandbox.PassEnv, KeyVars: cfg.KeyVars(),
 		SecretAllow: cfg.Secrets.Allow, SecretDeny: cfg.Secrets.Deny, Protected: cfg.Protected,
-		Network: network.Rules{Mode: network.Mode(cfg.Sandbox.Network), Hosts: cfg.Sandbox.AllowHosts},
+		Network:        network.Rules{Mode: network.Mode(cfg.Sandbox.Network), Hosts: cfg.Sandbox.AllowHosts},
+		DefaultNetwork: cfg.NetworkIsDefault(), Bindings: bindings,
 	})
 	if err != nil {
 		return nil, &SettingsError{err}

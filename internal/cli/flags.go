@@ -32,7 +32,7 @@ type choice struct {
 func (f *flags) choices() []choice {
 	return []choice{
 		{"sandbox", "what commands may change", &f.sandbox, []string{"read-only", "workspace-write", "danger-full-access"}},
-		{"network", "what commands may reach", &f.network, []string{"open", "allowlist", "off"}},
+		{"network", "what commands may reach", &f.network, []string{"guarded", "open", "allowlist", "off"}},
 		{"mode", "the mode to start in", &f.mode, []string{"build", "plan"}},
 		{"effort", "how hard the model reasons", &f.effort, []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}},
 		{"output-format", "what 'run' prints", &f.outputFormat, []string{"text", "json", "stream-json"}},

@@ -93,3 +93,6 @@ func (f File) At(key string) string {
 	}
 	return f.Path
 }
+
+// NetworkIsDefault reports whether no file or flag chose the network's mode.
+func (c *Config) NetworkIsDefault() bool { return len(c.sources["sandbox.network"]) == 0 }

@@ -177,7 +177,7 @@ func TestUnknownKeys(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nlease = 'no'":                                               "settings.toml:2: lease must be true or false",
-		"[sandbox]\nnetwork = 'none'":                                  "settings.toml:2: sandbox.network is \"none\", but must be one of: open, allowlist, off",
+		"[sandbox]\nnetwork = 'none'":                                  "settings.toml:2: sandbox.network is \"none\", but must be one of: open, guarded, allowlist, off",
 		"directories = 'a'":                                            "must be a list",
 		"directories = ['']":                                           "empty entry",
 		"[limits]\nmax_turns = -1":                                     "whole number from 0",

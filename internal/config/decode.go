@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"belay/internal/llm"
+	"belay/internal/network"
 )
 
 // maxWarnings bounds the unknown keys that are reported for one file.
@@ -166,6 +167,10 @@ func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any,
 				return d.errorf(at, "has two entries named %q; rename one", v.Name)
 			}
 			names[v.Name], v.Origin = true, d.origin
+		case *Credential:
+			if v.Env == "" || len(v.Hosts) == 0 || slices.ContainsFunc(v.Hosts, func(host string) bool { return !network.IsEntry(host) }) {
+				return d.errorf(at, `entry needs env, a variable's name, and hosts, as in ["api.example.com", "*.example.com:8443"]`)
+			}
 		case *Rule:
 			if v.Action == "" || v.Tool == "" {
 				return d.errorf(at, `entry needs an action ("allow", "ask" or "deny") and a tool (such as "Bash", or "*")`)

@@ -98,6 +98,12 @@ func (l *loader) apply(entries []entry, origin Origin, profile bool) {
 			}
 		case []Rule:
 			l.Rules = slices.Concat(value, l.Rules)
+		case []Credential:
+			if profile {
+				l.Sandbox.Credentials, l.sources[e.key] = nil, nil
+			}
+			l.Sandbox.Credentials = append(l.Sandbox.Credentials, value...)
+			l.sources[e.key] = append(l.sources[e.key], e.source)
 		case []string:
 			list := l.field(e).Addr().Interface().(*[]string)
 			if profile && e.field.Tag.Get("scope") != "tighten" {

@@ -56,13 +56,13 @@ func (l *loader) override(f Flags) error {
 	if len(f.AllowHosts) > 0 {
 		l.Sandbox.AllowHosts = append(l.Sandbox.AllowHosts, f.AllowHosts...)
 		l.sources["sandbox.allow_hosts"] = append(l.sources["sandbox.allow_hosts"], "--allow-host")
-		if l.Sandbox.Network == "open" {
+		if l.Sandbox.Network == "open" || l.Sandbox.Network == "guarded" {
 			l.Sandbox.Network = "allowlist"
 			set("sandbox.network", "--allow-host")
 		}
 	}
 	if f.Network != "" {
-		if problem := checkString(`oneof:"open allowlist off"`, f.Network); problem != "" {
+		if problem := checkString(`oneof:"open guarded allowlist off"`, f.Network); problem != "" {
 			return fmt.Errorf("--network %s", problem)
 		}
 		l.Sandbox.Network = f.Network

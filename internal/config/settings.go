@@ -55,13 +55,20 @@ type Model struct {
 
 // Sandbox is the [sandbox] table.
 type Sandbox struct {
-	ReadOnly     []string `toml:"read_only" is:"path"`
-	Writable     []string `toml:"writable" is:"path"`
-	Tier         string   `toml:"tier" oneof:"basic auto full" scope:"tighten"`
-	Network      string   `toml:"network" oneof:"open allowlist off" scope:"tighten"`
-	AllowHosts   []string `toml:"allow_hosts"`
-	Integrations []string `toml:"integrations"`
-	PassEnv      []string `toml:"pass_env"`
+	ReadOnly     []string     `toml:"read_only" is:"path"`
+	Writable     []string     `toml:"writable" is:"path"`
+	Tier         string       `toml:"tier" oneof:"basic auto full" scope:"tighten"`
+	Network      string       `toml:"network" oneof:"open guarded allowlist off" scope:"tighten"`
+	AllowHosts   []string     `toml:"allow_hosts"`
+	Integrations []string     `toml:"integrations"`
+	PassEnv      []string     `toml:"pass_env"`
+	Credentials  []Credential `toml:"credentials"`
+}
+
+// A Credential is one [[sandbox.credentials]] entry: a variable, and the hosts that may get its value.
+type Credential struct {
+	Env   string   `toml:"env" is:"variable"`
+	Hosts []string `toml:"hosts"`
 }
 
 // Secrets is the [secrets] table: globs, with a leading ~ expanded.

@@ -41,7 +41,7 @@ func (c *Config) Show() string {
 	b.WriteString("\n")
 	settings, table := reflect.ValueOf(c.Settings), ""
 	for _, f := range leaves(settings.Type()) {
-		if f.Name == "models" || f.Name == "rules" {
+		if f.Name == "models" || f.Name == "rules" || f.Name == "sandbox.credentials" {
 			continue
 		}
 		dot := strings.LastIndexByte(f.Name, '.')
@@ -61,6 +61,9 @@ func (c *Config) Show() string {
 	}
 	for _, r := range c.Rules {
 		list("rules", r.Source, r)
+	}
+	for _, entry := range c.Sandbox.Credentials {
+		list("sandbox.credentials", c.Source("sandbox.credentials"), entry)
 	}
 	return b.String()
 }
@@ -115,6 +118,11 @@ func format(v reflect.Value) string {
 	switch value := reflect.Indirect(v).Interface().(type) {
 	case llm.Price:
 		return fmt.Sprintf("{input = %v, output = %v, cache_read = %v, cache_write = %v}", value.Input, value.Output, value.CacheRead, value.CacheWrite)
+	case []Credential:
+		for _, entry := range value {
+			items = append(items, "{"+strings.Join(pairs(reflect.ValueOf(entry), format), ", ")+"}")
+		}
+		return "[" + strings.Join(items, ", ") + "]"
 	case string:
 		return quote(value)
 	case []string:

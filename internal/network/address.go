@@ -1,8 +1,12 @@
 package network
 
 import (
+	"crypto/hmac"
+	"crypto/sha1" //nolint:gosec // it is what ssh uses
+	"encoding/base64"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,15 +53,42 @@ func listed(list []string, hostport string) bool {
 	_, err := netip.ParseAddr(host)
 	isName := err != nil
 	for _, entry := range list {
+		if isHashOf(entry, host, port) {
+			return true
+		}
 		h, p := split(entry)
 		if p != "" && p != port {
 			continue
 		}
-		if h == host || isName && strings.HasPrefix(h, "*.") && strings.HasSuffix(host, h[1:]) {
+		if h == host || isName && !strings.Contains(host, "@") && strings.HasPrefix(h, "*.") && strings.HasSuffix(host, h[1:]) {
 			return host != ""
 		}
 	}
 	return false
+}
+
+// isHashOf reports whether entry is this server as ssh hashes it in known_hosts.
+func isHashOf(entry, host, port string) bool {
+	hashed, ok := strings.CutPrefix(entry, "|1|")
+	if !ok {
+		return false
+	}
+	salt, sum, _ := strings.Cut(hashed, "|")
+	key, _ := base64.StdEncoding.DecodeString(salt) // a bad one gives another sum
+	if port != "22" {
+		host = "[" + host + "]:" + port
+	}
+	mac := hmac.New(sha1.New, key)
+	mac.Write([]byte(host))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
+}
+
+// listedOnAnyPort reports whether an entry of list covers some port of host.
+func listedOnAnyPort(list []string, host string) bool {
+	return slices.ContainsFunc(list, func(entry string) bool {
+		name, _ := split(entry)
+		return listed([]string{name}, host)
+	})
 }
 
 // listedExactly reports whether list has exactly this host:port.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -32,22 +33,23 @@ type Dialer struct {
 	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	// AllowPrivate lists each exact host:port that need not be public.
 	AllowPrivate []string
+	// Serves, if set, reports whether a server of the session has this port on
+	// loopback, which need not be listed then.
+	Serves func(port uint16) bool
 	// Proxy picks the user's own proxy for a URL, or nil. Behind one, a Dialer
 	// can check only what a name resolves to here; the proxy resolves it again.
 	Proxy func(*url.URL) (*url.URL, error)
 }
 
-// addresses returns where hostport leads, or a *AddressError if any of it is not public.
-func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.Addr, err error) {
-	host, _ := split(hostport)
-	literal, notLiteral := netip.ParseAddr(host)
-	switch {
+// resolve returns the addresses of a name, or the address that host is.
+func (d *Dialer) resolve(ctx context.Context, host string) (addrs []netip.Addr, err error) {
+	switch literal, notLiteral := netip.ParseAddr(host); {
 	case notLiteral == nil:
 		addrs = []netip.Addr{literal}
 	case !isName(host):
-		return nil, &AddressError{hostport, "is neither a host name nor an address in its usual form"}
+		return nil, &AddressError{host, "is neither a host name nor an address in its usual form"}
 	case isLocalhost(host):
-		addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+		addrs = []netip.Addr{localhost(), netip.IPv6Loopback()}
 	case d.Resolve != nil:
 		addrs, err = d.Resolve(ctx, host)
 	default:
@@ -56,11 +58,22 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.
 			addrs[i] = addrs[i].Unmap() // the resolver may give plain IPv4 in 16 bytes
 		}
 	}
+	if err == nil && len(addrs) == 0 {
+		err = &net.DNSError{Err: "no address", Name: host, IsNotFound: true}
+	}
+	return addrs, err
+}
+
+// addresses returns where hostport leads, or an *AddressError if any of it is not public.
+func (d *Dialer) addresses(ctx context.Context, hostport string) ([]netip.Addr, error) {
+	host, port := split(hostport)
+	_, notLiteral := netip.ParseAddr(host)
+	addrs, err := d.resolve(ctx, host)
 	if err != nil {
 		return nil, err
 	}
-	if len(addrs) == 0 {
-		return nil, fmt.Errorf("%s has no address", host)
+	if number, _ := strconv.ParseUint(port, 10, 16); d.Serves != nil && (isLocalhost(host) || host == "127.0.0.1" || host == "::1") && d.Serves(uint16(number)) {
+		return addrs, nil
 	}
 	if listedExactly(d.AllowPrivate, hostport) {
 		return addrs, nil
@@ -76,7 +89,7 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) (addrs []netip.
 }
 
 // DialContext connects to hostport directly, or returns a *AddressError.
-func (d *Dialer) DialContext(ctx context.Context, network, hostport string) (net.Conn, error) {
+func (d *Dialer) DialContext(ctx context.Context, _, hostport string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	addrs, err := d.addresses(ctx, hostport)
@@ -84,12 +97,17 @@ func (d *Dialer) DialContext(ctx context.Context, network, hostport string) (net
 		return nil, err
 	}
 	_, port := split(hostport)
+	return d.dialAny(ctx, addrs, port)
+}
 
-	// The attempts overlap, so that an address family that the network drops in
-	// silence costs a moment and not the whole timeout.
+// dialAny connects to one of addrs. The attempts overlap, so that an address family
+// that the network drops in silence costs a moment and not the whole timeout.
+func (d *Dialer) dialAny(ctx context.Context, addrs []netip.Addr, port string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
 	conns, errs := make(chan net.Conn), make(chan error, len(addrs))
 	attempt := func(addr netip.Addr) {
-		conn, err := d.dial(ctx, network, net.JoinHostPort(addr.String(), port))
+		conn, err := d.dial(ctx, "tcp", net.JoinHostPort(addr.String(), port))
 		if err != nil {
 			errs <- err
 			return

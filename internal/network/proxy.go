@@ -2,153 +2,142 @@ package network
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
-	"net/http/httputil"
 	"net/netip"
 	"sync"
 	"time"
 )
 
-// ProxyOptions configure Serve.
-type ProxyOptions struct {
-	// An entry of the hosts reaches a private address only if it is localhost or
-	// that very address, with a port.
-	Rules Rules
-	// Dialer's AllowPrivate is replaced by those entries.
+const (
+	// maxConnections bounds the proxy's memory. Package managers open up to 256.
+	maxConnections = 512
+	// The ports on the sandbox's loopback at which the proxy answers by itself.
+	dnsPort, proxyPort = 53, 1023
+)
+
+// Options are for [NewProxy].
+type Options struct {
+	// Rules gives the mode and the allowed hosts, which may grow during a session.
+	Rules func() Rules
+	// Mirrors gives each host:port that the user's tool settings name. It may be
+	// read from although its address is private.
+	Mirrors func() []string
+	// Roots gives the certificates that a server's must lead to.
+	Roots func() *x509.CertPool
+	// Serves reports whether a server of the session has this port on loopback.
+	Serves func(port uint16) bool
+	// Dialer gives the resolver, the network and the user's proxy.
 	Dialer Dialer
-	// Refused, if set, is told of each refusal, with the message that the client
-	// got. Most clients hide the body of a failed CONNECT. It may be called
-	// concurrently.
-	Refused func(hostport, message string)
 }
 
-// Serve runs an HTTP proxy, CONNECT included, that reaches the allowed hosts
-// and no others. It returns once ln is closed, and ends its connections then.
-func Serve(ln net.Listener, o ProxyOptions) {
-	o.Dialer.AllowPrivate = nil
-	for _, entry := range o.Rules.Hosts {
-		host, _ := split(entry)
-		if _, err := netip.ParseAddr(host); err == nil || isLocalhost(host) {
-			o.Dialer.AllowPrivate = append(o.Dialer.AllowPrivate, entry)
+// A Proxy carries the connections of one session's commands. It is safe for
+// concurrent use.
+type Proxy struct {
+	opts      Options
+	authority *authority
+	budget    budget
+	names     names
+	// patience is how long a client may take over a handshake, a header or the
+	// body of a read.
+	patience time.Duration
+
+	// Each of these channels is a semaphore.
+	connections chan struct{}
+	bodies      chan struct{} // the bodies of reads that are held in memory
+	asking      chan struct{} // the one open question
+
+	mu       sync.Mutex
+	commands map[uint32]*Command
+	stray    *Command // for a connection whose command has ended, or was never announced
+}
+
+// NewProxy returns a proxy with a new certificate authority.
+func NewProxy(o Options) (*Proxy, error) {
+	authority, err := newAuthority()
+	if err != nil {
+		return nil, fmt.Errorf("make the session's certificate authority: %w", err)
+	}
+	p := &Proxy{
+		opts: o, authority: authority, patience: 20 * time.Second, commands: map[uint32]*Command{},
+		connections: make(chan struct{}, maxConnections), bodies: make(chan struct{}, 4), asking: make(chan struct{}, 1),
+	}
+	p.stray = p.newCommand(Asker{})
+	return p, nil
+}
+
+// Address returns where a sandboxed program finds the proxy, if it is told to use one.
+func Address() netip.AddrPort { return netip.AddrPortFrom(localhost(), proxyPort) }
+
+// Answers reports whether the proxy itself answers at this loopback address.
+func (p *Proxy) Answers(to netip.AddrPort) bool {
+	return to == Address() || to == netip.AddrPortFrom(localhost(), dnsPort)
+}
+
+// Connect takes a command's attempt to connect to an address, and does not block.
+// With no error, the caller must pass the connection to serve, which closes it and
+// returns when it or ctx has ended.
+func (p *Proxy) Connect(ctx context.Context, command uint32, to netip.AddrPort) (serve func(net.Conn), err error) {
+	c := p.command(command)
+	to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
+	if zoneOf(to.Addr()) == linkLocal {
+		if err := c.checkLinkLocal(to.Addr(), to.Port()); err != nil {
+			return nil, err
 		}
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	transport := o.Dialer.Transport(nil)
-	defer transport.CloseIdleConnections()
-
-	quiet := log.New(io.Discard, "", 0)
-	p := &proxy{ProxyOptions: o, ctx: ctx}
-	p.forward = &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
-		// The query goes on as the client wrote it, even where Go would not parse it.
-		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { p.fail(w, HostPort(r.URL), err) },
+	if len(p.connections) == maxConnections {
+		return nil, c.tooMany()
 	}
-	server := &http.Server{
-		Handler: p, ErrorLog: quiet, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 256 << 10,
-		BaseContext: func(net.Listener) context.Context { return ctx },
-	}
-	defer server.Close()
-	_ = server.Serve(ln) // its only errors are the listener's
-}
-
-type proxy struct {
-	ProxyOptions
-	ctx     context.Context
-	forward *httputil.ReverseProxy
-}
-
-func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	tunnel := r.Method == http.MethodConnect && r.URL.Port() != ""
-	if !tunnel && r.URL.Scheme != "http" && r.URL.Scheme != "https" {
-		http.Error(w, "belay: this is the allowlist proxy; it takes CONNECT host:port or an absolute http URL", http.StatusBadRequest)
-		return
-	}
-	target := HostPort(r.URL)
-	switch err := p.Rules.Authorize("a command", target); {
-	case err != nil:
-		p.refuse(w, target, err.Error())
-	case tunnel:
-		p.connect(w, target)
-	default:
-		p.forward.ServeHTTP(w, r)
-	}
-}
-
-func (p *proxy) refuse(w http.ResponseWriter, target, message string) {
-	if p.Refused != nil {
-		p.Refused(target, message)
-	}
-	http.Error(w, "belay: "+message, http.StatusForbidden)
-}
-
-func (p *proxy) fail(w http.ResponseWriter, target string, err error) {
-	var refusal *AddressError
-	if errors.As(err, &refusal) {
-		p.refuse(w, target, refusal.Error()+". To reach such an address, [sandbox] allow_hosts must name it with its port, as in \"127.0.0.1:8080\"")
-		return
-	}
-	http.Error(w, fmt.Sprintf("belay: cannot reach %s: %v", target, err), http.StatusBadGateway)
-}
-
-func (p *proxy) connect(w http.ResponseWriter, target string) {
-	// Not the request's context: that ends when a client closes its sending half.
-	far, err := p.Dialer.tunnel(p.ctx, target)
-	if err != nil {
-		p.fail(w, target, err)
-		return
-	}
-	defer far.Close()
-	near, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	defer near.Close()
-	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		join(p.ctx, bufferedConn{near, buffered.Reader}, far)
-	}
-}
-
-// Forward joins each connection of ln to hostport, until ln is closed.
-func Forward(ln net.Listener, hostport string) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	dialer := Dialer{AllowPrivate: []string{hostport}}
-	for {
-		near, err := ln.Accept()
-		if err != nil {
+	return func(conn net.Conn) {
+		defer conn.Close()
+		select {
+		case p.connections <- struct{}{}:
+			defer func() { <-p.connections }()
+		default:
+			_ = c.tooMany() // the client sees the connection close
 			return
 		}
-		go func() {
-			defer near.Close()
-			if far, err := dialer.DialContext(ctx, "tcp", hostport); err == nil {
-				defer far.Close()
-				join(ctx, near, far)
-			}
-		}()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		// Every name server is the proxy, so that no query leaves as it was written.
+		if to.Port() == dnsPort {
+			p.serveDNSStream(ctx, conn)
+			return
+		}
+		s := &stream{Command: c, ctx: ctx, decided: c.undecided()}
+		defer s.decided()
+		s.serve(conn, to)
+	}, nil
+}
+
+func (c *Command) tooMany() error {
+	return c.note(fmt.Errorf("a connection was refused, because the session's commands have %d open; open fewer at a time", maxConnections))
+}
+
+// Serve takes the connections of ln as if they were made to the address to, by an
+// unknown command. It is for a sandbox that cannot report connections. It returns
+// once ln is closed, and ends the connections then.
+func (p *Proxy) Serve(ln net.Listener, to netip.AddrPort) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for {
+		conn, err := ln.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors, until a connection ends
+			continue
+		}
+		if serve, err := p.Connect(ctx, Unknown, to); err != nil {
+			conn.Close()
+		} else {
+			go serve(conn)
+		}
 	}
 }
 
-// join copies both ways, until both directions or ctx have ended.
-func join(ctx context.Context, near, far net.Conn) {
-	defer context.AfterFunc(ctx, func() { near.Close(); far.Close() })()
-	var sending sync.WaitGroup
-	sending.Go(func() { relay(far, near) })
-	relay(near, far)
-	sending.Wait()
-}
-
-// relay copies one direction of a tunnel and passes its end on.
-func relay(to net.Conn, from io.Reader) {
-	if _, err := io.Copy(to, from); err != nil {
-		to.Close()
-		return
-	}
-	_ = closeWrite(to) // the other direction reports a broken connection
-}
+// Spent returns how many bytes of [Budget] the session's reads have used.
+func (p *Proxy) Spent() int { return p.budget.used() }

@@ -1,10 +1,12 @@
 package network
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
+	"strconv"
+	"strings"
 )
 
 // A Mode says what commands and tools may reach, as --network does.
@@ -12,6 +14,7 @@ type Mode string
 
 // The modes.
 const (
+	Guarded   Mode = "guarded"
 	Open      Mode = "open"
 	Allowlist Mode = "allowlist"
 	Off       Mode = "off"
@@ -25,19 +28,34 @@ type Rules struct {
 	Hosts []string
 }
 
-// Authorize returns nil if asker, a command or a tool, may reach hostport. Its
+// Proxied reports whether commands reach the network through a [Proxy].
+func (m Mode) Proxied() bool { return m == Guarded || m == Allowlist }
+
+// Authorize returns nil if the mode lets asker, a tool, reach hostport at all. Its
 // error says how to allow that.
 func (r Rules) Authorize(asker, hostport string) error {
 	if r.Mode == Off {
 		return errors.New("the network is off")
 	}
-	if r.Mode == Open || listed(r.Hosts, hostport) {
+	if r.Mode != Allowlist || listed(r.Hosts, hostport) {
 		return nil
 	}
-	entry, port := split(hostport)
-	if _, err := netip.ParseAddr(entry); err == nil || isLocalhost(entry) {
-		entry = net.JoinHostPort(entry, port)
+	return &Refusal{Question: Question{Host: entryFor(hostport), What: asker + "'s request to " + hostport, Why: whyUnlisted}}
+}
+
+// IsEntry reports whether text is written as in [Rules.Hosts].
+func IsEntry(text string) bool {
+	host, port := split(text)
+	_, notAddress := netip.ParseAddr(host)
+	_, notPort := strconv.ParseUint(cmp.Or(port, "0"), 10, 16)
+	return notPort == nil && (notAddress == nil || isName(strings.TrimPrefix(host, "*.")))
+}
+
+// entryFor returns the narrowest entry that a user would write to allow hostport.
+func entryFor(hostport string) string {
+	host, port := split(hostport)
+	if isName(host) && !isLocalhost(host) && (port == "80" || port == "443") {
+		return host
 	}
-	return fmt.Errorf("%s asked for %s, which is not on the network allowlist. To allow it, add %q to [sandbox] allow_hosts, or pass --allow-host %[3]s",
-		asker, hostport, entry)
+	return net.JoinHostPort(host, port)
 }

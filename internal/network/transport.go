@@ -1,6 +1,7 @@
 package network
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -33,14 +34,19 @@ type Transport struct {
 
 // Transport returns a new Transport. tlsConfig may be nil.
 func (d *Dialer) Transport(tlsConfig *tls.Config) *Transport {
-	direct := &http.Transport{
-		DialContext: d.DialContext, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true, DisableCompression: true,
-		IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 1 << 20,
-	}
+	direct := newTransport(d.DialContext)
+	direct.TLSClientConfig = tlsConfig
 	proxied := direct.Clone()
 	proxied.DialContext = d.dial
 	proxied.Proxy = func(req *http.Request) (*url.URL, error) { return d.Proxy(req.URL) }
 	return &Transport{d, direct, proxied}
+}
+
+func newTransport(dial func(ctx context.Context, network, addr string) (net.Conn, error)) *http.Transport {
+	return &http.Transport{
+		DialContext: dial, TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true, DisableCompression: true,
+		IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 1 << 20,
+	}
 }
 
 // RoundTrip implements http.RoundTripper.

@@ -2,6 +2,7 @@ package network
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -10,10 +11,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/proxy"
 )
 
 // ProxyFromEnv reads HTTP_PROXY, HTTPS_PROXY and NO_PROXY, in either case, for
@@ -29,9 +32,8 @@ func ProxyFromEnv(getenv func(string) string) func(*url.URL) (*url.URL, error) {
 	return config.ProxyFunc()
 }
 
-// via returns the user's proxy for u, once the address has been checked as far as it
-// can be from here, or nil for a direct connection.
-func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
+// proxyFor returns the user's proxy for u, or nil for a direct connection.
+func (d *Dialer) proxyFor(u *url.URL) (*url.URL, error) {
 	if d.Proxy == nil {
 		return nil, nil
 	}
@@ -40,8 +42,14 @@ func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
 		// The error quotes the proxy's URL, which may hold a password.
 		return nil, errors.New("HTTP_PROXY or HTTPS_PROXY is not a valid URL")
 	}
+	return proxy, nil
+}
+
+// via is proxyFor, once the address has been checked as far as it can be from here.
+func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
+	proxy, err := d.proxyFor(u)
 	if proxy == nil {
-		return nil, nil
+		return nil, err
 	}
 	// Behind a proxy, outside names often do not resolve at all.
 	var refusal *AddressError
@@ -51,29 +59,77 @@ func (d *Dialer) via(ctx context.Context, u *url.URL) (*url.URL, error) {
 	return proxy, nil
 }
 
-// tunnel connects to hostport, through the user's proxy if there is one.
-func (d *Dialer) tunnel(ctx context.Context, hostport string) (net.Conn, error) {
-	proxy, err := d.via(ctx, &url.URL{Scheme: "https", Host: hostport})
-	if err != nil {
+// upstream returns the proxy that leads to t, or nil.
+func (p *Proxy) upstream(t *target, scheme string) (*url.URL, error) {
+	if t.via != nil || t.zone >= loopback {
+		return t.via, nil
+	}
+	// A company's proxy seldom passes other protocols, and a client that knows the address does not ask it to.
+	if scheme == "" && len(t.addrs) > 0 && !isWebPort(t.port) {
+		return nil, nil
+	}
+	return p.opts.Dialer.proxyFor(&url.URL{Scheme: cmp.Or(scheme, "https"), Host: t.String()})
+}
+
+// dial connects to t, which is resolved. scheme is "" for what is not HTTP.
+func (p *Proxy) dial(ctx context.Context, t *target, scheme string) (net.Conn, error) {
+	d := &p.opts.Dialer
+	via, err := p.upstream(t, scheme)
+	switch {
+	case err != nil:
 		return nil, err
+	case via == nil && len(t.addrs) == 0:
+		return nil, &net.DNSError{Err: "no such host", Name: t.host, IsNotFound: true}
+	case via == nil:
+		return d.dialAny(ctx, t.addrs, strconv.Itoa(int(t.port)))
+	case via.Scheme != "http" && via.Scheme != "https":
+		socks, err := proxy.FromURL(via, nil)
+		if err != nil {
+			return nil, err
+		}
+		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", t.String())
 	}
-	if proxy == nil {
-		return d.DialContext(ctx, "tcp", hostport)
+	conn, err := p.dialProxy(ctx, via)
+	if err == nil {
+		conn, err = connect(conn, via.User, t.String())
 	}
-	if proxy.Scheme != "http" && proxy.Scheme != "https" {
-		return nil, fmt.Errorf("HTTPS_PROXY is a %s proxy; the allowlist can pass through http and https proxies only", proxy.Scheme)
-	}
-	conn, err := d.dial(ctx, "tcp", HostPort(proxy))
 	if err != nil {
-		return nil, err
-	}
-	if proxy.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname()})
-	}
-	if conn, err = connect(conn, proxy.User, hostport); err != nil {
-		return nil, fmt.Errorf("the proxy at %s: %w", proxy.Host, err)
+		return nil, fmt.Errorf("the proxy at %s: %w", via.Host, err)
 	}
 	return conn, nil
+}
+
+func (p *Proxy) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) {
+	conn, err := p.opts.Dialer.dial(ctx, "tcp", HostPort(via))
+	if err == nil && via.Scheme == "https" {
+		conn = tls.Client(conn, &tls.Config{ServerName: via.Hostname(), RootCAs: p.opts.Roots()})
+	}
+	return conn, err
+}
+
+// transport returns one that reaches t alone, once t is resolved.
+func (p *Proxy) transport(t *target, scheme string) *http.Transport {
+	transport := newTransport(func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, t, scheme) })
+	transport.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 2 << 20, MaxReadFrameSize: 64 << 10}
+	if scheme == "https" {
+		transport.TLSClientConfig = p.clientConfig(t)
+		return transport
+	}
+	// Proxies take plain HTTP as requests, and often refuse a tunnel for it.
+	plain := func() *url.URL {
+		if via, _ := p.upstream(t, scheme); via != nil && via.Scheme == "http" {
+			return via
+		}
+		return nil
+	}
+	transport.Proxy = func(*http.Request) (*url.URL, error) { return plain(), nil }
+	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		if via := plain(); via != nil {
+			return p.dialProxy(ctx, via)
+		}
+		return p.dial(ctx, t, scheme)
+	}
+	return transport
 }
 
 // connect asks the proxy on conn for a tunnel, and closes conn if it gives none.
@@ -99,22 +155,5 @@ func connect(conn net.Conn, user *url.Userinfo, hostport string) (_ net.Conn, er
 	if resp.StatusCode != http.StatusOK {
 		return nil, errors.New(resp.Status)
 	}
-	return bufferedConn{conn, reader}, conn.SetDeadline(time.Time{})
-}
-
-// A bufferedConn is a connection that has been read ahead.
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func (c bufferedConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return conn.Close()
+	return &bufferedConn{conn, reader}, conn.SetDeadline(time.Time{})
 }

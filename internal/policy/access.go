@@ -141,7 +141,9 @@ func (p *Policy) Allowing(list []Access) *Policy {
 	if p.base != nil {
 		base = p.base
 	}
-	b := base.with(func(q *Policy) { q.opts.Mode, q.temp, q.privateTemp = p.opts.Mode, p.temp, p.privateTemp }).rebuild()
+	b := base.with(func(q *Policy) {
+		q.opts.Mode, q.opts.Network.Mode, q.temp, q.privateTemp = p.opts.Mode, p.opts.Network.Mode, p.temp, p.privateTemp
+	}).rebuild()
 	b.base = base
 	grants := len(b.all)
 	for _, a := range list {

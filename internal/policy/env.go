@@ -70,6 +70,8 @@ func (p *Policy) scrubEnv() (env, held []string) {
 		case slices.Contains(p.opts.KeyVars, name):
 			hold = true // a glob does not reach belay's own keys
 		case p.opts.Mode == FullAccess, p.passes(name):
+		case slices.ContainsFunc(p.opts.Bindings, func(b Binding) bool { return b.Env == name }):
+			hold = true
 		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"), strings.HasPrefix(name, "GIT_CONFIG_VALUE_"):
 			// git dies if one of a numbered pair is missing, so these lose only their credentials.
 			key := ""

@@ -36,7 +36,9 @@ type Options struct {
 	SecretAllow, SecretDeny []string // globs; one without a slash matches a name at any depth
 	Protected               []string // further control files
 
-	Network network.Rules // its mode is Open by default
+	Network        network.Rules // its mode is Open by default
+	DefaultNetwork bool          // the user chose no mode, so one that cannot be enforced gives way to Open
+	Bindings       []Binding
 
 	Stored    []Access // what "belay allow" has stored
 	StoredErr error    // why Stored may lack some
@@ -113,9 +115,6 @@ func (p *Policy) Root() string { return p.root }
 
 // Git returns the checkout's git directories, which are empty without git.
 func (p *Policy) Git() git.Dirs { return p.git }
-
-// Network returns what commands and tools may reach.
-func (p *Policy) Network() network.Rules { return p.opts.Network }
 
 // Warnings names the settings that were left out, and why.
 func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }

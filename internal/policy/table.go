@@ -129,6 +129,8 @@ type integration struct {
 	name                 string
 	read, write, sockets string
 	variables            string // globs
+	hosts                string // that it may send to, beside those in its settings
+	proxied              bool   // its secrets travel in HTTP headers, so the proxy can keep them
 }
 
 const sshSettings = `~/.ssh/config ~/.ssh/known_hosts ~/.ssh/id_rsa.pub ~/.ssh/id_ecdsa.pub ~/.ssh/id_ed25519.pub ~/.ssh/allowed_signers`
@@ -136,23 +138,27 @@ const sshSettings = `~/.ssh/config ~/.ssh/known_hosts ~/.ssh/id_rsa.pub ~/.ssh/i
 var integrations = [...]integration{
 	{name: "ssh-agent", read: sshSettings, sockets: `$SSH_AUTH_SOCK`, variables: `SSH_AUTH_SOCK SSH_AGENT_PID`},
 	{name: "ssh", read: `~/.ssh`, sockets: `$SSH_AUTH_SOCK`, variables: `SSH_AUTH_SOCK SSH_AGENT_PID`},
-	{name: "gh", read: `$GH_CONFIG_DIR`, variables: `GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN`},
-	{name: "git-credentials", read: `~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.netrc`,
+	{name: "gh", proxied: true, hosts: `github.com api.github.com uploads.github.com`,
+		read: `$GH_CONFIG_DIR`, variables: `GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN`},
+	{name: "git-credentials", proxied: true, read: `~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.netrc`,
 		sockets: `$XDG_CACHE_HOME/git/credential/socket ~/.git-credential-cache/socket`, variables: `GIT_CONFIG_* GCM_*`},
 	{name: "gpg", read: `$GNUPGHOME`, variables: `GPG_AGENT_INFO`,
 		sockets: `$GNUPGHOME/S.gpg-agent $GNUPGHOME/S.keyboxd $XDG_RUNTIME_DIR/gnupg/S.gpg-agent $XDG_RUNTIME_DIR/gnupg/S.keyboxd`},
 	{name: "docker", read: `$DOCKER_CONFIG`, write: `$DOCKER_CONFIG/buildx`, variables: `DOCKER_*`,
 		sockets: `$DOCKER_HOST /var/run/docker.sock $XDG_RUNTIME_DIR/docker.sock ~/.docker/run/docker.sock`},
-	{name: "aws", read: `~/.aws $AWS_CONFIG_FILE $AWS_SHARED_CREDENTIALS_FILE $AWS_WEB_IDENTITY_TOKEN_FILE`,
+	{name: "aws", hosts: `*.amazonaws.com *.amazonaws.com.cn *.api.aws`,
+		read:  `~/.aws $AWS_CONFIG_FILE $AWS_SHARED_CREDENTIALS_FILE $AWS_WEB_IDENTITY_TOKEN_FILE`,
 		write: `~/.aws/sso/cache ~/.aws/cli/cache`, variables: `AWS_*`},
-	{name: "gcloud", read: `$CLOUDSDK_CONFIG $GOOGLE_APPLICATION_CREDENTIALS`,
+	{name: "gcloud", hosts: `*.googleapis.com accounts.google.com`,
+		read:  `$CLOUDSDK_CONFIG $GOOGLE_APPLICATION_CREDENTIALS`,
 		write: `$CLOUDSDK_CONFIG/logs $CLOUDSDK_CONFIG/access_tokens.db $CLOUDSDK_CONFIG/credentials.db`, variables: `CLOUDSDK_* GOOGLE_APPLICATION_CREDENTIALS`},
-	{name: "azure", read: `$AZURE_CONFIG_DIR`, write: `$AZURE_CONFIG_DIR/logs $AZURE_CONFIG_DIR/commands`, variables: `AZURE_* ARM_*`},
+	{name: "azure", hosts: `*.azure.com *.azure.net *.windows.net *.microsoftonline.com graph.microsoft.com`,
+		read: `$AZURE_CONFIG_DIR`, write: `$AZURE_CONFIG_DIR/logs $AZURE_CONFIG_DIR/commands`, variables: `AZURE_* ARM_*`},
 	{name: "kube", read: `~/.kube $KUBECONFIG`, write: `~/.kube/cache`},
-	{name: "npm", read: `~/.npmrc ~/.yarnrc.yml $NPM_CONFIG_USERCONFIG`, variables: `NPM_TOKEN NODE_AUTH_TOKEN NPM_CONFIG_* npm_config_* YARN_NPM_*`},
-	{name: "pypi", read: `~/.pypirc $PIP_CONFIG_FILE $XDG_CONFIG_HOME/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf $XDG_CONFIG_HOME/uv/uv.toml`,
+	{name: "npm", proxied: true, read: `~/.npmrc ~/.yarnrc.yml $NPM_CONFIG_USERCONFIG`, variables: `NPM_TOKEN NODE_AUTH_TOKEN NPM_CONFIG_* npm_config_* YARN_NPM_*`},
+	{name: "pypi", proxied: true, read: `~/.pypirc $PIP_CONFIG_FILE $XDG_CONFIG_HOME/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf $XDG_CONFIG_HOME/uv/uv.toml`,
 		variables: `TWINE_* UV_PUBLISH_* UV_INDEX_* POETRY_PYPI_* POETRY_HTTP_BASIC_*`},
-	{name: "cargo", read: `$CARGO_HOME/credentials $CARGO_HOME/credentials.toml $CARGO_HOME/config.toml`, variables: `CARGO_REGISTRY_* CARGO_REGISTRIES_*`},
+	{name: "cargo", proxied: true, read: `$CARGO_HOME/credentials $CARGO_HOME/credentials.toml $CARGO_HOME/config.toml`, variables: `CARGO_REGISTRY_* CARGO_REGISTRIES_*`},
 	{name: "maven", read: `~/.m2/settings.xml ~/.m2/settings-security.xml $GRADLE_USER_HOME/gradle.properties`, variables: `MAVEN_* ORG_GRADLE_PROJECT_*`},
 	{name: "netrc", read: `~/.netrc $NETRC`},
 }

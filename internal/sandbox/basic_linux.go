@@ -21,7 +21,7 @@ type brokered struct {
 
 func (brokered) tier() string { return Basic }
 
-func (brokered) abilities() abilities { return abilities{standIns: true, broker: true} }
+func (brokered) abilities() abilities { return abilities{standIns: true, proxy: true, broker: true} }
 
 func (b brokered) gaps() []Shortfall {
 	return append(gapsBelow(b.abi, gap{confine.ABIUnixSockets, "a command cannot use Unix datagram sockets", ""}), Shortfall{

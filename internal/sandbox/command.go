@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"belay/internal/network"
 	"belay/internal/sandbox/supervisor"
 )
 
@@ -27,6 +28,9 @@ type Command struct {
 	// Lend lets integrations in, out of the reach of other commands. The whole
 	// tree ends with its first process, so that the loan does too.
 	Lend []string
+	// Hosts may get anything from this command under a guarded network. Ask answers for other hosts.
+	Hosts []string
+	Ask   Asker
 	// Terminal says that the standard files are the user's own. The command then
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.
@@ -52,6 +56,7 @@ type Exit struct {
 type Process struct {
 	id      CommandID
 	process *supervisor.Process
+	traffic *network.Command
 
 	done chan struct{} // closed once exit and err are set
 	exit Exit
@@ -91,6 +96,9 @@ func (p *Process) Wait() (Exit, error) {
 	<-p.done
 	return p.exit, p.err
 }
+
+// Notes takes what the proxy has refused the command so far. Wait returns the rest.
+func (p *Process) Notes() []string { return networkNotes(p.traffic) }
 
 // ID returns the number by which the broker reports the command.
 func (p *Process) ID() CommandID { return p.id }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"belay/internal/git"
+	"belay/internal/network"
 	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/supervisor"
@@ -26,6 +27,7 @@ type launch struct {
 	resume  func()   // ends the pause of the other commands during a loan
 	refused refused
 	watched *limit.Watched
+	traffic *network.Command // nil without the proxy
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -52,7 +54,7 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 		l.end()
 		return nil, err
 	}
-	p := &Process{id: l.id, process: started, done: make(chan struct{})}
+	p := &Process{id: l.id, process: started, traffic: l.traffic, done: make(chan struct{})}
 	l.watched = l.limits.Add(limit.Command{Processes: started.Members, End: func(why string) { l.endAtLimit(p, why) }}, floors)
 	l.job.follow(started)
 	go l.finish(p)
@@ -95,7 +97,8 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 	if !filepath.IsAbs(c.Dir) {
 		command.Dir = filepath.Join(p.policy.Dir(), c.Dir)
 	}
-	command.Env = mergeEnv(p.env, plan.Env, l.runner.env, []string{"PWD=" + command.Dir}, c.Env)
+	command.Env = mergeEnv(p.env, plan.Env, []string{"PWD=" + command.Dir}, c.Env)
+	l.announce()
 	return l.runner.Start(&p.spec, command, l.stdio(), func(listener int) error { return l.serve(listener, p) })
 }
 
@@ -126,7 +129,7 @@ func (l *launch) finish(p *Process) {
 		p.exit.Notes = append(l.notes, l.guard.Audit()...)
 	}
 	if l.guarded && !l.command.silent {
-		p.exit.Notes = append(p.exit.Notes, l.takeRefusals()...)
+		p.exit.Notes = append(p.exit.Notes, networkNotes(l.traffic)...)
 	}
 	l.refused.report(&p.exit)
 	close(p.done)
@@ -166,6 +169,9 @@ func (l *launch) begin() error {
 func (l *launch) end() {
 	if l.watched != nil {
 		l.watched.Remove()
+	}
+	if l.traffic != nil {
+		l.traffic.End()
 	}
 	if l.resume != nil {
 		l.resume()

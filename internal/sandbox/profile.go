@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/supervisor"
@@ -26,6 +27,8 @@ type profile struct {
 	env     []string
 
 	network      broker.Network // nil if the kernel alone decides
+	hosts        []string       // of its integrations
+	credentials  []network.Credential
 	traps        broker.Traps
 	brokerRights broker.Rights
 }
@@ -83,6 +86,9 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 		return nil, err
 	}
 	if err := s.prepareBroker(p); err != nil {
+		return nil, err
+	}
+	if err := s.prepareNetwork(p); err != nil {
 		return nil, err
 	}
 	if !p.spec.Unconfined && os.Geteuid() == 0 {

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"io"
 	"sync"
 
-	"belay/internal/network"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/supervisor"
@@ -16,8 +15,7 @@ import (
 // A runner is a supervisor, and what belay keeps beside it.
 type runner struct {
 	*supervisor.Supervisor
-	listeners []net.Listener
-	env       []string // leads to the proxy
+	sockets []io.Closer // the proxy's, in the supervisor's network
 
 	mu      sync.Mutex
 	planned bool
@@ -42,23 +40,15 @@ func (s *Sandbox) runner(b backend) (*runner, error) {
 		}
 	}
 	o := supervisor.Options{Kind: kind, Remove: s.temp}
-	var forwards []forward
-	if kind.OwnNetwork && s.Policy().Network().Mode == network.Allowlist {
-		forwards = loopbackForwards(s.Policy().Network().Hosts)
-		for _, f := range forwards {
-			o.Listen = append(o.Listen, f.inside)
-		}
-		// Last, so that its port is none of theirs.
-		o.Listen = append(o.Listen, "127.0.0.1:0")
-	}
+	s.listenFor(b, &o)
 	launched, err := supervisor.Launch(o)
 	if err != nil {
 		return nil, err
 	}
 	r := &runner{Supervisor: launched}
-	if err := s.serveNetwork(r, forwards); err != nil {
+	if err := s.serveNetwork(r, o); err != nil {
 		r.close()
-		return nil, fmt.Errorf("start the allowlist proxy: %w", err)
+		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
 	s.runners[kind] = r
 	return r, nil
@@ -66,8 +56,8 @@ func (s *Sandbox) runner(b backend) (*runner, error) {
 
 func (r *runner) close() {
 	r.Close()
-	for _, ln := range r.listeners {
-		ln.Close()
+	for _, socket := range r.sockets {
+		socket.Close()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
+	"belay/internal/sandbox/rootfs"
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/secret"
@@ -63,6 +65,14 @@ type Sandbox struct {
 	network  broker.Network // nil if the kernel alone decides
 	observer atomic.Pointer[func(Change) error]
 
+	proxy        *network.Proxy // nil if the network is open or off
+	hostListener net.Listener   // the proxy's, where commands share the host's network
+	askerFor     atomic.Pointer[func(command string) Asker]
+	roots        func() *roots
+	rootStandIns []rootfs.Protection
+	credentials  []network.Credential // of [[sandbox.credentials]]
+	dummies      []string             // their variables
+
 	granting sync.Mutex      // one Grant at a time
 	revoked  []policy.Access // paths that were granted earlier
 
@@ -72,7 +82,6 @@ type Sandbox struct {
 	profiles map[rights]*profile
 	lastID   CommandID
 	launches map[CommandID]*launch // those that may have a process left
-	refusals []string              // the proxy's, not yet reported
 }
 
 // Open makes the session's temporary directory, guard and supervisor.
@@ -105,7 +114,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	s.warnForeignWorkspace()
 
 	can := s.backend.abilities()
-	s.policy.Store(p.WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
+	s.policy.Store(s.Policy().WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
 	s.guard = protect.Open(s.Policy(), protect.Options{
 		StateDir: cmp.Or(o.StateDir, s.temp),
 		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit,
@@ -119,21 +128,23 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 
 // chooseBackend finds the best that the machine has and the options accept.
 func (s *Sandbox) chooseBackend(o Options) error {
+	if s.Policy().Network().Mode.Proxied() {
+		if err := s.newProxy(); err != nil {
+			return err
+		}
+	}
 	var lack Shortfall
 	s.backend, lack = detect(o, func(b backend) error {
 		_, err := s.runner(b)
 		return err
 	})
-	mode, free := s.Policy().Network().Mode, s.Policy().Mode() == policy.FullAccess
-	switch {
-	case o.Tier == Full && s.Tier() != Full:
+	if o.Tier == Full && s.Tier() != Full {
 		return fmt.Errorf("[sandbox] tier = \"full\" cannot be met: %s. %s", lack.What, lack.Fix)
-	case free && mode != network.Open:
-		s.notify(fmt.Sprintf("%s leaves the network open: network = %q does not bind commands", policy.FullAccess, mode))
-	case free || s.Tier() == None:
-	case !s.backend.abilities().proxy && mode == network.Allowlist:
-		return errors.New("network = \"allowlist\" needs the full sandbox tier on Linux: run `belay doctor` to see how to get it, or use --network off")
-	case lack.What != "":
+	}
+	if err := s.openNetwork(o); err != nil {
+		return err
+	}
+	if lack.What != "" && s.Tier() != None && s.Policy().Mode() != policy.FullAccess {
 		s.notify(lack.What + ". " + lack.Fix)
 	}
 	return nil
@@ -190,6 +201,9 @@ func (s *Sandbox) closeRunners() (first bool, closing *sync.WaitGroup) {
 	closing = new(sync.WaitGroup)
 	for _, r := range s.runners {
 		closing.Go(r.close)
+	}
+	if s.hostListener != nil {
+		s.hostListener.Close()
 	}
 	first, s.closed, s.runners = !s.closed, true, nil
 	return first, closing

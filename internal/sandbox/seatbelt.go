@@ -14,7 +14,12 @@ import (
 // This file decides for macOS, and builds everywhere so that it is tested everywhere.
 
 // macOS confines each command with a Seatbelt profile, by sandbox-exec at the front of its arguments.
-type macOS struct{ unconfined }
+type macOS struct {
+	unconfined
+	proxyPort uint16 // on loopback, under an allowlist
+}
+
+func (macOS) abilities() abilities { return abilities{proxy: true} }
 
 func (macOS) tier() string { return Full }
 
@@ -29,13 +34,20 @@ func userDirSuffix(p *policy.Policy) string {
 	return filepath.Base(temp) + "-commands"
 }
 
-func (macOS) wrap(p *policy.Policy, plan protect.Plan, argv []string) []string {
-	return seatbelt.Wrap(seatbeltRights(p, plan), argv)
+func (b macOS) wrap(p *policy.Policy, plan protect.Plan, argv []string) []string {
+	r := seatbeltRights(p, plan)
+	if b.proxyPort != 0 {
+		r.Ports = append(r.Ports, b.proxyPort)
+		for _, at := range loopbackServices(p.Network().Hosts) {
+			r.Ports = append(r.Ports, at.Port())
+		}
+	}
+	return seatbelt.Wrap(r, argv)
 }
 
 func (macOS) gaps() []Shortfall {
 	return []Shortfall{{
-		What:   "on macOS /tmp is closed, there is no network allowlist, a daemon can outlive its command, memory and disk are not limited, and belay cannot tell your changes from a command's",
+		What:   "on macOS /tmp is closed, the network cannot be guarded, a daemon can outlive its command, memory and disk are not limited, and belay cannot tell your changes from a command's",
 		Fix:    "For all of the sandbox, run belay in a Linux virtual machine",
 		breaks: "process_list lifetime network attribution limits",
 	}}

@@ -28,6 +28,7 @@ type Rights struct {
 	Locked        []string // may not be changed
 	Pinned        []string // may not be removed or renamed
 	Network       bool
+	Ports         []uint16 // on loopback, which may be reached without Network
 }
 
 // Wrap returns the arguments that run argv with no more than r. Paths are passed
@@ -37,6 +38,12 @@ func Wrap(r Rights, argv []string) []string {
 	p.text.WriteString(base)
 	if r.Network {
 		p.text.WriteString(network)
+	}
+	for _, port := range r.Ports {
+		fmt.Fprintf(&p.text, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+	}
+	if len(r.Ports) > 0 {
+		p.text.WriteString(`(allow mach-lookup (global-name "com.apple.trustd") (global-name "com.apple.trustd.agent"))` + "\n")
 	}
 	// The last rule that matches decides.
 	p.rule("allow file-read* file-map-executable process-exec", "subpath", r.Read, r.Write)

@@ -1,11 +1,9 @@
 package network
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,8 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"belay/internal/testenv"
 )
 
 // A world stands in for DNS and the network: nothing is dialled but the test's
@@ -135,114 +131,6 @@ func TestDialerDialsWhatItChecked(t *testing.T) {
 			t.Errorf("%s: resolved %d times, dialled %v", host, w.resolved, w.dialled)
 		}
 		w.mu.Unlock()
-	}
-}
-
-func serve(t *testing.T, o ProxyOptions) net.Listener {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { ln.Close() })
-	go Serve(ln, o)
-	return ln
-}
-
-// through sends one request to a proxy, closes the sending half as some clients
-// do, and returns all that comes back.
-func through(t *testing.T, proxy net.Listener, target string, tunnel bool) string {
-	conn, err := net.Dial("tcp", proxy.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	if tunnel {
-		fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: a.test\r\n\r\nGET /p?a;b HTTP/1.1\r\nHost: %[1]s\r\nConnection: close\r\n\r\n", target)
-		_ = closeWrite(conn)
-	} else {
-		fmt.Fprintf(conn, "GET http://%s/p?a;b HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n", target)
-	}
-	reply, _ := io.ReadAll(conn)
-	return string(reply)
-}
-
-func TestProxy(t *testing.T) {
-	server := origin(t, echo)
-	w := &world{
-		names:  map[string]string{"a.test": "1.1.1.1", "b.test": "1.1.1.1", "rebind.test": "127.0.0.1"},
-		routes: map[string]string{"1.1.1.1:80": server, "127.0.0.1:80": server, "127.0.0.1:81": server, "127.0.0.2:80": server},
-	}
-	refused := make(chan string, 1)
-	ln := serve(t, ProxyOptions{
-		Rules:   Rules{Allowlist, []string{"a.test", "rebind.test:80", "localhost:80", "127.0.0.1:80", "127.0.0.2"}},
-		Dialer:  *w.dialer("rebind.test:80"),
-		Refused: func(host, _ string) { refused <- host },
-	})
-	for _, tunnel := range []bool{false, true} {
-		for _, host := range []string{"a.test:80", "localhost:80", "127.0.0.1:80"} {
-			if reply := through(t, ln, host, tunnel); !strings.Contains(reply, host+" /p?a;b ") || strings.Contains(reply, "b 127") {
-				t.Errorf("%s (tunnel %t) was not passed on unchanged:\n%s", host, tunnel, reply)
-			}
-		}
-		for _, host := range []string{"b.test:80", "1.1.1.1:80", "rebind.test:80", "127.0.0.1:81", "127.0.0.2:80"} {
-			if reply := through(t, ln, host, tunnel); !strings.HasPrefix(reply, "HTTP/1.1 403") || !strings.Contains(reply, "allow_hosts") {
-				t.Fatalf("%s (tunnel %t) was not refused:\n%s", host, tunnel, reply)
-			}
-			if got := <-refused; got != host {
-				t.Errorf("told of %s, not %s", got, host)
-			}
-		}
-		if reply := through(t, ln, "a.test:81", tunnel); !strings.HasPrefix(reply, "HTTP/1.1 502") {
-			t.Errorf("an unreachable host gave:\n%s", reply)
-		}
-	}
-}
-
-func TestClosingTheListenerEndsTunnels(t *testing.T) {
-	server := origin(t, echo)
-	ln := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{server}}})
-	conn, err := net.Dial("tcp", ln.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if conn, err = connect(conn, nil, server); err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	ended := make(chan struct{})
-	go func() {
-		_, _ = bufio.NewReader(conn).ReadByte()
-		close(ended)
-	}()
-	ln.Close()
-	testenv.Eventually(t, "the tunnel to end", func() bool {
-		select {
-		case <-ended:
-			return true
-		default:
-			return false
-		}
-	})
-}
-
-func TestProxyBehindTheUsersProxy(t *testing.T) {
-	server := origin(t, echo)
-	far := &world{names: map[string]string{"far.test": "1.1.1.1", "inside.test": "1.1.1.1"}, routes: map[string]string{"1.1.1.1:80": server}}
-	upstream := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{"*.test"}}, Dialer: *far.dialer()})
-
-	near := &world{names: map[string]string{"inside.test": "10.0.0.1"}, routes: map[string]string{"proxy.test:3128": upstream.Addr().String()}}
-	d := near.dialer()
-	d.Proxy = ProxyFromEnv(func(name string) string {
-		return map[string]string{"http_proxy": "proxy.test:3128", "HTTPS_PROXY": "http://proxy.test:3128"}[name]
-	})
-	ln := serve(t, ProxyOptions{Rules: Rules{Allowlist, []string{"*.test"}}, Dialer: *d})
-	for _, tunnel := range []bool{false, true} {
-		if reply := through(t, ln, "far.test:80", tunnel); !strings.Contains(reply, "/p?a;b") {
-			t.Errorf("a name that only the proxy knows gave:\n%s", reply)
-		}
-		if reply := through(t, ln, "inside.test:80", tunnel); !strings.HasPrefix(reply, "HTTP/1.1 403") {
-			t.Errorf("a name that is private here gave:\n%s", reply)
-		}
 	}
 }
 

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"belay/internal/network/trust"
+	"belay/internal/policy"
+	"belay/internal/sandbox/rootfs"
+)
+
+// rootsDir is in the commands' temporary directory. Its dot keeps it out of "rm /tmp/*".
+const rootsDir = ".belay-roots"
+
+// roots are the certificates that the user trusts, and the files by which commands
+// trust them and the proxy.
+type roots struct {
+	all    trust.Roots
+	system string // the machine's bundle, or ""
+	// files go in rootsDir, by name. standIns cover files of the host, by path.
+	files, standIns map[string][]byte
+	npmHasOwn       bool // npm's settings replace its roots
+	err             error
+}
+
+func readRoots(p *policy.Policy, proxy *x509.Certificate) *roots {
+	r := &roots{system: trust.SystemBundle(), files: map[string][]byte{}, standIns: map[string][]byte{}}
+	named := p.RootFiles()
+	bundle := trust.Read(append(named, r.system)...)
+	r.all, r.files["all.pem"] = bundle, bundle.With(proxy.Raw).PEM()
+	if r.system != "" {
+		r.standIns[r.system] = r.files["all.pem"]
+	}
+	// Node parses its extra roots at every start, so they are no more than they were.
+	r.files["extra.pem"] = trust.Read(p.Getenv("NODE_EXTRA_CA_CERTS")).With(proxy.Raw).PEM()
+	r.npmHasOwn = len(p.SettingsRootFiles()) > 0 || p.Getenv("npm_config_cafile")+p.Getenv("NPM_CONFIG_CAFILE") != ""
+	r.files["nssdb/cert9.db"], r.err = trust.NSS(proxy)
+	for _, path := range p.JavaStores() {
+		own := trust.Read(path)
+		store, err := own.With(proxy.Raw).JKS()
+		r.all, r.standIns[path], r.err = r.all.With(own...), store, errors.Join(r.err, err)
+	}
+	return r
+}
+
+func (r *roots) pool() *x509.CertPool { return r.all.Pool() }
+
+// writeRoots runs before any command, since commands can write where these files go.
+func (s *Sandbox) writeRoots() error {
+	r, can := s.roots(), s.backend.abilities()
+	p := s.Policy().Confined().WithTemp(s.temp, can.privateTemp)
+	dir := filepath.Join(p.HostPath(p.TempDir()), rootsDir)
+	err := errors.Join(r.err, os.MkdirAll(filepath.Join(dir, "nssdb"), 0o700))
+	for name, content := range r.files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	for path, content := range r.standIns {
+		source := filepath.Join(s.temp, "roots-"+strconv.Itoa(len(s.rootStandIns)))
+		s.rootStandIns = append(s.rootStandIns, rootfs.Protection{Kind: rootfs.Mask, Path: path, Source: source})
+		err = errors.Join(err, os.WriteFile(source, content, 0o600))
+	}
+	if err != nil {
+		return fmt.Errorf("write the certificates that commands trust: %w", err)
+	}
+	return nil
+}
+
+// showRoots makes a profile's commands trust the proxy.
+func (s *Sandbox) showRoots(p *profile) {
+	r, dir := s.roots(), filepath.Join(p.policy.TempDir(), rootsDir)
+	bundle := filepath.Join(dir, "all.pem")
+	if s.backend.abilities().standIns {
+		// For the JVM, and for programs such as wget that read no variable.
+		p.spec.StandIns = append(p.spec.StandIns, s.rootStandIns...)
+		if r.system != "" {
+			bundle = r.system
+		}
+	}
+	names := strings.Fields(trust.Variables)
+	if r.npmHasOwn {
+		names = append(names, "npm_config_cafile", "NPM_CONFIG_CAFILE", "YARN_HTTPS_CA_FILE_PATH")
+	}
+	for _, name := range names {
+		p.env = append(p.env, name+"="+bundle)
+	}
+	p.env = append(p.env, "NODE_EXTRA_CA_CERTS="+filepath.Join(dir, "extra.pem"))
+	// Chromium's store has no variable, and must be writable.
+	if root := &p.spec.Root; root.Home != "" {
+		root.Links = append(slices.Clip(root.Links), rootfs.Link{Path: filepath.Join(root.Home, ".pki"), Target: dir})
+	}
+}
