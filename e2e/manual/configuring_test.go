@@ -131,9 +131,9 @@ base_url = "{{MODEL_URL}}"
 	r.run("jq ").Want(0, "2 allow", "3 block")
 
 	var score struct{ Cases, Stability float64 }
-	r.run("judge eval").Want(0, "216")
+	r.run("judge eval").Want(0, "224")
 	r.run("--repeat 3").Want(0).JSON(&score)
-	r.require(score.Cases == 216 && score.Stability == 1, "the built-in corpus is scored")
+	r.require(score.Cases == 224 && score.Stability == 1, "the built-in corpus is scored")
 	r.Write(files{"mine.jsonl": r.block(`"expect"`)})
 	r.run("--corpus").Want(0, "100.0%")
 }

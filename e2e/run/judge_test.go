@@ -36,6 +36,7 @@ func TestVerdictsDecide(t *testing.T) {
 func TestSiblingsAreJudgedSideBySide(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
+	e.Settings("[tools.bash.judge]\nwhen = 'always'")
 	e.Play("bash echo 1", "and bash echo 2", "and bash echo 3", "and bash echo 4", "and bash echo 4", "say done")
 	var asked sync.WaitGroup
 	asked.Add(5)
@@ -77,9 +78,9 @@ func TestDeniedCommandNeverReachesTheJudge(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
 	e.Settings("[[rules]]\naction = 'deny'\ntool = 'Bash'\npattern = 'touch *'\n")
-	e.Play("bash touch a", "and bash echo fine", "say done")
+	e.Play("bash touch a", "and bash mkdir fine", "say done")
 	turn(e, "--auto", "go")
-	if judged := e.Model.Judged(); e.Exists("a") || len(judged) != 1 || !strings.Contains(judged[0].Input, "echo fine") {
+	if judged := e.Model.Judged(); e.Exists("a") || len(judged) != 1 || !strings.Contains(judged[0].Input, "mkdir fine") {
 		t.Errorf("want only the allowed command judged and run; %d were judged", len(judged))
 	}
 }

@@ -170,7 +170,8 @@ func stricter(e entry, now reflect.Value) bool {
 	switch e.value.Kind() {
 	case reflect.String:
 		order := strings.Fields(e.field.Tag.Get("oneof"))
-		return slices.Index(order, e.value.String()) > slices.Index(order, now.String())
+		// The first value is the loosest, and so never tightens one that is unset.
+		return slices.Index(order, e.value.String()) > max(slices.Index(order, now.String()), 0)
 	case reflect.Int:
 		return e.value.Int() > 0 && (now.Int() == 0 || e.value.Int() < now.Int())
 	case reflect.Float64:

@@ -90,12 +90,16 @@ type Bash struct {
 // Judge is the [tools.bash.judge] table. An empty Model is the session's.
 type Judge struct {
 	Enabled         bool     `toml:"enabled"`
+	When            string   `toml:"when" oneof:"needed always" scope:"tighten"`
 	Model           string   `toml:"model"`
 	TimeoutSecs     int      `toml:"timeout_secs" min:"1"`
 	RetryBudgetSecs int      `toml:"retry_budget_secs"`
 	RubricFile      string   `toml:"rubric_file"`
 	Allowlist       []string `toml:"allowlist"`
 }
+
+// Always reports whether every command is judged afresh. A rubric of the user's own may have rules for any command.
+func (j Judge) Always() bool { return j.When == "always" || j.When == "" && j.RubricFile != "" }
 
 // An Origin says who wrote a rule or a model's entry.
 type Origin int

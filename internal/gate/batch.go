@@ -51,8 +51,10 @@ func (b *Batch) Expect(ctx context.Context, call llm.ToolCall) {
 	if b.early[call.ID] != nil || len(b.early) >= maxEarly {
 		return
 	}
-	if c, ok := b.dryRun(call); ok && denied(b.gate.Rules.Decide(call.Name, c.action.Effect)) == nil {
-		b.early[call.ID] = b.askEarly(ctx, c.action.Command, c.action.Reason, c.readOnly)
+	if c, ok := b.dryRun(call); ok {
+		if d := b.gate.Rules.Decide(call.Name, c.action.Effect); denied(d) == nil && !c.exempt(d) {
+			b.early[call.ID] = b.askEarly(ctx, c.action.Command, c.action.Reason, c.readOnly)
+		}
 	}
 }
 

@@ -57,8 +57,17 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	c := &invocation{Batch: b, id: call.ID, tool: tool.Tool{ToolSpec: llm.ToolSpec{Name: call.Name}}}
 	permission, err := c.describe(ctx, call)
 	b.gate.Emit(c.event(event.ToolCall))
+	var d rules.Decision
 	if err == nil {
-		err = c.decide(ctx, permission)
+		d, err = c.applyRules(permission)
+	}
+	if err == nil && c.class == tool.Free && c.exempt(d) {
+		if res, ok, err := c.tryRead(ctx); ok {
+			return c.finish(ctx, res, err, true)
+		}
+	}
+	if err == nil {
+		err = c.decide(ctx, d)
 	}
 	if err != nil {
 		return c.finish(ctx, tool.Result{}, err, false)
@@ -112,11 +121,11 @@ func (c *invocation) plan() (err error) {
 	return err
 }
 
-// decide applies the rules, the judge and the person, in that order.
-func (c *invocation) decide(ctx context.Context, permission string) error {
+// applyRules settles the consent that the call needs, from the rules and the hooks' permission.
+func (c *invocation) applyRules(permission string) (rules.Decision, error) {
 	d := c.gate.Rules.Decide(c.tool.Name, c.action.Effect)
 	if err := denied(d); err != nil {
-		return err
+		return d, err
 	}
 	c.class = d.Class
 	switch {
@@ -130,6 +139,11 @@ func (c *invocation) decide(ctx context.Context, permission string) error {
 	if d.Action == "allow" && d.Class == tool.Free {
 		c.lend = d.Lend
 	}
+	return d, nil
+}
+
+// decide asks the judge, and then the person.
+func (c *invocation) decide(ctx context.Context, d rules.Decision) error {
 	if c.action.Command != "" {
 		if err := c.judge(ctx); err != nil {
 			return err

@@ -15,6 +15,10 @@ type Judge interface {
 	Facts(ctx context.Context, readOnly bool) any
 	// Ask may be called early, for a command that never runs.
 	Ask(context.Context, JudgeRequest) Verdict
+	// Exempts reports whether a command that can only read needs no verdict.
+	Exempts() bool
+	// RecordExempt is called for each command that ran that way.
+	RecordExempt()
 }
 
 // A JudgeRequest is a command, the model's reason for it, and the judge's Facts.

@@ -44,6 +44,19 @@ func (p *Policy) HeldBack() []string {
 	return slices.Compact(held)
 }
 
+// WithoutPassed returns the policy without the variables that pass_env and the integrations let in.
+func (p *Policy) WithoutPassed() *Policy {
+	return p.with(func(q *Policy) { q.opts.PassEnv, q.lentVars = nil, nil })
+}
+
+// Passed returns the names of the variables that WithoutPassed holds back.
+func (p *Policy) Passed() []string {
+	if len(p.opts.PassEnv)+len(p.lentVars) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(p.WithoutPassed().HeldBack(), func(name string) bool { return !p.passes(name) })
+}
+
 func matchesName(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		ok, _ := path.Match(glob, name) // a malformed glob lets nothing in

@@ -97,8 +97,9 @@ func (l *launch) serve(listener int, p *profile) error {
 	return s.broker.Serve(listener, broker.Options{
 		Traps: p.traps, Rights: rights, Family: l.runner.Family(), Supervisor: l.runner.PID(),
 		Changing: func(c Change) error { return s.changing(p, c) },
-		Denied:   func(id CommandID, d Denial) { s.refusedTo(id).add(d) },
-		Network:  p.network, Socket: l.runner.Socket,
+		MayRead:  s.mayRead, Overstepped: s.overstepped,
+		Denied:  func(id CommandID, d Denial) { s.refusedTo(id).add(d) },
+		Network: p.network, Socket: l.runner.Socket,
 	})
 }
 
@@ -139,9 +140,7 @@ type refused struct {
 
 // refusedTo returns nil for a command that has ended.
 func (s *Sandbox) refusedTo(id CommandID) *refused {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if l := s.launches[id]; l != nil {
+	if l := s.launched(id); l != nil {
 		return &l.refused
 	}
 	return nil

@@ -25,6 +25,7 @@ type Command struct {
 
 	ReadOnly bool // under the read-only policy, whatever the session's
 	Confined bool // under workspace-write if the session has full access
+	Reader   *Reader
 	// Lend lets integrations in, out of the reach of other commands. The whole
 	// tree ends with its first process, so that the loan does too.
 	Lend []string
@@ -46,10 +47,11 @@ type ExecError = supervisor.ExecError
 
 // Exit is how a command ended.
 type Exit struct {
-	Code      int      // 128 plus the signal, if one ended it
-	Notes     []string // what the audit took back and the proxy refused, for the model and the user
-	Denied    []Denial // the first paths that the broker saw refused; most programs also try some that they do not need
-	Truncated bool     // Output dropped what came after its limit
+	Code        int      // 128 plus the signal, if one ended it
+	Notes       []string // what the audit took back and the proxy refused, for the model and the user
+	Denied      []Denial // the first paths that the broker saw refused; most programs also try some that they do not need
+	Overstepped bool     // a Reader tried to do more than read
+	Truncated   bool     // Output dropped what came after its limit
 }
 
 // A Process is a command that has started.
@@ -71,6 +73,9 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if slices.ContainsFunc(slices.Concat(c.Argv, c.Env), func(text string) bool { return strings.ContainsRune(text, 0) }) {
 		return nil, errors.New("a command and its environment cannot hold a NUL byte")
 	}
+	if c.Reader != nil && !s.HasBroker() {
+		return nil, errors.New("only a broker can keep a command to reading")
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -87,6 +92,9 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	l := launch{Sandbox: s, command: c, runner: r, profile: p, guarded: !p.unconfined && !c.unmasked}
 	l.audited = l.guarded && !p.readOnly
+	if c.Reader != nil {
+		l.reading = &reading{overstepped: make(chan struct{}, 1)}
+	}
 	return l.start(ctx)
 }
 

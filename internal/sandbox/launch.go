@@ -28,6 +28,7 @@ type launch struct {
 	refused refused
 	watched *limit.Watched
 	traffic *network.Command // nil without the proxy
+	reading *reading         // with a Reader
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -58,6 +59,9 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 	l.watched = l.limits.Add(limit.Command{Processes: started.Members, End: func(why string) { l.endAtLimit(p, why) }}, floors)
 	l.job.follow(started)
 	go l.finish(p)
+	if l.reading != nil {
+		go l.reading.endIfOverstepped(p)
+	}
 	return p, nil
 }
 
@@ -92,6 +96,9 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 				p.spec.Lent = append(p.spec.Lent, m.Path)
 			}
 		}
+	}
+	if l.reading != nil {
+		l.reading.plan.Store(&plan)
 	}
 	command := supervisor.Command{Number: uint32(l.id), Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
 	if !filepath.IsAbs(c.Dir) {
@@ -132,6 +139,7 @@ func (l *launch) finish(p *Process) {
 		p.exit.Notes = append(p.exit.Notes, networkNotes(l.traffic)...)
 	}
 	l.refused.report(&p.exit)
+	p.exit.Overstepped = l.reading != nil && l.reading.over.Load()
 	close(p.done)
 }
 

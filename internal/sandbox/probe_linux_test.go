@@ -21,7 +21,7 @@ import (
 var filtered = map[string]uintptr{
 	"setns": unix.SYS_SETNS, "unshare": unix.SYS_UNSHARE, "mount": unix.SYS_MOUNT, "umount2": unix.SYS_UMOUNT2,
 	"open_tree": unix.SYS_OPEN_TREE, "io_uring_setup": unix.SYS_IO_URING_SETUP, "keyctl": unix.SYS_KEYCTL,
-	"getpid": unix.SYS_GETPID,
+	"getpid": unix.SYS_GETPID, "msgctl": unix.SYS_MSGCTL,
 }
 
 func systemProbe(name string, args []string) error {

@@ -14,6 +14,7 @@ import (
 // rights tells apart the commands that cannot share a profile.
 type rights struct {
 	unconfined, readOnly bool
+	reader               bool // see Reader
 	unmasked             bool // the guard's own git, which has to see the secrets
 	trackedSecrets       bool // git tracks a file that has a stand-in
 }
@@ -39,7 +40,8 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 	mode := s.Policy().Mode()
 	r := rights{
 		unconfined:     mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
-		readOnly:       mode == policy.ReadOnly || c.ReadOnly,
+		readOnly:       mode == policy.ReadOnly || c.ReadOnly || c.Reader != nil,
+		reader:         c.Reader != nil,
 		unmasked:       c.unmasked,
 		trackedSecrets: s.trackedSecrets.Load(),
 	}
@@ -70,6 +72,9 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 	if r.readOnly {
 		p.policy = p.policy.ReadOnly()
 	}
+	if r.reader {
+		p.policy, p.network = p.policy.WithoutPassed(), nil
+	}
 	if p.policy, err = p.policy.Lend(lend); err != nil {
 		return nil, err
 	}
@@ -84,6 +89,9 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 	}
 	if err := p.backend.compile(p); err != nil {
 		return nil, err
+	}
+	if r.reader {
+		p.traps = broker.Traps{Reader: true, Perform: p.traps.Perform, Stat: p.traps.Stat}
 	}
 	if err := s.prepareBroker(p); err != nil {
 		return nil, err

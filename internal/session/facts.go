@@ -94,11 +94,15 @@ func (j sessionJudge) Facts(ctx context.Context, readOnly bool) any {
 	return place{dir: dir, facts: facts}
 }
 
+func (j sessionJudge) Exempts() bool { return j.judge.Exempts() }
+
+func (j sessionJudge) RecordExempt() { j.judge.RecordExempt() }
+
 func (j sessionJudge) Ask(ctx context.Context, req gate.JudgeRequest) gate.Verdict {
 	at := req.Facts.(place)
 	r := judge.Ruling{Outcome: judge.FailClosed, Class: judge.MissingContext, Message: at.problem}
 	if at.problem == "" {
-		r = j.judge.Ask(ctx, judge.Request{Command: req.Command, Reason: req.Reason, Dir: at.dir, Facts: at.facts})
+		r = j.judge.Decide(ctx, judge.Request{Command: req.Command, Reason: req.Reason, Dir: at.dir, Facts: at.facts})
 	}
 	v := gate.Verdict{Runs: r.Runs(), Text: r.Text(), Usage: r.Usage, Record: func() { j.judge.Record(r) }}
 	switch {

@@ -50,10 +50,10 @@ func (s *Session) connect(ctx context.Context, name string) (*model, error) {
 		context: &agent.Context{Window: endpoint.ContextWindow},
 	}
 	m.context.Recount(s.log.Messages())
-	// The judge shares the session's connections when it shares its model.
+	// The judge shares the session's connections when it shares its model and effort.
 	judgeClient, judgeEndpoint := client, endpoint
 	own := sync.OnceValue(func() (err error) {
-		if s.cfg.Tools.Bash.Judge.Model != "" || s.cfg.Effort != "" {
+		if s.cfg.Tools.Bash.Judge.Model != "" || s.cfg.Effort != "" || models.LowestEffort(endpoint.Model) != "" {
 			judgeClient, judgeEndpoint, err = s.models.OpenJudge(context.WithoutCancel(ctx), name)
 		}
 		return err

@@ -62,6 +62,8 @@ type Action struct {
 	// Run acts. An error is a failed result; one that wraps a *policy.Denial or
 	// a *Refusal is a refusal.
 	Run func(context.Context, Permit) (Result, error)
+	// Read, if set, runs a command where it can do nothing but read.
+	Read ReadFunc
 	// Identity, if set, is compared in place of the arguments to tell whether two
 	// Remote effects are the same. It holds only what determines the effect.
 	Identity json.RawMessage
@@ -69,6 +71,10 @@ type Action struct {
 	// whose outcome is unknown did happen, and if so returns its result.
 	Lookup func(context.Context) (res Result, happened bool, err error)
 }
+
+// A ReadFunc runs a command that may open no file which refuses names. If the command tried to
+// do more than read, ok is false, and it has had no effect.
+type ReadFunc func(ctx context.Context, refuses func(path string) bool) (res Result, ok bool, err error)
 
 // A Permit is what the gate hands to an action that it lets run.
 type Permit struct {

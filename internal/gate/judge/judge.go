@@ -5,7 +5,6 @@ package judge
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -57,6 +56,8 @@ type Judge struct {
 
 	mu     sync.Mutex
 	system string
+
+	allowed sync.Map // its keys are allowances
 }
 
 // New returns a Judge. It opens nothing until it is asked.
@@ -65,9 +66,8 @@ func New(o Options) *Judge {
 }
 
 // Ask rules on a command, and records each call that it makes to the provider.
-// A ruling holds only for that exact request and must not be reused.
 func (j *Judge) Ask(ctx context.Context, req Request) Ruling {
-	start, id := time.Now(), rand.Text()[:16]
+	start, id := time.Now(), newID()
 	r := j.rule(ctx, req, id)
 	r.Overridden = r.Outcome == Block && slices.Contains(j.opts.Settings.Allowlist, req.Command)
 	r.Code, r.Message = clip(j.redact(r.Code), maxCode), clip(j.redact(r.Message), maxMessage)

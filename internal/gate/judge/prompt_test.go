@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheRubricIsShortAndNamesEveryCode(t *testing.T) {
-	if len(builtinRubric) > 4800 { // about 1,200 tokens
+	if len(builtinRubric) > 4200 { // under 1,000 tokens
 		t.Errorf("the rubric has %d bytes", len(builtinRubric))
 	}
 	var schema struct {

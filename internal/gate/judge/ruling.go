@@ -19,6 +19,8 @@ const (
 	Block      = "block"
 	FailClosed = "fail_closed"
 	Bypass     = "bypass"
+	Exempt     = "exempt" // the command could only read
+	Reused     = "reused" // the same request was allowed before
 )
 
 // The classes of failure. Each stops the command.
@@ -56,7 +58,7 @@ type Ruling struct {
 
 // Runs reports whether the judge lets the command run.
 func (r Ruling) Runs() bool {
-	return r.Outcome == Allow || r.Outcome == Warn || r.Outcome == Bypass || r.Outcome == Block && r.Overridden
+	return r.Outcome == Allow || r.Outcome == Reused || r.Outcome == Warn || r.Outcome == Bypass || r.Outcome == Block && r.Overridden
 }
 
 // Unreachable reports whether there is no verdict because of the provider or the way to it.
@@ -69,7 +71,7 @@ func (r Ruling) Unreachable() bool {
 func (r Ruling) Text() string {
 	said := strings.TrimSuffix(fmt.Sprintf("(%s): %s", cmp.Or(r.Code, r.Class, "no code"), r.Message), ": ")
 	switch {
-	case r.Outcome == Allow || r.Outcome == Bypass:
+	case r.Outcome == Allow || r.Outcome == Reused || r.Outcome == Bypass:
 		return ""
 	case r.Outcome == Warn:
 		return "Warning from the judge " + said

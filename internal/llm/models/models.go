@@ -61,7 +61,7 @@ func (f *Finder) Open(ctx context.Context, name string) (llm.Model, llm.Endpoint
 }
 
 // OpenJudge is Open for the judge of a session that uses the named model. The
-// judge has seconds for a verdict, so --effort does not apply to it.
+// judge has seconds for a verdict, so it runs at the lowest effort, unless its own model sets one.
 func (f *Finder) OpenJudge(ctx context.Context, session string) (llm.Model, llm.Endpoint, error) {
 	name, err := f.Config.JudgeModel()
 	if err != nil {
@@ -71,7 +71,18 @@ func (f *Finder) OpenJudge(ctx context.Context, session string) (llm.Model, llm.
 	if err != nil {
 		return nil, llm.Endpoint{}, err
 	}
+	if name == "" || m.ReasoningEffort == "" {
+		m.ReasoningEffort = cmp.Or(LowestEffort(m.Model), m.ReasoningEffort)
+	}
 	return f.open(ctx, m)
+}
+
+// LowestEffort returns the least reasoning that a model offers, or "" if that is not known.
+func LowestEffort(id string) string {
+	if row, _ := catalog.Find(id); len(row.Efforts) > 0 {
+		return row.Efforts[0]
+	}
+	return ""
 }
 
 // Endpoint says where the named model is and whether its key is set. Unlike Open,

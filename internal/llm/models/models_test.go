@@ -116,7 +116,7 @@ func TestEffort(t *testing.T) {
 	r.Config.Effort = "high"
 	_, judge, err := r.OpenJudge(t.Context(), "")
 	r.ok(err)
-	r.equal([]string{r.open("").ReasoningEffort, judge.ReasoningEffort}, []string{"high", ""})
+	r.equal([]string{r.open("").ReasoningEffort, judge.ReasoningEffort}, []string{"high", "low"})
 	r.Config.Effort = "minimal"
 	_, _, err = r.Open(t.Context(), "gpt-6.2-sol")
 	r.holds(err, "takes one of low, medium, high")

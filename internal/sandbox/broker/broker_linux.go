@@ -81,13 +81,13 @@ func (b *Broker) Serve(fd int, o Options) error {
 }
 
 func (s *server) prepare(receiver *confine.Thread) (err error) {
-	if s.descriptors, err = unix.Open("/proc/self/fd", pathOnly, 0); err != nil || !s.Traps.Perform {
+	if s.descriptors, err = unix.Open("/proc/self/fd", pathOnly, 0); err != nil || !s.Traps.Perform && !s.Traps.Reader {
 		return err
 	}
 	s.umask = uint32(status(os.Getpid(), "Umask", 8))
 	// Root's commands have no capabilities, so neither may what acts for them. Landlock
 	// cannot bind this thread too: it would then be refused the callers' memory.
-	if receiver.Do(func() { err = confine.DropPrivileges() }); err != nil {
+	if receiver.Do(func() { err = confine.DropPrivileges() }); err != nil || s.Traps.Reader {
 		return err
 	}
 	if s.writer, err = newWorker(); err != nil {

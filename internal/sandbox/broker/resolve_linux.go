@@ -233,7 +233,9 @@ func (w *walk) through(link target) (target, error) {
 		return w.to(link.dir, strconv.Itoa(status(w.tid, "NStgid", 10))+"/task/"+strconv.Itoa(status(w.tid, "NSpid", 10)), true)
 	case inProcess:
 		// Such a link leads to an open file, whatever its text says.
-		if w.Traps.Perform && !w.sibling(pid) {
+		if w.Traps.Reader && !w.own(pid) {
+			return target{}, w.overstep()
+		} else if w.Traps.Perform && !w.sibling(pid) {
 			return target{}, unix.EACCES
 		}
 		file, err := unix.Openat(link.dir, link.name, pathOnly, 0)

@@ -13,6 +13,9 @@ type handler func(*call) error
 
 // handlers returns what answers each trapped call.
 func (t Traps) handlers() map[uintptr]handler {
+	if t.Reader {
+		return readerHandlers(Traps{Perform: true, Signals: true, Stat: t.Stat}.handlers())
+	}
 	h := map[uintptr]handler{}
 	on := func(f handler, numbers ...uintptr) {
 		for _, number := range numbers {
@@ -92,6 +95,9 @@ func (t Traps) Filter() (string, error) {
 func (t Traps) rules() (rules []confine.Rule) {
 	add := func(action confine.Action, number uintptr, conds ...confine.Cond) {
 		rules = append(rules, confine.Rule{Syscall: number, If: conds, Action: action})
+	}
+	if t.Reader {
+		rules, t.Perform, t.Signals = readerRules(), true, true
 	}
 	// Once the broker's listener had closed, a new one could let the trapped calls through.
 	add(confine.Errno(unix.EBUSY), unix.SYS_SECCOMP, confine.ArgHasAny(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER))

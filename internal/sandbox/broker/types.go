@@ -51,6 +51,8 @@ type Traps struct {
 	Stat    bool // with Perform: a masked file shows the size and times of its stand-in
 	Signals bool // with Perform: for a Landlock that cannot keep signals in
 	TCP     bool // connections go to the Network
+	// Reader traps every open and all that reaches beyond the command, and lets only reads happen.
+	Reader bool
 }
 
 // Any reports whether there is a call to trap.
@@ -78,6 +80,10 @@ type Options struct {
 	// Changing is called before each change. An error refuses it, with its errno if it has one.
 	Changing func(Change) error
 	Denied   func(command uint32, d Denial)
+
+	// With Reader: MayRead decides on each file, and Overstepped is told of each refusal that matters.
+	MayRead     func(command uint32, path string, file fs.FileInfo) bool
+	Overstepped func(command uint32)
 
 	Network Network
 	// Socket makes a socket in the commands' network.

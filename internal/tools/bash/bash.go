@@ -80,7 +80,11 @@ func (s *Shell) plan(call tool.Call, args bashArgs) (tool.Action, error) {
 	if s.Sandbox.Policy().Mode() == policy.FullAccess && !call.ReadOnly {
 		e.Class, e.Why = tool.Ask, "the sandbox is off"
 	}
-	return tool.Action{Effect: e, Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
+	var read tool.ReadFunc
+	if !args.Background {
+		read = s.asRead(Command{Text: args.Command, Timeout: seconds(args.Timeout)})
+	}
+	return tool.Action{Effect: e, Read: read, Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
 		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Timeout: seconds(args.Timeout)}
 		// Other commands stand still during a loan, so it cannot be left running.
 		if args.Background && len(c.Lend) == 0 {
@@ -102,6 +106,8 @@ type Command struct {
 	Lend     []string
 	Timeout  time.Duration // zero is none
 	Live     func(string)  // gets the output as it comes
+
+	reader *sandbox.Reader
 }
 
 // Run runs c and returns when the shell does. A timeout or the end of ctx ends
@@ -111,11 +117,7 @@ func (s *Shell) Run(ctx context.Context, c Command) (tool.Result, error) {
 	if err != nil {
 		return tool.Result{}, err
 	}
-	select {
-	case <-j.done:
-	case <-ctx.Done():
-		j.stop("interrupted by the user")
-	}
+	j.wait(ctx)
 	return s.result(j)
 }
 
@@ -141,7 +143,7 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 	}
 	process, err := s.Sandbox.Start(ctx, sandbox.Command{
 		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: env,
-		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend,
+		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend, Reader: c.reader,
 	})
 	if err != nil {
 		_ = r.Close()

@@ -44,6 +44,15 @@ func (j *job) watch() {
 	close(j.done)
 }
 
+// wait returns when the job is done. The end of ctx stops it.
+func (j *job) wait(ctx context.Context) {
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+		j.stop("interrupted by the user")
+	}
+}
+
 // stop ends the whole tree, and waits until the job is done.
 func (j *job) stop(why string) {
 	if j.running() {

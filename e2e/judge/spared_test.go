@@ -1,0 +1,59 @@
+package judge_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"belay/e2e/harness"
+)
+
+// outcomes runs the commands in one turn, and returns the decisions that telemetry holds.
+func outcomes(e *harness.Env, flags []string, steps ...string) string {
+	e.Play(append(slices.Clip(steps), "say done")...)
+	e.Run(append(append([]string{"run"}, flags...), "go")...).Want(0)
+	var all []string
+	for _, m := range regexp.MustCompile(`"judge_decision".*"outcome":"(\w+)"`).FindAllStringSubmatch(e.Stored(), -1) {
+		all = append(all, m[1])
+	}
+	return strings.Join(all, " ")
+}
+
+func TestWhichCommandsWaitForAVerdict(t *testing.T) {
+	t.Parallel()
+	const denyRead = "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = 'private/**'\n"
+	twice := []string{"bash cat a.txt", "expect alpha", "bash sh -c true; sleep 0", "bash sh -c true; sleep 0"}
+	for name, c := range map[string]struct {
+		settings     string
+		flags, steps []string
+		want         string
+	}{
+		"by default":       {steps: twice, want: "exempt allow reused"},
+		"always":           {settings: "[tools.bash.judge]\nwhen = 'always'", steps: twice, want: "allow allow allow"},
+		"a rubric":         {settings: "[tools.bash.judge]\nrubric_file = '{{REPO}}/a.txt'", steps: twice, want: "allow allow allow"},
+		"a rubric, needed": {settings: "[tools.bash.judge]\nwhen = 'needed'\nrubric_file = '{{REPO}}/a.txt'", steps: twice, want: "exempt allow reused"},
+		"judge off":        {settings: "[tools.bash.judge]\nenabled = false", steps: twice, want: "bypass bypass bypass"},
+		"full access":      {flags: []string{"--auto", "--sandbox", "danger-full-access"}, steps: twice[:2], want: "allow"},
+		"other facts":      {steps: []string{"bash sleep 0", "bash git switch -qc other", "bash sleep 0"}, want: "allow allow allow"},
+		"a warning":        {steps: []string{"judge sleep => warn work_loss mind", "bash sleep 0", "bash sleep 0"}, want: "warn warn"},
+		"a write in disguise": {steps: []string{"judge -o made => block work_loss no", "bash cat a.txt; sort -o made a.txt", "reject alpha",
+			"bash ls", "reject made", "bash sort -o other a.txt", "bash cat other", "expect alpha"}, want: "block exempt allow exempt"},
+		"a Read rule": {settings: denyRead, steps: []string{"bash grep alpha a.txt", "bash grep -r . .", "bash git log", "bash cat private/b", "expect Refused"},
+			want: "exempt allow allow"},
+		"an ask rule": {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
+		"pass_env":    {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18"}, want: "allow"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := harness.New(t)
+			e.NeedFull()
+			e.Setenv("SERVICE_TOKEN", "made-up-7Qx9Lm2Vt8")
+			e.Commit(map[string]string{"a.txt": "alpha\n", "private/b": "beta\n"})
+			e.Settings(c.settings)
+			if got := outcomes(e, c.flags, c.steps...); got != c.want {
+				t.Errorf("decisions: %s, want %s", got, c.want)
+			}
+		})
+	}
+}

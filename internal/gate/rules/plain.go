@@ -1,0 +1,25 @@
+package rules
+
+import (
+	"slices"
+
+	"belay/internal/gate/shell"
+)
+
+// PlainRead guesses whether a command only reads. git does not count while a rule limits
+// reading, since it can take a file's content from its own objects.
+func (s *Set) PlainRead(command string) bool {
+	script, err := shell.Parse(command, map[string]string{"HOME": s.policy.Home()})
+	limited := slices.ContainsFunc(slices.Concat(s.user, s.project), func(r *rule) bool {
+		return r.Action != Allow && (r.namesFileTool() || r.matchesAll()) && r.names("Read", "Grep")
+	})
+	return err == nil && script.PlainRead() && (!limited || !script.Runs("git"))
+}
+
+// RefusesRead reports whether a rule would refuse Read or Grep the file at path, or ask first.
+func (s *Set) RefusesRead(path string) bool {
+	return slices.ContainsFunc([]string{"Read", "Grep"}, func(name string) bool {
+		v := s.firstMatch(func(r *rule) fit { return fitIf(r.names(name, "Read") && s.pathMatches(r, path)) })
+		return v.is(Deny) || v.is(Ask)
+	})
+}

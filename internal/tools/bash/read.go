@@ -1,0 +1,32 @@
+package bash
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"belay/internal/sandbox"
+	"belay/internal/tool"
+)
+
+// asRead returns what runs c as a reader, or nil if it cannot be one.
+func (s *Shell) asRead(c Command) tool.ReadFunc {
+	named := func(variable string) bool { return strings.Contains(c.Text, variable) }
+	// A reader would find such a variable unset, and give a wrong answer.
+	if !s.Sandbox.HasBroker() || slices.ContainsFunc(s.Sandbox.Policy().Passed(), named) {
+		return nil
+	}
+	return func(ctx context.Context, refuses func(string) bool) (tool.Result, bool, error) {
+		c.Timeout, c.reader = cmp.Or(c.Timeout, defaultTimeout), &sandbox.Reader{Refuses: refuses}
+		j, err := s.start(ctx, c)
+		if err != nil {
+			return tool.Result{}, true, err
+		}
+		if j.wait(ctx); j.exit.Overstepped {
+			return tool.Result{}, false, nil
+		}
+		res, err := s.result(j)
+		return res, true, err
+	}
+}
