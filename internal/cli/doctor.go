@@ -124,6 +124,7 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	}
 	defer project.Close()
 	sb := project.Sandbox
+	s.Network = string(sb.Policy().Network().Mode) // the default gives way where it cannot be enforced
 	d.checkSandbox(ctx, sb)
 	d.checkPython(ctx, cfg, sb)
 	for _, h := range mcp.Check(ctx, cfg, sb) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"belay/internal/event"
@@ -27,7 +28,7 @@ func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
 	lend := d.Lend
 	canAlways := (c.class == tool.Ask || c.action.Command != "") && !d.Shared
 	if canAlways && c.gate.Approvals.Approved(c.tool.Name, exact) {
-		c.lend = lend
+		c.lend, c.hosts = lend, d.Unseen
 		return nil
 	}
 	if c.class == tool.Ask && c.gate.Auto {
@@ -36,13 +37,16 @@ func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
 	if d.Shared && c.gate.Person != nil {
 		c.why += "; the rest of this line gets the credentials too"
 	}
+	if c.gate.Person != nil {
+		c.why += hostsNote(d.Hosts)
+	}
 	// A stored approval must not hold a secret.
 	canAlways = canAlways && c.gate.Redact(ctx, exact) == exact
 	answer, err := c.ask(ctx, Approval{Lend: lend, CanAlways: canAlways})
 	if err != nil {
 		return err
 	}
-	c.lend = lend
+	c.lend, c.hosts = lend, slices.Concat(c.hosts, d.Hosts)
 	if answer.Always && canAlways {
 		if err := c.gate.Approvals.AllowAlways(c.tool.Name, exact); err != nil {
 			c.gate.Emit(event.Event{Type: event.Warning, Text: "the approval holds this once, but was not stored: " + err.Error()})

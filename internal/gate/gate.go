@@ -47,8 +47,9 @@ type invocation struct {
 	class     tool.Class
 	why       string
 	lend      []string
-	preface   string // guidance that goes in front of the result
-	hookNotes string // what hooks add behind it
+	hosts     []string // that it may send to
+	preface   string   // guidance that goes in front of the result
+	hookNotes string   // what hooks add behind it
 }
 
 // Run takes one call through the gate. Whatever happens, the outcome is a
@@ -138,6 +139,9 @@ func (c *invocation) applyRules(permission string) (rules.Decision, error) {
 	}
 	if d.Action == "allow" && d.Class == tool.Free {
 		c.lend = d.Lend
+	}
+	if d.Class == tool.Free {
+		c.hosts = d.Unseen
 	}
 	return d, nil
 }

@@ -16,7 +16,8 @@ func (c *invocation) permit() tool.Permit {
 	nested := c.scope.Within(c.id)
 	calls := 0
 	return tool.Permit{
-		Lend: c.lend,
+		Lend:  c.lend,
+		Reach: c.reach(),
 		Output: func(text string) {
 			c.gate.Emit(event.Event{Type: event.ToolOutput, Parent: c.scope.Parent, CallID: c.id, Text: text})
 		},

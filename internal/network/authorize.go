@@ -93,6 +93,10 @@ func (c *Command) locate(ctx context.Context, t *target, what string) (err error
 			t.err = nil
 		}
 		t.zone, t.at = nearest(t.addrs)
+		// The session may have a port in one address family, and a service of this machine in the other.
+		if own := slices.DeleteFunc(slices.Clone(t.addrs), func(addr netip.Addr) bool { return !p.serves(addr, t.port) }); isLocalhost(t.host) && len(own) > 0 {
+			t.addrs = own
+		}
 		// Here the rules go by the address, so the name's other addresses must not be dialled.
 		if t.zone >= loopback && !isLocalhost(t.host) {
 			t.addrs = []netip.Addr{t.at}
@@ -124,9 +128,19 @@ func (c *Command) trusts(t *target) bool {
 	case linkLocal:
 		return c.namesAddress(t.at, t.port)
 	case loopback:
-		return t.local() == t.on("localhost") && c.proxy.opts.Serves(t.port) || slices.ContainsFunc(t.localNames(), c.names)
+		return c.proxy.isOwn(t) || slices.ContainsFunc(t.localNames(), c.names)
 	}
 	return c.allows(t.String()) || len(t.addrs) > 0 && !slices.ContainsFunc(t.addrs, func(addr netip.Addr) bool { return !c.names(t.on(addr.String())) })
+}
+
+// isOwn reports whether t, which is resolved, is a server of the session.
+func (p *Proxy) isOwn(t *target) bool {
+	return t.zone == loopback && !slices.ContainsFunc(t.addrs, func(addr netip.Addr) bool { return !p.serves(addr, t.port) })
+}
+
+// serves reports whether a server of the session answers at this address.
+func (p *Proxy) serves(addr netip.Addr, port uint16) bool {
+	return addr.IsLoopback() && p.opts.Serves(netip.AddrPortFrom(addr, port))
 }
 
 // mayRead reports whether a read from t, which is resolved, needs no person.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"belay/internal/tool"
 )
 
 const (
@@ -32,20 +34,12 @@ type Asker struct {
 	// this asker; for a longer one, Ask also adds the host to the session's rules.
 	// Without Ask the answer is no.
 	Ask func(context.Context, Question) error
+	// Refused, if set, is told once of each host that was refused.
+	Refused func(error)
 }
 
 // A Question is a request that needs a person. It is held until they answer.
-type Question struct {
-	// Host is what to allow, written as in [Rules].
-	Host string
-	// What describes the request, as in "POST of 2.0 KiB to example.com:443".
-	What string
-	// Why says what makes it need a person.
-	Why string
-}
-
-// ErrNobody is what [Asker.Ask] returns when there is no person to ask.
-var ErrNobody = errors.New("there is nobody to ask")
+type Question = tool.HostQuestion
 
 // A Refusal is a request that did not leave. Its text says how to allow it.
 type Refusal struct {
@@ -73,8 +67,12 @@ type Command struct {
 	mu      sync.Mutex
 	granted []string         // the hosts that a person allowed to it
 	refused map[string]error // by host
+	told    []string         // the hosts that Refused has been told of
 	notes   []error
-	open    map[chan struct{}]bool // a channel for each connection that is not yet decided
+	// held is how long it has waited for a person, but for the open question, put at asked.
+	held  time.Duration
+	asked time.Time
+	open  map[chan struct{}]bool // a channel for each connection that is not yet decided
 }
 
 // Begin announces a command, before its first connection.
@@ -140,37 +138,70 @@ func (c *Command) ask(ctx context.Context, q Question, settled func() bool, yes 
 	if earlier != nil {
 		return c.note(earlier)
 	}
-	err := ErrNobody
-	if mayAsk {
-		// The question outlasts the request, so that a client that gives up and
-		// tries again finds it answered.
-		err = c.asker.Ask(c.alive, q)
+	refusal := &Refusal{Question: q}
+	if !mayAsk {
+		return c.note(refusal)
 	}
+	err := c.hold(q)
 	if err == nil {
 		yes()
 		return nil
 	}
-	refusal := &Refusal{Question: q}
-	if !errors.Is(err, ErrNobody) && c.alive.Err() == nil {
+	if c.alive.Err() == nil {
 		refusal.Answer = err.Error()
 	}
-	if mayAsk {
-		c.mu.Lock()
-		c.refused[q.Host] = refusal
-		c.mu.Unlock()
-	}
+	c.mu.Lock()
+	c.refused[q.Host] = refusal
+	c.mu.Unlock()
 	return c.note(refusal)
+}
+
+// hold puts q to the person. The question outlasts its request, so that a client that
+// gives up and tries again finds it answered.
+func (c *Command) hold(q Question) error {
+	c.mu.Lock()
+	c.asked = time.Now()
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.held, c.asked = c.held+time.Since(c.asked), time.Time{}
+	}()
+	return c.asker.Ask(c.alive, q)
+}
+
+// Held returns how long the command has waited for a person so far.
+func (c *Command) Held() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.asked.IsZero() {
+		return c.held
+	}
+	return c.held + time.Since(c.asked)
 }
 
 // note keeps err for the command's result, since most clients hide a proxy's
 // words, and returns it.
 func (c *Command) note(err error) error {
+	if r, ok := errors.AsType[*Refusal](err); ok && c.asker.Refused != nil && c.firstRefusal(r.Host) {
+		c.asker.Refused(r)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.notes) < maxNotes && !slices.ContainsFunc(c.notes, func(old error) bool { return sameNote(old, err) }) {
 		c.notes = append(c.notes, err)
 	}
 	return err
+}
+
+func (c *Command) firstRefusal(host string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.told) >= maxRefused || slices.Contains(c.told, host) {
+		return false
+	}
+	c.told = append(c.told, host)
+	return true
 }
 
 func sameNote(a, b error) bool {

@@ -76,7 +76,7 @@ func TestAnEchoInPiecesIsConcealed(t *testing.T) {
 func TestAPersonBindsACredentialThatHasNoHost(t *testing.T) {
 	token := Credential{Dummy: dummyToken, Value: realToken, Name: "pypi", Header: "Authorization"}
 	n := newInternet(t, Guarded, "a.test", "*.test")
-	n.answering(ErrNobody, token)
+	n.begin(Asker{Credentials: []Credential{token}})
 	n.want("--host pypi@a.test", "POST https://a.test/ x", basic(dummyToken))
 	n.want(served, "POST https://a.test/ x")
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -33,9 +34,9 @@ type Dialer struct {
 	Dial    func(ctx context.Context, network, addr string) (net.Conn, error)
 	// AllowPrivate lists each exact host:port that need not be public.
 	AllowPrivate []string
-	// Serves, if set, reports whether a server of the session has this port on
-	// loopback, which need not be listed then.
-	Serves func(port uint16) bool
+	// Serves, if set, reports whether a server of the session answers at this
+	// loopback address, which need not be listed then.
+	Serves func(netip.AddrPort) bool
 	// Proxy picks the user's own proxy for a URL, or nil. Behind one, a Dialer
 	// can check only what a name resolves to here; the proxy resolves it again.
 	Proxy func(*url.URL) (*url.URL, error)
@@ -72,8 +73,8 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) ([]netip.Addr, 
 	if err != nil {
 		return nil, err
 	}
-	if number, _ := strconv.ParseUint(port, 10, 16); d.Serves != nil && (isLocalhost(host) || host == "127.0.0.1" || host == "::1") && d.Serves(uint16(number)) {
-		return addrs, nil
+	if own := d.own(addrs, port); len(own) > 0 && (notLiteral == nil || isLocalhost(host)) {
+		return own, nil
 	}
 	if listedExactly(d.AllowPrivate, hostport) {
 		return addrs, nil
@@ -86,6 +87,14 @@ func (d *Dialer) addresses(ctx context.Context, hostport string) ([]netip.Addr, 
 		}
 	}
 	return addrs, nil
+}
+
+// own returns those of addrs at which a server of the session has this port.
+func (d *Dialer) own(addrs []netip.Addr, port string) []netip.Addr {
+	number, _ := strconv.ParseUint(port, 10, 16) // no server has port 0
+	return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
+		return d.Serves == nil || !addr.IsLoopback() || !d.Serves(netip.AddrPortFrom(addr, uint16(number)))
+	})
 }
 
 // DialContext connects to hostport directly, or returns a *AddressError.

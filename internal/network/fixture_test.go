@@ -78,7 +78,7 @@ func newInternet(t testing.TB, mode Mode, hosts ...string) *internet {
 	upstream := x509.NewCertPool()
 	upstream.AddCert(ca.root)
 	n.proxy, err = NewProxy(Options{
-		Dialer: *n.dialer(), Roots: func() *x509.CertPool { return upstream }, Serves: func(port uint16) bool { return port == ownPort },
+		Dialer: *n.dialer(), Roots: func() *x509.CertPool { return upstream }, Serves: func(at netip.AddrPort) bool { return at == netip.AddrPortFrom(localhost(), ownPort) },
 		Rules:   func() Rules { n.state.Lock(); defer n.state.Unlock(); return n.rules },
 		Mirrors: func() []string { return n.mirrors },
 	})

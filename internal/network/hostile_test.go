@@ -195,7 +195,7 @@ func FuzzConnection(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, input string) {
 		n := newInternet(t, Allowlist)
-		n.proxy.opts.Serves = func(uint16) bool { return false }
+		n.proxy.opts.Serves = func(netip.AddrPort) bool { return false }
 		for _, to := range []string{"a.test:80", "127.0.0.1:53", Address().String()} {
 			conn := n.dial(to)
 			fmt.Fprint(conn, input)

@@ -87,6 +87,9 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.fail(w, r, err)
 		return
 	}
+	if !fetches(r) {
+		e.proxy.sending(route.target)
+	}
 	e.forward(w, r, route)
 }
 

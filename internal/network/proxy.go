@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,8 +28,8 @@ type Options struct {
 	Mirrors func() []string
 	// Roots gives the certificates that a server's must lead to.
 	Roots func() *x509.CertPool
-	// Serves reports whether a server of the session has this port on loopback.
-	Serves func(port uint16) bool
+	// Serves reports whether a server of the session answers at this loopback address.
+	Serves func(netip.AddrPort) bool
 	// Dialer gives the resolver, the network and the user's proxy.
 	Dialer Dialer
 }
@@ -40,6 +41,7 @@ type Proxy struct {
 	authority *authority
 	budget    budget
 	names     names
+	sent      atomic.Uint64
 	// patience is how long a client may take over a handshake, a header or the
 	// body of a read.
 	patience time.Duration
@@ -136,6 +138,16 @@ func (p *Proxy) Serve(ln net.Listener, to netip.AddrPort) {
 		} else {
 			go serve(conn)
 		}
+	}
+}
+
+// Sent returns how many requests and connections may have changed something beyond the session.
+func (p *Proxy) Sent() uint64 { return p.sent.Load() }
+
+// sending counts one of those, if t is not the session's own.
+func (p *Proxy) sending(t *target) {
+	if !p.isOwn(t) {
+		p.sent.Add(1)
 	}
 }
 

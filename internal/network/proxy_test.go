@@ -208,7 +208,7 @@ func TestReadsCarryOutOnlySoMuch(t *testing.T) {
 			if len(n.asked()) != 1 || n.proxy.Spent() > 10<<10 {
 				t.Errorf("asked %v, and %d is spent", n.asked(), n.proxy.Spent())
 			}
-			n.answering(ErrNobody)
+			n.begin(Asker{})
 			n.want("sends data", "POST https://a.test/git-upload-pack "+noise(Budget+1))
 			n.want(served, "GET https://a.test/")
 		})

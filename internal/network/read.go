@@ -36,24 +36,28 @@ func postsToFetch(r *http.Request) bool {
 	}, func(end string) bool { return strings.HasSuffix(r.URL.Path, end) })
 }
 
-// asRead returns all that r would carry out, or nil if r is not a read.
-func (e *exchange) asRead(w http.ResponseWriter, r *http.Request) (fields []string) {
+// fetches reports whether r has the form of a read.
+func fetches(r *http.Request) bool {
 	// Many servers take the method from one of these.
 	for _, name := range []string{"Upgrade", "X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
 		if len(r.Header.Values(name)) > 0 {
-			return nil
+			return false
 		}
 	}
-	switch {
-	case (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0:
-	case postsToFetch(r):
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0 || postsToFetch(r)
+}
+
+// asRead returns all that r would carry out, or nil if r is not a read.
+func (e *exchange) asRead(w http.ResponseWriter, r *http.Request) (fields []string) {
+	if !fetches(r) {
+		return nil
+	}
+	if postsToFetch(r) {
 		body, ok := e.takeBody(w, r)
 		if !ok {
 			return nil
 		}
 		fields = append(fields, string(body))
-	default:
-		return nil
 	}
 	r.Trailer = nil
 	if !e.proxy.budget.follows(r.URL) {

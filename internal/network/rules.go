@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -49,6 +50,20 @@ func IsEntry(text string) bool {
 	_, notAddress := netip.ParseAddr(host)
 	_, notPort := strconv.ParseUint(cmp.Or(port, "0"), 10, 16)
 	return notPort == nil && (notAddress == nil || isName(strings.TrimPrefix(host, "*.")))
+}
+
+// EntryOf returns the entry that allows the server of a URL, or none if text is not one.
+func EntryOf(text string) []string {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" {
+		return nil
+	}
+	port := map[string]string{"http": "80", "https": "443", "ssh": "22", "git+ssh": "22", "git": "9418"}[u.Scheme]
+	entry := entryFor(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)))
+	if port == "" || !IsEntry(entry) || strings.Contains(entry, "*") {
+		return nil
+	}
+	return []string{entry}
 }
 
 // entryFor returns the narrowest entry that a user would write to allow hostport.

@@ -157,6 +157,7 @@ func (s *stream) tunnel(near net.Conn, t *target, what string, secure bool) {
 	if s.decided(); err != nil {
 		return
 	}
+	s.proxy.sending(t)
 	scheme := ""
 	if s.wantsProxy {
 		scheme = "https"

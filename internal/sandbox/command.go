@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"belay/internal/network"
 	"belay/internal/sandbox/supervisor"
+	"belay/internal/tool"
 )
 
 // A Command is a program to run in the sandbox.
@@ -29,9 +31,8 @@ type Command struct {
 	// Lend lets integrations in, out of the reach of other commands. The whole
 	// tree ends with its first process, so that the loan does too.
 	Lend []string
-	// Hosts may get anything from this command under a guarded network. Ask answers for other hosts.
-	Hosts []string
-	Ask   Asker
+	// Reach is what it may do on the network beyond the session's rules.
+	Reach tool.Reach
 	// Terminal says that the standard files are the user's own. The command then
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.
@@ -107,6 +108,14 @@ func (p *Process) Wait() (Exit, error) {
 
 // Notes takes what the proxy has refused the command so far. Wait returns the rest.
 func (p *Process) Notes() []string { return networkNotes(p.traffic) }
+
+// Held returns how long the command's requests have waited for a person.
+func (p *Process) Held() time.Duration {
+	if p.traffic == nil {
+		return 0
+	}
+	return p.traffic.Held()
+}
 
 // ID returns the number by which the broker reports the command.
 func (p *Process) ID() CommandID { return p.id }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -16,10 +15,8 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/supervisor"
+	"belay/internal/tool"
 )
-
-// An Asker answers the network's questions about a command, as [network.Asker] describes.
-type Asker = func(context.Context, network.Question) error
 
 // settleNetwork returns the mode that the back end can enforce, or an error if that is
 // less than the user asked for.
@@ -51,7 +48,7 @@ func (s *Sandbox) newProxy() (err error) {
 		Rules:   func() network.Rules { return s.Policy().Network() },
 		Mirrors: sync.OnceValue(p.Mirrors),
 		Roots:   sync.OnceValue(func() *x509.CertPool { return s.roots().pool() }),
-		Serves:  s.Serves,
+		Serves:  s.OwnServer,
 		Dialer:  network.Dialer{Proxy: network.ProxyFromEnv(p.Getenv)},
 	})
 	if err == nil {
@@ -91,13 +88,20 @@ func (s *Sandbox) openNetwork(o Options) error {
 // Proxy returns the session's proxy, or nil if the network is open or off.
 func (s *Sandbox) Proxy() *network.Proxy { return s.proxy }
 
-// Serves reports whether a server that a command started has this port on the host's loopback.
-func (s *Sandbox) Serves(port uint16) bool {
-	return s.OwnServer(netip.AddrPortFrom(network.Address().Addr(), port)) || s.OwnServer(netip.AddrPortFrom(netip.IPv6Loopback(), port))
+// Sent returns a number that has grown since the last call if a command may have changed
+// something over the network. Where no proxy sees the commands, it always has.
+func (s *Sandbox) Sent() uint64 {
+	switch p := s.Policy(); {
+	case p.Mode() == policy.FullAccess, p.Network().Mode == network.Open:
+		return s.unseen.Add(1)
+	case s.proxy == nil:
+		return 0
+	}
+	return s.proxy.Sent()
 }
 
-// AskWith sets who answers for a command that has no Ask of its own.
-func (s *Sandbox) AskWith(askerFor func(command string) Asker) { s.askerFor.Store(&askerFor) }
+// AskWith sets who answers for a command that has no Reach of its own.
+func (s *Sandbox) AskWith(reachOf func(command string) tool.Reach) { s.reachOf.Store(&reachOf) }
 
 // prepareNetwork leads a profile's commands to the proxy.
 func (s *Sandbox) prepareNetwork(p *profile) error {
@@ -128,10 +132,11 @@ func (l *launch) announce() {
 	if l.proxy == nil || !l.guarded {
 		return
 	}
-	a := network.Asker{Hosts: slices.Concat(l.profile.hosts, l.command.Hosts), Credentials: l.profile.credentials, Ask: l.command.Ask}
-	if askerFor := l.askerFor.Load(); a.Ask == nil && askerFor != nil {
-		a.Ask = (*askerFor)(strings.Join(l.command.Argv, " "))
+	reach := l.command.Reach
+	if reachOf := l.reachOf.Load(); reach.Ask == nil && reach.Refused == nil && reachOf != nil {
+		reach = (*reachOf)(strings.Join(l.command.Argv, " "))
 	}
+	a := network.Asker{Hosts: slices.Concat(l.profile.hosts, reach.Hosts), Credentials: l.profile.credentials, Ask: reach.Ask, Refused: reach.Refused}
 	id := l.id
 	if !l.profile.traps.TCP {
 		id = network.Unknown

@@ -105,7 +105,7 @@ func TestARefusalGoesToTheCommandThatTried(t *testing.T) {
 			t.Errorf("another command's notes are %q, and the job got %q", exit.Notes, f.read("got"))
 		}
 		get := bash("$PROBE probe get http://" + service)
-		get.Ask = func(context.Context, network.Question) error { return nil }
+		get.Reach.Ask = func(context.Context, network.Question) error { return nil }
 		if got := f.works(get); got != canary {
 			t.Errorf("after a yes, got %q", got)
 		}

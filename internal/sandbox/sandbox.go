@@ -20,6 +20,7 @@ import (
 	"belay/internal/sandbox/spawn"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/secret"
+	"belay/internal/tool"
 )
 
 // The tiers, as [Sandbox.Tier] and [Report] name them.
@@ -67,7 +68,8 @@ type Sandbox struct {
 
 	proxy        *network.Proxy // nil if the network is open or off
 	hostListener net.Listener   // the proxy's, where commands share the host's network
-	askerFor     atomic.Pointer[func(command string) Asker]
+	reachOf      atomic.Pointer[func(command string) tool.Reach]
+	unseen       atomic.Uint64 // stands in for the proxy's count of what was sent
 	roots        func() *roots
 	rootStandIns []rootfs.Protection
 	credentials  []network.Credential // of [[sandbox.credentials]]

@@ -28,7 +28,7 @@ func (s *Session) Shell(ctx context.Context, command string) (output string, exi
 		}
 		defer points.After(nil)
 	}
-	res, err := s.toolkit.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Live: func(text string) {
+	res, err := s.toolkit.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Reach: s.gate.Reach(command), Live: func(text string) {
 		s.Emit(event.Event{Type: event.ToolOutput, Text: text})
 	}})
 	if err != nil {

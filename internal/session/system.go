@@ -130,7 +130,9 @@ func (s *Session) limits(mode gate.Mode) string {
 		name, readable, writable = policy.ReadOnly, append(readable, writable...), nil
 	}
 	reach := string(p.Network().Mode)
-	if p.Network().Mode == network.Allowlist {
+	if p.Network().Mode == network.Guarded {
+		reach = "downloads and your own servers work; uploads, ssh, private addresses and this machine's other services wait for the user's yes"
+	} else if p.Network().Mode == network.Allowlist {
 		reach = "only " + strings.Join(append([]string{"loopback"}, p.Network().Hosts...), ", ")
 	}
 	return fmt.Sprintf("Sandbox: %s. You can read %s. You can write %s. The rest of the home directory and secrets "+

@@ -46,6 +46,7 @@ type toolkit struct {
 
 func (s *Session) openTools(ctx context.Context) error {
 	box := s.checkout.Sandbox
+	box.AskWith(s.gate.Reach)
 	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
 		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
 	})
@@ -71,7 +72,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	if _, err := box.Policy().LookPath("git"); err == nil && box.Tier() != sandbox.None {
 		k.shared = append(k.shared, gittool.Tool(box, s.gate.Rules.Hides))
 	}
-	if def, ok := web.Tool(s.cfg, box.Policy().Network()); ok {
+	if def, ok := web.Tool(s.cfg, box); ok {
 		k.shared = append(k.shared, def)
 	}
 	if def, ok := github.Tool(s.cfg, box, s.redactor); ok {

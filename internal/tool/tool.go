@@ -80,6 +80,8 @@ type ReadFunc func(ctx context.Context, refuses func(path string) bool) (res Res
 type Permit struct {
 	// Lend names the integrations that a person lent to this one command.
 	Lend []string
+	// Reach answers for its requests to the network.
+	Reach Reach
 	// Output shows live output to the user.
 	Output func(text string)
 	// Invoke makes a nested call, through the whole gate, with no more authority

@@ -31,6 +31,10 @@ type line struct {
 	runsOthers bool
 	// preapproved is the elevated part that needs the credentials that its rule lends.
 	preapproved *shell.Command
+	// sending are the parts whose consent covers their hosts. strangers is set when
+	// another part, which no rule allows, could use those.
+	sending   []sending
+	strangers bool
 }
 
 func (s *Set) decideCommand(name string, e tool.Effect) Decision {
@@ -61,6 +65,7 @@ func (s *Set) decideCommand(name string, e tool.Effect) Decision {
 		l.Lend = nil
 	}
 	l.Shared = l.Class > tool.Free && len(l.Lend) > 0 && (l.runsOthers || script.Opaque || script.Dynamic)
+	l.grantHosts()
 	return l.close(e, tool.Ask)
 }
 
@@ -76,6 +81,7 @@ func (l *line) matchWhole() {
 	}
 	opaque := l.script.Opaque && l.whole == nil
 	l.notAllowed, l.unsafeToLend = opaque || len(l.script.Commands) == 0, opaque || l.script.Dynamic
+	l.strangers = opaque
 	squeezed := strings.Join(strings.Fields(l.text), " ")
 	l.restrict(l.firstMatch(func(r *rule) fit {
 		spans := strings.ContainsAny(r.Pattern, "|&;<>") || len(l.script.Commands) == 0
@@ -129,6 +135,9 @@ func (l *line) matchCommand(c *shell.Command) {
 		l.needed = append(l.needed, needs...)
 	}
 	l.own = append(l.own, own...)
+	if why != "" || allowed && literal != nil && !slices.ContainsFunc(l.script.Commands, func(c shell.Command) bool { return runsDownload(l.script.Commands, &c) }) {
+		l.sending = append(l.sending, sending{c, why, needs})
+	}
 
 	if l.whole != nil && allowed {
 		return
@@ -136,6 +145,7 @@ func (l *line) matchCommand(c *shell.Command) {
 	bare := len(c.Env) == 0 && len(c.Args) > 0 && !strings.Contains(onPath(c.Args[0].Text), "/")
 	harmless := bare && (c.Transparent || c.Name() == "cd" || c.Module)
 	l.runsOthers = l.runsOthers || !harmless && (!bare || len(own)+len(needs) == 0)
+	l.strangers = l.strangers || why == "" && !allowed && !harmless && exact != "" && !(bare && isInert(c))
 	if len(c.Writes) > 0 || !allowed && !harmless && exact != "" {
 		l.notAllowed, l.unsafeToLend = true, true
 	}

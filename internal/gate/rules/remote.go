@@ -47,19 +47,26 @@ func (l *line) remotes(c *shell.Command, dir string) map[string]string {
 		if len(settings) == 0 || !filepath.IsAbs(path) {
 			continue
 		}
-		for _, key := range []string{"url", "pushurl"} {
-			for _, e := range settings {
-				if e.Section == "remote" && e.Key == key {
-					urls[e.Sub] = e.Value
-				}
-			}
-		}
+		urls = remoteURLs(settings)
 		break
 	}
 	for _, other := range l.script.Commands {
 		if other.Name() == "git" {
 			if _, words := shell.Options(other.Args[1:], shell.GitValued); matchUse("remote add|set-url * *", words) == yes {
 				urls[words[2].Text] = words[3].Text
+			}
+		}
+	}
+	return urls
+}
+
+// remoteURLs maps the name of each remote to where a push goes.
+func remoteURLs(settings []git.Setting) map[string]string {
+	urls := map[string]string{}
+	for _, key := range []string{"url", "pushurl"} {
+		for _, e := range settings {
+			if e.Section == "remote" && e.Key == key {
+				urls[e.Sub] = e.Value
 			}
 		}
 	}

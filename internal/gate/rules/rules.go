@@ -3,10 +3,12 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"belay/internal/gate/shell"
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/text"
 	"belay/internal/tool"
@@ -45,6 +47,9 @@ type Decision struct {
 	// Shared is set when a yes would lend to more of the line than the part that
 	// needs it, such as a script that the model can change.
 	Shared bool
+	// Hosts are where the command may send if a person says yes now, and Unseen if a rule
+	// or an earlier "always" lets it run.
+	Hosts, Unseen []string
 	// Hard marks a denial that no rule made and none can lift.
 	Hard bool
 }
@@ -54,6 +59,7 @@ type Set struct {
 	user, project []*rule
 	policy        *policy.Policy
 	current       func() *policy.Policy // nil if the policy never changes
+	firstRemotes  map[string]string     // the checkout's, before any command of this session ran
 }
 
 // Follow makes s decide by the policy in force, as current gives it. Call it before any other use.
@@ -69,6 +75,9 @@ type rule struct {
 // New checks rs and returns their Set. Rules of one origin are matched in order.
 func New(rs []Rule, p *policy.Policy) (*Set, error) {
 	s := &Set{policy: p}
+	if dir := p.Git().CommonDir; dir != "" {
+		s.firstRemotes = remoteURLs(git.ReadConfig(filepath.Join(dir, "config")))
+	}
 	for _, given := range rs {
 		r, err := compile(given, p)
 		if err != nil {

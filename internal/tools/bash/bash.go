@@ -85,7 +85,7 @@ func (s *Shell) plan(call tool.Call, args bashArgs) (tool.Action, error) {
 		read = s.asRead(Command{Text: args.Command, Timeout: seconds(args.Timeout)})
 	}
 	return tool.Action{Effect: e, Read: read, Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
-		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Timeout: seconds(args.Timeout)}
+		c := Command{Text: args.Command, ReadOnly: call.ReadOnly, Lend: permit.Lend, Reach: permit.Reach, Timeout: seconds(args.Timeout)}
 		// Other commands stand still during a loan, so it cannot be left running.
 		if args.Background && len(c.Lend) == 0 {
 			return s.background(ctx, c)
@@ -104,6 +104,7 @@ type Command struct {
 	Text     string
 	ReadOnly bool
 	Lend     []string
+	Reach    tool.Reach
 	Timeout  time.Duration // zero is none
 	Live     func(string)  // gets the output as it comes
 
@@ -143,7 +144,7 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 	}
 	process, err := s.Sandbox.Start(ctx, sandbox.Command{
 		Argv: []string{bash, "-c", "--", c.Text}, Dir: p.Dir(), Env: env,
-		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend, Reader: c.reader,
+		Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend, Reach: c.Reach, Reader: c.reader,
 	})
 	if err != nil {
 		_ = r.Close()

@@ -15,6 +15,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/llm"
 	"belay/internal/network"
+	"belay/internal/sandbox"
 	"belay/internal/tool"
 	"belay/internal/tools/web/fetch"
 )
@@ -28,12 +29,13 @@ const (
 const schema = `{"type":"object","properties":{"url":{"type":"string"},"page":{"type":"integer","minimum":1}},"required":["url"]}`
 
 // Tool returns WebFetch, unless the network is off.
-func Tool(cfg *config.Config, rules network.Rules) (tool.Tool, bool) {
-	return newTool(rules, &network.Dialer{AllowPrivate: cfg.Web.AllowPrivate, Proxy: network.ProxyFromEnv(cfg.Getenv)})
+func Tool(cfg *config.Config, box *sandbox.Sandbox) (tool.Tool, bool) {
+	dialer := &network.Dialer{AllowPrivate: cfg.Web.AllowPrivate, Serves: box.OwnServer, Proxy: network.ProxyFromEnv(cfg.Getenv)}
+	return newTool(func() network.Rules { return box.Policy().Network() }, box.Proxy(), dialer)
 }
 
-func newTool(rules network.Rules, dialer *network.Dialer) (tool.Tool, bool) {
-	t := &adapter{rules: rules, fetcher: fetch.Fetcher{Transport: dialer.Transport(nil)}}
+func newTool(rules func() network.Rules, proxy *network.Proxy, dialer *network.Dialer) (tool.Tool, bool) {
+	t := &adapter{rules: rules, proxy: proxy, fetcher: fetch.Fetcher{Transport: dialer.Transport(nil)}}
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "WebFetch",
@@ -42,11 +44,12 @@ func newTool(rules network.Rules, dialer *network.Dialer) (tool.Tool, bool) {
 		},
 		Parallel: true,
 		Plan:     tool.Planner(t.plan),
-	}, rules.Mode != network.Off
+	}, rules().Mode != network.Off
 }
 
 type adapter struct {
-	rules   network.Rules
+	rules   func() network.Rules
+	proxy   *network.Proxy // has the session's budget; nil if the network is open
 	fetcher fetch.Fetcher
 
 	// The last long document is kept, so that its pages fit together.
@@ -82,7 +85,7 @@ func (t *adapter) plan(_ tool.Call, args arguments) (tool.Action, error) {
 }
 
 func (t *adapter) checkNetwork(u *url.URL) error {
-	if err := t.rules.Authorize("WebFetch", network.HostPort(u)); err != nil {
+	if err := t.rules().Authorize("WebFetch", network.HostPort(u)); err != nil {
 		return &tool.Refusal{Stage: event.StagePolicy, Message: "Refused: " + err.Error() + "."}
 	}
 	return nil
@@ -94,6 +97,12 @@ func (t *adapter) document(ctx context.Context, u *url.URL, page int, permit too
 	t.mu.Unlock()
 	if same && page > 1 {
 		return doc, nil
+	}
+	// The address that a redirect gives says nothing that its server did not know.
+	if t.proxy != nil {
+		if err := t.proxy.Fetch(ctx, u, permit.Reach.Ask); err != nil {
+			return nil, &tool.Refusal{Stage: event.StageApproval, Message: err.Error()}
+		}
 	}
 	doc, err := t.fetcher.Fetch(ctx, u, func(next *url.URL) error {
 		if err := t.checkNetwork(next); err != nil {

@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"belay/internal/config"
 	"belay/internal/network"
 	"belay/internal/tool"
 	"belay/internal/tools/web/fetch"
@@ -80,7 +79,7 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) tool() tool.Tool {
-	tool, _ := newTool(s.rules, &s.dialer)
+	tool, _ := newTool(func() network.Rules { return s.rules }, nil, &s.dialer)
 	return tool
 }
 
@@ -144,7 +143,7 @@ func TestNetworkMode(t *testing.T) {
 	s.want(t, "http://a.test/page", "…# Hello", 1)
 	s.want(t, "http://b.test/page", "refusal…allow_hosts", 0)
 	s.want(t, "http://a.test/to?//b.test/page", "refusal…allow_hosts", 1)
-	if _, offered := Tool(new(config.Config), network.Rules{Mode: network.Off}); offered {
+	if _, offered := newTool(func() network.Rules { return network.Rules{Mode: network.Off} }, nil, new(network.Dialer)); offered {
 		t.Error("offered with the network off")
 	}
 }
