@@ -20,3 +20,21 @@ type Event struct {
 
 	Dir, Created, Removed bool
 }
+
+// A Cause is the kind of call behind an Event.
+type Cause uint8
+
+// The causes of an event.
+const (
+	Touched Cause = iota // the content or the attributes changed, or a watched directory itself went
+	Closed               // a file that was open for writing was closed
+	Made                 // a file, a directory or a link was created
+	Moved                // the name was removed, or a rename took it away or put it there
+)
+
+// A Follower is a second user of a Watcher. Its methods must not call the Watcher.
+type Follower interface {
+	Saw(Event, Cause)
+	// Missed says that events were lost.
+	Missed()
+}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,9 +40,14 @@ type Watcher struct {
 	conn    syscall.RawConn
 	onLimit func(error)
 
-	mu   sync.Mutex
-	dirs map[int32]string // by watch descriptor; nil once stopped
-	buf  []byte
+	waiting atomic.Bool // Poll has read events that are not yet drained
+
+	mu       sync.Mutex
+	dirs     map[int32]string // by watch descriptor; nil once stopped
+	buf      []byte
+	follower Follower
+	events   []Event
+	overflow bool
 }
 
 // NewWatcher returns a watcher of nothing. If the kernel's limit stops it, now
@@ -94,51 +100,104 @@ func (w *Watcher) add(dir string) (err error) {
 	return err
 }
 
+// Follow has f told of each event as it is read, in place of any earlier follower. f may be nil.
+func (w *Watcher) Follow(f Follower) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.follower = f
+}
+
+// Poll tells the follower of everything that happened before the call. Drain still returns it.
+func (w *Watcher) Poll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.read()
+	if (w.overflow || len(w.events) > 0) && !w.waiting.Swap(true) {
+		w.wake()
+	}
+}
+
 // Drain returns, in order, everything that happened before the call and was not
 // yet drained. It never blocks. After an overflow the events are incomplete, and
 // the caller must walk.
 func (w *Watcher) Drain() (events []Event, overflow bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for len(events) < maxEvents {
+	w.read()
+	events, overflow = w.events, w.overflow
+	w.events, w.overflow = nil, false
+	w.waiting.Store(false)
+	return events, overflow
+}
+
+// read empties the kernel's queue.
+func (w *Watcher) read() {
+	for count := 0; count < maxEvents; {
 		var n int
 		var err error
 		if w.dirs == nil || w.conn.Control(func(fd uintptr) { n, err = unix.Read(int(fd), w.buf) }) != nil {
-			return events, true
+			break
 		}
-		if errors.Is(err, unix.EINTR) {
-			continue
+		if errors.Is(err, unix.EAGAIN) {
+			return
+		} else if err != nil && !errors.Is(err, unix.EINTR) {
+			break
 		}
-		if err != nil {
-			return events, overflow || !errors.Is(err, unix.EAGAIN)
-		}
-		for b := w.buf[:n]; len(b) >= unix.SizeofInotifyEvent; {
-			wd, mask := int32(binary.NativeEndian.Uint32(b)), binary.NativeEndian.Uint32(b[4:])
+		for b := w.buf[:max(n, 0)]; len(b) >= unix.SizeofInotifyEvent; count++ {
 			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(b[12:]))
-			name := bytes.TrimRight(b[unix.SizeofInotifyEvent:end], "\x00")
+			w.take(int32(binary.NativeEndian.Uint32(b)), binary.NativeEndian.Uint32(b[4:]), bytes.TrimRight(b[unix.SizeofInotifyEvent:end], "\x00"))
 			b = b[end:]
-
-			dir, known := w.dirs[wd]
-			switch {
-			case mask&(unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) != 0:
-				overflow = true
-			case mask&unix.IN_IGNORED != 0:
-				delete(w.dirs, wd)
-			case known:
-				e := Event{
-					Path:    filepath.Join(dir, string(name)),
-					Dir:     mask&(unix.IN_ISDIR|self) != 0,
-					Created: mask&created != 0,
-					Removed: mask&removed != 0,
-				}
-				if len(events) == 0 || events[len(events)-1] != e {
-					events = append(events, e)
-				}
-			}
 		}
 	}
-	return events, true
+	w.miss()
 }
+
+func (w *Watcher) take(wd int32, mask uint32, name []byte) {
+	dir, known := w.dirs[wd]
+	switch {
+	case mask&(unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) != 0:
+		w.miss()
+	case mask&unix.IN_IGNORED != 0:
+		delete(w.dirs, wd)
+	case known:
+		e := Event{
+			Path:    filepath.Join(dir, string(name)),
+			Dir:     mask&(unix.IN_ISDIR|self) != 0,
+			Created: mask&created != 0,
+			Removed: mask&removed != 0,
+		}
+		if w.follower != nil {
+			w.follower.Saw(e, causeOf(mask))
+		}
+		if n := len(w.events); n >= maxEvents {
+			w.overflow = true
+		} else if n == 0 || w.events[n-1] != e {
+			w.events = append(w.events, e)
+		}
+	}
+}
+
+func causeOf(mask uint32) Cause {
+	switch {
+	case mask&unix.IN_CLOSE_WRITE != 0:
+		return Closed
+	case mask&unix.IN_CREATE != 0:
+		return Made
+	case mask&(unix.IN_MOVE|unix.IN_DELETE) != 0:
+		return Moved
+	}
+	return Touched
+}
+
+func (w *Watcher) miss() {
+	w.overflow = true
+	if w.follower != nil {
+		w.follower.Missed()
+	}
+}
+
+// wake ends a Wait. It fails only when the watcher is closed, which ends it too.
+func (w *Watcher) wake() { _ = w.file.SetReadDeadline(time.Unix(1, 0)) }
 
 // Wait returns nil once there is something to drain, and an error when ctx ends
 // or the watcher has stopped.
@@ -148,18 +207,18 @@ func (w *Watcher) Wait(ctx context.Context) error {
 	}
 	fired := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		_ = w.file.SetReadDeadline(time.Unix(1, 0)) // fails only when closed, which wakes the read too
+		w.wake()
 		close(fired)
 	})
 	err := w.conn.Read(func(fd uintptr) bool {
 		n, err := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-		return n > 0 || err != nil
+		return n > 0 || err != nil || w.waiting.Load()
 	})
 	if !stop() {
 		<-fired // or the deadline could land on the next Wait
 		return ctx.Err()
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return fs.ErrClosed
 	}
 	return nil

@@ -105,3 +105,27 @@ func TestAStoppedWatcherAsksForAWalk(t *testing.T) {
 		t.Error("a stopped watcher claims that nothing changed")
 	}
 }
+
+type causes []Cause
+
+func (c *causes) Saw(_ Event, cause Cause) { *c = append(*c, cause) }
+func (c *causes) Missed()                  { *c = nil }
+
+func TestAFollowerTakesNothingFromDrain(t *testing.T) {
+	w, dir := watching(t)
+	var got causes
+	w.Follow(&got)
+	done := make(chan error)
+	go func() { done <- w.Wait(t.Context()) }()
+	testenv.Must(t, os.WriteFile(dir+"/a", []byte("x"), 0o600))
+	testenv.Must(t, os.Remove(dir+"/a"))
+	w.Poll()
+	if want := (causes{Made, Touched, Closed, Moved}); !slices.Equal(got, want) {
+		t.Errorf("the follower saw %v, want %v", got, want)
+	}
+	testenv.Must(t, <-done)
+	testenv.Must(t, w.Wait(t.Context()))
+	if events, overflow := w.Drain(); len(events) != 3 || overflow {
+		t.Errorf("drained %v, overflow %v", events, overflow)
+	}
+}

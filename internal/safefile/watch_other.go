@@ -27,3 +27,9 @@ func (*Watcher) Wait(context.Context) error { return fs.ErrClosed }
 
 // Close does nothing.
 func (*Watcher) Close() {}
+
+// Follow does nothing.
+func (*Watcher) Follow(Follower) {}
+
+// Poll does nothing.
+func (*Watcher) Poll() {}

@@ -56,6 +56,11 @@ func Open(p *policy.Policy, o Options) *Guard {
 	})
 	g.auditor = newAuditor(g.scope)
 	g.planner = newPlanner(g.scope, g.secrets, g.auditor)
+	g.watcher = safefile.NewWatcher(func(cause error) {
+		if o.Notify != nil {
+			o.Notify(fmt.Sprintf("walking the whole tree around each command, which is slow: %v", cause))
+		}
+	})
 	g.mu.Lock() // handed to run, so that nothing sees the state before the first walk
 	go g.run(p)
 	return g
@@ -63,9 +68,6 @@ func Open(p *policy.Policy, o Options) *Guard {
 
 func (g *Guard) run(p *policy.Policy) {
 	defer close(g.done)
-	g.watcher = safefile.NewWatcher(func(cause error) {
-		g.notifyOnce(fmt.Sprintf("looking for secrets before each command, which is slow: %v", cause))
-	})
 	g.search(p, func(string) bool { return false })
 	g.Learn(p)
 	g.mu.Unlock()
@@ -176,6 +178,9 @@ func (g *Guard) Audit() []string {
 	g.auditor.notes = nil
 	return notes
 }
+
+// Watcher returns the session's one watcher, for undo to follow.
+func (g *Guard) Watcher() *safefile.Watcher { return g.watcher }
 
 // Changed fires when a masked or protected path was replaced on the host, which detaches its mount in running
 // commands. The next Plan has a new Version.
