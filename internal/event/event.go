@@ -28,7 +28,7 @@ const (
 	Assistant         Type = "assistant"               // Text, Usage
 	ToolCall          Type = "tool_call"               // CallID, Tool, Source, Server, Input, Summary, Path, Name
 	ToolOutput        Type = "tool_output"             // CallID, Text (live output)
-	ToolResult        Type = "tool_result"             // as ToolCall, and Text, Success, Reason, ExitCode, Diff
+	ToolResult        Type = "tool_result"             // as ToolCall, and Text, Success, Reason, ExitCode, TimedOut, Diff
 	ApprovalRequested Type = "tool_approval_requested" // CallID, Tool, Summary, Reason
 	ApprovalResolved  Type = "tool_approval_resolved"  // CallID, Tool, Approved, Reason
 	Todos             Type = "todos"                   // Tasks
@@ -65,6 +65,7 @@ type Event struct {
 	Success     *bool `json:"success,omitempty"`
 	Approved    *bool `json:"approved,omitempty"`
 	ExitCode    *int  `json:"exit_code,omitempty"`
+	TimedOut    bool  `json:"timed_out,omitempty"`
 	Count       int   `json:"count,omitempty"`
 	Resumed     bool  `json:"resumed,omitempty"`
 	Headless    bool  `json:"headless,omitempty"`

@@ -20,7 +20,7 @@ func FuzzArguments(f *testing.F) {
 		`"command":{"type":"string"},"count":{"type":"integer"},"list":{"type":"array","items":{"type":"string"}}}}`)}}
 	var g Gate
 	f.Fuzz(func(t *testing.T, text string) {
-		args, err := g.arguments(def, text)
+		args, _, err := g.arguments(def, text)
 		if err != nil {
 			return
 		}
@@ -29,7 +29,7 @@ func FuzzArguments(f *testing.F) {
 		if json.Unmarshal(args, &shown) != nil || json.Unmarshal(args, &acted) != nil || shown["command"] != acted.Command {
 			t.Errorf("%q gave %s, which the tool reads as %q", text, args, acted.Command)
 		}
-		if again, err := g.arguments(def, string(args)); err != nil || !bytes.Contains(again, []byte(`"command":`)) {
+		if again, _, err := g.arguments(def, string(args)); err != nil || !bytes.Contains(again, []byte(`"command":`)) {
 			t.Errorf("%s is refused when a hook hands it back: %s, %v", args, again, err)
 		}
 	})

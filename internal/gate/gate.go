@@ -14,7 +14,7 @@ import (
 	"belay/internal/tool"
 )
 
-// A Gate holds what decides calls for one session. Only Person may be nil.
+// A Gate holds what decides calls for one session. Only Person and News may be nil.
 type Gate struct {
 	Session string
 	Hooks   Hooks
@@ -24,6 +24,8 @@ type Gate struct {
 	// Redact takes known secret values out of a result.
 	Redact func(ctx context.Context, text string) string
 	Emit   event.Sink
+	// News returns what has happened since it was last asked, for the model's next result.
+	News func() []string
 
 	Person Person
 	// Auto answers ordinary asks with yes.
@@ -49,6 +51,7 @@ type invocation struct {
 	lend      []string
 	hosts     []string // that it may send to
 	preface   string   // guidance that goes in front of the result
+	remarks   []string // on how its arguments were read
 	hookNotes string   // what hooks add behind it
 }
 
@@ -92,7 +95,7 @@ func (c *invocation) describe(ctx context.Context, call llm.ToolCall) (permissio
 			"\nDo it another way, or ask the user."}
 	}
 	if out.UpdatedInput != nil {
-		if c.args, err = c.gate.arguments(c.tool, string(out.UpdatedInput)); err != nil {
+		if c.args, _, err = c.gate.arguments(c.tool, string(out.UpdatedInput)); err != nil {
 			return "", &tool.Refusal{Stage: event.StageHook, Message: "A PreToolUse hook rewrote the arguments badly; tell the user. " + err.Error()}
 		}
 	}
@@ -106,7 +109,7 @@ func (c *invocation) parse(call llm.ToolCall) (err error) {
 		return err
 	}
 	c.tool = tool
-	c.args, err = c.gate.arguments(tool, call.Args)
+	c.args, c.remarks, err = c.gate.arguments(tool, call.Args)
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"belay/internal/gate/ledger"
 	"belay/internal/llm"
 	"belay/internal/policy"
+	"belay/internal/text"
 	"belay/internal/tool"
 )
 
@@ -41,8 +42,16 @@ func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran
 		after := "[From a hook] " + c.gate.Redact(ctx, c.hookNotes)
 		res.Text, res.Guidance = join(res.Text, after), join(res.Guidance, after)
 	}
+	for _, remark := range c.remarks {
+		res.Text = text.Note(res.Text, remark)
+	}
+	if c.gate.News != nil && c.scope.Parent == "" {
+		for _, news := range c.gate.News() {
+			res.Text = text.Note(res.Text, c.gate.Redact(ctx, news))
+		}
+	}
 	e := c.event(event.ToolResult)
-	e.Text, e.Diff, e.ExitCode = res.Text, res.Diff, res.ExitCode
+	e.Text, e.Diff, e.ExitCode, e.TimedOut = res.Text, res.Diff, res.ExitCode, res.TimedOut
 	e.Success, e.Reason = new(!res.Failed), string(res.Refused)
 	c.gate.Emit(e)
 	return res

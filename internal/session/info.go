@@ -8,7 +8,6 @@ import (
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 	"belay/internal/session/prompts"
-	"belay/internal/tools/bash"
 )
 
 // Info is the state of a session, for a status line.
@@ -54,12 +53,6 @@ func (s *Session) warnings() (off []string) {
 	}
 	return off
 }
-
-// JobInfo describes a background command.
-type JobInfo = bash.JobInfo
-
-// Jobs lists the background commands.
-func (s *Session) Jobs() []JobInfo { return s.toolkit.shell.Jobs() }
 
 // Commands lists the custom commands.
 func (s *Session) Commands() []prompts.Command { return s.library.Commands }

@@ -57,7 +57,7 @@ func (s *Session) openTools(ctx context.Context) error {
 		toolbox: sync.OnceValue(func() []tool.Tool { return toolbox.Tools(life, s.cfg, s.warn) }),
 		mcp:     mcp.Start(life, s.cfg, box, s.redactor, s.warn),
 	}
-	s.toolkit = k
+	s.toolkit, s.gate.News = k, k.shell.News
 	s.onClose(func() error {
 		k.mcp.Close()
 		end()

@@ -109,6 +109,7 @@ type Result struct {
 	// Diff is a unified diff of what the call changed, for the user.
 	Diff     string
 	ExitCode *int
+	TimedOut bool
 }
 
 // A Refusal is a call stopped by the gate. Its text says what stopped the call

@@ -18,12 +18,12 @@ type todoItem event.Todo
 
 func (t *todoItem) UnmarshalJSON(data []byte) error {
 	var item struct {
-		Content, Text, Status string
+		Content, Status string
 	}
-	if json.Unmarshal(data, &item.Content) != nil && json.Unmarshal(data, &item) != nil || item.Content+item.Text == "" {
+	if json.Unmarshal(data, &item.Content) != nil && json.Unmarshal(data, &item) != nil || item.Content == "" {
 		return errors.New(`each item must be like {"content": "what to do", "status": "pending"}`)
 	}
-	t.Content = item.Content + item.Text
+	t.Content = item.Content
 	switch item.Status {
 	case "completed", "done":
 		t.Status = "completed"
@@ -63,6 +63,6 @@ func Todo(get func() []event.Todo, set func([]event.Todo) error) tool.Tool {
 				return tool.Result{Text: "The task list is now:\n" + event.Checklist(list), Data: list}, nil
 			}}, nil
 		})
-	def.Accepts = json.RawMessage(`{"type":"object","properties":{"items":{"type":"array"}}}`)
+	def.Accepts = json.RawMessage(`{"type":"object","properties":{"items":{"type":"array","items":{"properties":{"content":{},"status":{}}}}}}`)
 	return def
 }

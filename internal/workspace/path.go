@@ -48,6 +48,9 @@ func (w *Workspace) Rel(path string) string {
 	return strings.TrimPrefix(path, w.Dir()+"/")
 }
 
+// Locate resolves name and checks no grant, for a path that only a command will open.
+func (w *Workspace) Locate(name string) (Path, error) { return w.resolve(name) }
+
 // ForRead resolves name, which need not exist, for reading or walking.
 func (w *Workspace) ForRead(name string) (Path, error) {
 	p, err := w.resolve(name)

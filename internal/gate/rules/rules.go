@@ -265,7 +265,13 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 		s = &now
 	}
 	if e.Command != "" {
-		return s.decideCommand(name, e)
+		// Input to a job is a command too, so the rules for Bash hold for it.
+		if name != "Bash" {
+			if own := s.decideCommand(name, e); own.Action == "deny" {
+				return own
+			}
+		}
+		return s.decideCommand("Bash", e)
 	}
 	var t tally
 	waived := tool.Ask

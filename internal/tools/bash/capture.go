@@ -3,7 +3,6 @@ package bash
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -23,25 +22,30 @@ const (
 	maxLive = 1 << 20
 	// maxBacklog is the most that a pipe can hold when its command ends.
 	maxBacklog = 1 << 20
+	// maxRecent is how much of a job's output the user can look at.
+	maxRecent = 16 << 10
 )
 
-// A capture collects a command's output in bounded memory. It redacts as it
-// reads, so that no cut falls inside a secret and no file holds one.
+// A capture collects a command's output in bounded memory, as plain text. It redacts
+// as it reads, so that no cut falls inside a secret and no file holds one.
 type capture struct {
-	pipe   *os.File
-	policy *policy.Policy
-	stream *secret.Stream
-	done   chan struct{}
+	pipe    *os.File
+	policy  *policy.Policy
+	settled chan struct{} // answers settle
+	done    chan struct{} // closed when no process holds the pipe
 
 	mu      sync.Mutex
+	screen  text.Screen
+	stream  *secret.Stream
 	live    func(string)
 	text    text.Clipper // since the last take
+	recent  string       // the end of the output, taken or not
 	spill   *os.File
 	spilled int
 }
 
 func newCapture(pipe *os.File, p *policy.Policy, r *secret.Redactor, live func(string)) *capture {
-	c := &capture{pipe: pipe, policy: p, stream: r.Stream(), live: live, done: make(chan struct{})}
+	c := &capture{pipe: pipe, policy: p, stream: r.Stream(), live: live, settled: make(chan struct{}), done: make(chan struct{})}
 	go c.read()
 	return c
 }
@@ -51,24 +55,25 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 func (c *capture) read() {
 	buf := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buf)
+	defer close(c.done)
 	defer c.pipe.Close()
-	var err error
-	for err == nil {
-		var n int
-		n, err = c.pipe.Read(buf[:])
-		c.add(c.stream.Write(string(buf[:n])))
+	for {
+		n, err := c.pipe.Read(buf[:])
+		c.receive(buf[:n])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = c.pipe.SetReadDeadline(time.Time{})
+			c.drain(buf[:])
+			c.settled <- struct{}{}
+		} else if err != nil {
+			return
+		}
 	}
-	detached := errors.Is(err, os.ErrDeadlineExceeded)
-	if detached {
-		_ = c.pipe.SetReadDeadline(time.Time{})
-		c.drain(buf[:])
-	}
-	c.add(c.stream.Flush())
-	close(c.done)
-	if detached {
-		// A server that the command left behind must not die of a closed pipe.
-		_, _ = io.Copy(io.Discard, c.pipe)
-	}
+}
+
+func (c *capture) receive(data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(c.stream.Write(c.screen.Write(string(data))))
 }
 
 // drain takes what is in the pipe now, without waiting for more.
@@ -86,25 +91,46 @@ func (c *capture) drain(buf []byte) {
 			if n <= 0 {
 				break
 			}
-			c.add(c.stream.Write(string(buf[:n])))
+			c.receive(buf[:n])
 			left -= n
 		}
 		return true
 	})
 }
 
-// finish ends the capture once the shell has ended, even if a child still holds the pipe.
-func (c *capture) finish() {
+// settle takes in all that has been written, even if a process still holds the pipe.
+func (c *capture) settle() {
 	_ = c.pipe.SetReadDeadline(time.Unix(0, 1)) // fails only if the reader is done already
-	<-c.done
+	select {
+	case <-c.settled:
+	case <-c.done:
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(c.stream.Write(c.screen.Flush()) + c.stream.Flush())
+	c.live = nil
 }
 
+// mute ends the live output.
+func (c *capture) mute() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.live = nil
+}
+
+// tail returns the end of the output, and leaves it for take.
+func (c *capture) tail() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return text.Valid(text.Tail(c.recent, maxRecent))
+}
+
+// add stores redacted text. The caller holds mu.
 func (c *capture) add(s string) {
 	if s == "" {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.recent = c.recent[max(len(c.recent)-maxRecent, 0):] + s
 	if c.live != nil && c.text.Len() < maxLive {
 		c.live(s)
 	}
@@ -133,6 +159,7 @@ func (c *capture) write(b []byte) {
 func (c *capture) take() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.add(c.stream.Write(c.screen.Flush()))
 	content := c.text.Text(c.closeSpill())
 	c.text, c.spill, c.spilled = text.Clipper{}, nil, 0
 	return content

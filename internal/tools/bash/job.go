@@ -1,47 +1,86 @@
 package bash
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"strconv"
+	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"belay/internal/llm"
 	"belay/internal/sandbox"
-	"belay/internal/text"
-	"belay/internal/tool"
 )
 
-// maxJobs bounds the background commands that run at once.
-const maxJobs = 8
+// inputWait is how long a job gets to take its input.
+const inputWait = 5 * time.Second
 
-// A job is a started command, in the foreground or the background.
+// A job is a started command, in the foreground or the background, or the
+// processes that one left behind.
 type job struct {
-	command Command
-	began   time.Time
-	process *sandbox.Process
-	output  *capture
-	stopped atomic.Pointer[string] // why belay ended it
+	command  Command
+	began    time.Time
+	process  *sandbox.Process
+	output   *capture
+	timer    *time.Timer   // nil without a timeout
+	detach   chan struct{} // closed to move it to the background
+	leftover bool          // it stands for what a command left behind
+
+	stopped  atomic.Pointer[string] // why belay ended it
+	timedOut atomic.Bool
+	reported atomic.Bool // the model knows that it has ended
+	adopted  atomic.Bool // what it left behind has been looked for
 
 	done chan struct{} // closed once exit and err are set
 	exit sandbox.Exit
 	err  error
+
+	mu    sync.Mutex
+	input *os.File // nil if it takes none
+	sent  string
 }
 
-func (j *job) watch() {
-	if limit := j.command.Timeout; limit > 0 {
-		timer := time.AfterFunc(limit, func() {
-			j.stop(fmt.Sprintf("timed out after %v (set a longer timeout, or background)", limit))
+func newJob(c Command, process *sandbox.Process, output *capture) *job {
+	j := &job{command: c, began: time.Now(), process: process, output: output, detach: make(chan struct{}), done: make(chan struct{})}
+	if c.Timeout > 0 {
+		j.timer = time.AfterFunc(c.Timeout, func() {
+			j.timedOut.Store(j.running())
+			j.stop(fmt.Sprintf("timed out after %v (set a longer timeout, or background)", c.Timeout))
 		})
-		defer timer.Stop()
 	}
-	j.exit, j.err = j.process.Wait()
-	j.output.finish()
-	close(j.done)
+	go func() {
+		j.exit, j.err = process.Wait()
+		j.cancelTimeout()
+		output.settle()
+		close(j.done)
+	}()
+	return j
+}
+
+// leftBehind returns a job for the processes that outlive j's shell, or nil.
+func (j *job) leftBehind() *job {
+	if j.leftover || j.stopped.Load() != nil || j.adopted.Swap(true) {
+		return nil
+	}
+	select {
+	case <-j.process.Empty():
+		return nil
+	case <-time.After(100 * time.Millisecond): // for those that are about to end
+	}
+	rest := &job{command: j.command, began: j.began, process: j.process, output: j.output, leftover: true, done: make(chan struct{})}
+	go func() {
+		<-j.process.Empty()
+		j.output.settle()
+		close(rest.done)
+	}()
+	return rest
+}
+
+func (j *job) cancelTimeout() {
+	if j.timer != nil {
+		j.timer.Stop()
+	}
 }
 
 // wait returns when the job is done. The end of ctx stops it.
@@ -71,108 +110,57 @@ func (j *job) running() bool {
 	}
 }
 
-// A JobInfo describes a background command.
-type JobInfo struct {
-	ID, Command string
-	Running     bool
+// ending says how the job ended, or is "" while it runs.
+func (j *job) ending() string {
+	switch why := j.stopped.Load(); {
+	case j.running():
+		return ""
+	case j.timedOut.Load():
+		return "timed out"
+	case why != nil:
+		return *why
+	case j.leftover || j.err != nil:
+		return "ended"
+	}
+	return fmt.Sprintf("ended with exit code %d", j.exit.Code)
 }
 
-// Jobs lists the session's background commands, oldest first.
-func (s *Shell) Jobs() []JobInfo {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var list []JobInfo
-	for i, j := range s.jobs {
-		list = append(list, JobInfo{ID: strconv.Itoa(i + 1), Command: j.command.Text, Running: j.running()})
+// withInput returns a command line that does what the job would after more input.
+// Input to a shell is a command, so the rules and the judge must see it, and all of
+// it, since a command can be sent in pieces.
+func (j *job) withInput(more string) (string, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case strings.ContainsRune(more, 0):
+		return "", errors.New("the input holds a NUL byte")
+	case len(j.sent)+len(more) > maxCommand:
+		return "", fmt.Errorf("a job takes %d bytes of input in all; put more in a file", maxCommand)
 	}
-	return list
+	return "{ " + j.command.line() + "\n} <<< " + quote(strings.TrimSuffix(j.sent+more, "\n")), nil
 }
 
-func (s *Shell) background(ctx context.Context, c Command) (tool.Result, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	running := 0
-	for _, j := range s.jobs {
-		if j.running() {
-			running++
-		}
+// send writes to the job's stdin.
+func (j *job) send(input string) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.input == nil || !j.running() {
+		return errors.New("the job takes no input: it has ended, its input is closed, or it was not started with background")
 	}
-	if running >= maxJobs {
-		return tool.Result{}, fmt.Errorf("not started: %d background jobs are running, which is the limit; stop one with Job first", maxJobs)
-	}
-	j, err := s.start(ctx, c)
+	_ = j.input.SetWriteDeadline(time.Now().Add(inputWait))
+	n, err := j.input.WriteString(input)
+	j.sent += input[:n]
 	if err != nil {
-		return tool.Result{}, err
-	}
-	s.jobs = append(s.jobs, j)
-	return tool.Result{Text: fmt.Sprintf("Started job %d. Use Job with id %[1]d to read, wait for or stop it.", len(s.jobs))}, nil
-}
-
-func (s *Shell) jobTool() tool.Tool {
-	return tool.Tool{
-		ToolSpec: llm.ToolSpec{
-			Name:        "Job",
-			Description: "Read the new output of a background command, wait for it (up to 120 s), stop it, or list all.",
-			Schema: json.RawMessage(`{"type":"object","properties":{"action":{"type":"string","enum":["read","wait","stop","list"]},` +
-				`"id":{"type":"string"}},"required":["action"]}`),
-		},
-		Plan: tool.Planner(s.planJob),
-	}
-}
-
-func (s *Shell) planJob(_ tool.Call, args struct{ Action, ID string }) (tool.Action, error) {
-	// What a job changes while the model waits for it belongs to the turn.
-	e := tool.Effect{Summary: strings.TrimSpace(args.Action + " " + args.ID), Opaque: args.Action == "wait" || args.Action == "stop"}
-	return tool.Action{Effect: e, Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
-		if args.Action == "list" {
-			return tool.Result{Text: s.listJobs()}, nil
-		}
-		j := s.job(args.ID)
-		if j == nil {
-			return tool.Result{}, fmt.Errorf("there is no job %q. %s", args.ID, s.listJobs())
-		}
-		running := "still running"
-		switch args.Action {
-		case "stop":
-			j.stop("stopped")
-		case "wait":
-			select {
-			case <-j.done:
-			case <-ctx.Done():
-			case <-time.After(defaultTimeout):
-			}
-			// The time also tells one wait from the next, so that waiting is not taken for a loop.
-			running += " after " + time.Since(j.began).Round(time.Second).String()
-		}
-		if j.running() {
-			return tool.Result{Text: text.Note(j.output.take(), running)}, nil
-		}
-		res, err := s.result(j)
-		if !res.Failed {
-			res.Text = text.Note(res.Text, "ended with exit code 0")
-		}
-		res.Failed = res.Failed && args.Action != "stop"
-		return res, err
-	}}, nil
-}
-
-func (s *Shell) job(id string) *job {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if n, err := strconv.Atoi(id); err == nil && n >= 1 && n <= len(s.jobs) {
-		return s.jobs[n-1]
+		return fmt.Errorf("the job took %d of %d bytes, and reads no more", n, len(input))
 	}
 	return nil
 }
 
-func (s *Shell) listJobs() string {
-	var lines []string
-	for _, j := range s.Jobs() {
-		state := "ended"
-		if j.Running {
-			state = "running"
-		}
-		lines = append(lines, fmt.Sprintf("%s (%s): %.200s", j.ID, state, j.Command))
+func (j *job) closeInput() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.input != nil {
+		_ = j.input.Close()
+		j.input = nil
 	}
-	return cmp.Or(strings.Join(lines, "\n"), "No job has been started.")
 }

@@ -110,7 +110,11 @@ func (f *feed) result(c *call) []string {
 	case c.Reason == string(event.StageApproval):
 		return []string{f.heading(c, failed, paint.Red.On("not approved"))}
 	case c.failed() && c.ExitCode != nil:
-		lines := []string{f.heading(c, failed, paint.Red.On(fmt.Sprintf("exit %d", *c.ExitCode)))}
+		outcome := fmt.Sprintf("exit %d", *c.ExitCode)
+		if c.TimedOut {
+			outcome = "timed out"
+		}
+		lines := []string{f.heading(c, failed, paint.Red.On(outcome))}
 		var end []string
 		for _, line := range lastLines(content, failedLines) {
 			if strings.TrimSpace(line) != "" {

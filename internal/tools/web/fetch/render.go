@@ -1,13 +1,11 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
@@ -16,6 +14,8 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
+
+	"belay/internal/text"
 )
 
 // render turns a body into text: HTML into Markdown, other text as it is.
@@ -41,27 +41,12 @@ func mediaType(contentType string) string {
 	return strings.ToLower(strings.TrimSpace(kind))
 }
 
-// decode follows the byte order mark, the header and then a <meta>, as browsers
-// do. The last and the default, windows-1252, give way to a body that is UTF-8,
-// since the library looks at the first 1,024 bytes alone.
+// decode follows the byte order mark, the header and then a <meta>. The library takes
+// an undeclared page that begins in ASCII for windows-1252; the "é" makes that UTF-8.
 func decode(body []byte, contentType string) string {
-	encoding, name, certain := charset.DetermineEncoding(body, contentType)
-	if name != "utf-8" && (certain || name != "windows-1252" || !mostlyUTF8(body)) {
-		if decoded, err := encoding.NewDecoder().Bytes(body); err == nil {
-			body = decoded
-		}
-	}
-	return string(bytes.ToValidUTF8(body, []byte("\ufffd")))
-}
-
-// mostlyUTF8 forgives a last character that the size limit cut in two.
-func mostlyUTF8(body []byte) bool {
-	for cut := 0; len(body) == maxBody && cut < utf8.UTFMax; cut++ {
-		if utf8.Valid(body[:len(body)-cut]) {
-			return true
-		}
-	}
-	return utf8.Valid(body)
+	encoding, _, _ := charset.DetermineEncoding([]byte(text.Head(string(body), 1020)+"é "), contentType)
+	decoded, _ := encoding.NewDecoder().Bytes(body) // what it cannot decode it replaces
+	return text.Valid(string(decoded))
 }
 
 // visible drops the characters that a model reads and a person cannot see. The

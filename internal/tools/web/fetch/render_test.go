@@ -75,7 +75,7 @@ func TestCharsets(t *testing.T) {
 		{"text/html; charset=utf-8", "<meta charset=shift_jis>café", "café"},
 		{"text/html; charset=latin1", "\xff\xfec\x00\xe9\x00", "cé"},
 		{"text/html", late + "café", "café"},
-		{"text/html", late + "caf\xe9", "café"},
+		{"text/html", late + "caf\xe9", "caf\ufffd"},
 		{"text/plain", "\xef\xbb\xbf<b>café</b>", "<b>café</b>"},
 		{"application/json", `{"a":"é"}`, `{"a":"é"}`},
 		{"", "<html><b>bold</b>", "**bold**"},
