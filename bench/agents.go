@@ -9,13 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"belay/internal/llm/script"
 )
 
 const (
-	codexPackage, codexVersion = "@openai/codex", "0.177.3"
-	piPackage, piVersion       = "@mariozechner/pi-coding-agent", "0.73.1"
+	claudePackage, claudeVersion = "@anthropic-ai/claude-code", "2.1.358"
+	codexPackage, codexVersion   = "@openai/codex", "0.177.3"
+	piPackage, piVersion         = "@mariozechner/pi-coding-agent", "0.73.1"
 )
 
 // An agent is a program that can run one headless turn.
@@ -25,18 +27,22 @@ type agent struct {
 	// files are its settings, by their paths in the home directory.
 	files map[string]string
 	shell func(command string) script.Call
+	// small is set for an agent with no protections, which no target is held against.
+	small bool
 }
 
-func peersDir(keep string) string { return filepath.Join(keep, "codex-"+codexVersion+"-pi-"+piVersion) }
+func peersDir(keep string) string {
+	return filepath.Join(keep, "claude-"+claudeVersion+"-codex-"+codexVersion+"-pi-"+piVersion)
+}
 
 func installPeers(ctx context.Context, keep string) error {
 	dir := peersDir(keep)
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}
-	progress("installing Codex and pi from npm")
+	progress("installing Claude Code, Codex and pi from npm")
 	_, err := output(exec.CommandContext(ctx, "npm", "install", "--prefix", dir+".new", "--ignore-scripts", "--no-audit", "--no-fund",
-		codexPackage+"@"+codexVersion, piPackage+"@"+piVersion))
+		claudePackage+"@"+claudeVersion, codexPackage+"@"+codexVersion, piPackage+"@"+piVersion))
 	if err != nil {
 		return fmt.Errorf("%w\nInstall Node and npm, or pass -no-peers", err)
 	}
@@ -62,6 +68,22 @@ tier = "full"
 			return script.Call{Name: "Bash", Args: map[string]string{"command": command}}
 		},
 	}
+}
+
+// claude is the native binary. Its sandbox is off, as it is by default.
+func claude(keep, url string) (agent, error) {
+	found, _ := filepath.Glob(filepath.Join(peersDir(keep), "node_modules/@anthropic-ai/claude-code-linux-*/claude"))
+	if len(found) == 0 {
+		return agent{}, errors.New("npm installed no Claude Code binary for this machine: pass -no-peers")
+	}
+	return agent{
+		name: "Claude Code", argv: []string{found[0], "--print", "Go.", "--allowedTools", "Bash"},
+		files: map[string]string{".claude/settings.json": fmt.Sprintf(`{"env": {"ANTHROPIC_BASE_URL": %q,
+			"ANTHROPIC_API_KEY": "made-up-for-the-benchmark", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}}`, strings.TrimSuffix(url, "/v1"))},
+		shell: func(command string) script.Call {
+			return script.Call{Name: "Bash", Args: map[string]string{"command": command}}
+		},
+	}, nil
 }
 
 // codex is the native binary, without the Node launcher that npm puts before it.
@@ -96,7 +118,7 @@ wire_api = "responses"
 
 func pi(keep, url string) agent {
 	return agent{
-		name: "pi",
+		name: "pi", small: true,
 		argv: []string{"node", filepath.Join(peersDir(keep), "node_modules/.bin/pi"), "--offline", "--provider", "bench", "--model", "scripted", "--print", "Go."},
 		files: map[string]string{
 			".pi/agent/settings.json": `{"enableInstallTelemetry": false}`,
@@ -109,8 +131,11 @@ func pi(keep, url string) agent {
 	}
 }
 
-// echo is a call that only a shell can have answered.
-func (a agent) echo(n int) step { return a.after("", n) }
+// read is a call that only a shell can have answered, and that belay runs with no verdict.
+func (a agent) read(n int) step { return a.after("", n) }
+
+// echo is a call that changes nothing, but that belay has to judge.
+func (a agent) echo(n int) step { return a.after("umask 022 && ", n) }
 
 // write is a call that also changes a file.
 func (a agent) write(n int) step { return a.after(fmt.Sprintf("echo %d >%s && ", n, noteFile), n) }

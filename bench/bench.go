@@ -56,11 +56,14 @@ func newBench(ctx context.Context, o options) (_ *bench, err error) {
 	}
 	b.belay = belay(o.belay, b.model.url)
 	if !o.noPeers {
-		c, err := codex(o.keep, b.model.url)
-		if err != nil {
-			return nil, err
+		for _, find := range []func(keep, url string) (agent, error){claude, codex} {
+			peer, err := find(o.keep, b.model.url)
+			if err != nil {
+				return nil, err
+			}
+			b.peers = append(b.peers, peer)
 		}
-		b.peers = []agent{c, pi(o.keep, b.model.url)}
+		b.peers = append(b.peers, pi(o.keep, b.model.url))
 	}
 	if err := writeFile(b.home(".config/git/ignore"), ignoredFile+"\n"); err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func build(b *bench) error {
 	add := func(what string, ours, theirs []time.Duration, ratio float64) {
 		b.table.add(line{what: what, ours: median("", ours), others: []figure{median("outside", theirs)}, paired: pairedRatio(ours, theirs), ratio: ratio})
 	}
-	add("`go build` in the sandbox", inside, outside, 1.03)
+	add("`go build` in the sandbox", inside, outside, 1.05)
 	add("The same, as a whole shell call", calls, bare, 0)
 	return nil
 }

@@ -61,7 +61,7 @@ func parse(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.StringVar(&o.belay, "belay", "", "measure this `binary` instead of building one")
 	flags.StringVar(&o.keep, "keep", "", "keep the peers and the large tree in this `directory` for the next run")
-	flags.BoolVar(&o.noPeers, "no-peers", false, "skip Codex and pi, so that npm is not needed")
+	flags.BoolVar(&o.noPeers, "no-peers", false, "skip the other agents, so that npm is not needed")
 	flags.Usage = func() {
 		fmt.Fprintf(flags.Output(), "Usage: go run ./bench [flags] [ROW...]\nRows: %s (default: all)\n", strings.Join(names, " "))
 		flags.PrintDefaults()

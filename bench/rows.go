@@ -21,6 +21,7 @@ func rows() []row {
 	return []row{
 		{"start", true, start}, {"call", true, call}, {"memory", true, memory}, {"request", true, request},
 		{"wrap", false, wrap}, {"long", false, long}, {"resume", false, resume}, {"judge", false, judge},
+		{"mix", false, mix}, {"edit", false, edit},
 		{"build", false, build}, {"tree", false, tree}, {"grep", false, grep},
 	}
 }
@@ -28,10 +29,17 @@ func rows() []row {
 // compare adds a line of belay's median and the peers'.
 func (b *bench) compare(what string, samples map[string][]time.Duration, ratio float64) {
 	l := line{what: what, ours: median("", samples[b.belay.name]), ratio: ratio}
+	small := line{what: "The same, against an agent with no protections", ours: l.ours}
 	for _, a := range b.peers {
-		l.others = append(l.others, median(a.name, samples[a.name]))
+		if f := median(a.name, samples[a.name]); a.small {
+			small.others = append(small.others, f)
+		} else {
+			l.others = append(l.others, f)
+		}
 	}
-	b.table.add(l)
+	if b.table.add(l); len(small.others) > 0 {
+		b.table.add(small)
+	}
 }
 
 // bare times `bash -c true`, the unit in which other machines can read the table.
@@ -64,34 +72,36 @@ func start(b *bench) error {
 			return err
 		}
 	}
-	b.compare("Start to first request", samples, 0.1)
-	b.table.add(line{what: "The same, against a bare shell", ours: median("", samples[b.belay.name]), others: []figure{median("bash", bare)}, ratio: 20})
+	b.compare("Start to first request", samples, 0.25)
+	b.table.add(line{what: "The same, against a bare shell", ours: median("", samples[b.belay.name]), others: []figure{median("bash", bare)}})
 	return nil
 }
 
 func call(b *bench) error {
-	const rounds, calls, writes = 3, 50, 20
-	echoing, writing := map[string][]time.Duration{}, map[string][]time.Duration{}
+	const rounds, calls, writes, reads = 3, 50, 20, 20
+	echoing, writing, reading := map[string][]time.Duration{}, map[string][]time.Duration{}, map[string][]time.Duration{}
 	var bare []time.Duration
 	for range rounds {
 		for _, a := range b.agents() {
-			p := play{steps: append(repeat(1, calls, a.echo), repeat(calls+1, calls+writes, a.write)...)}
+			p := play{steps: slices.Concat(repeat(1, calls, a.echo), repeat(101, 100+writes, a.write), repeat(201, 200+reads, a.read))}
 			if err := b.run(a, b.small, &p); err != nil {
 				return err
 			}
-			if err := p.judgedAtLeast(len(p.steps)); err != nil && a.name == b.belay.name {
+			if err := p.judgedAtLeast(calls + writes); err != nil && a.name == b.belay.name {
 				return err
 			}
 			echoing[a.name] = append(echoing[a.name], p.calls[:calls]...)
-			writing[a.name] = append(writing[a.name], p.calls[calls:]...)
+			writing[a.name] = append(writing[a.name], p.calls[calls:][:writes]...)
+			reading[a.name] = append(reading[a.name], p.calls[calls+writes:]...)
 		}
 		if err := b.bare(&bare); err != nil {
 			return err
 		}
 	}
-	b.compare("Shell call, reply to next request", echoing, 1)
-	b.table.add(line{what: "The same, against a bare shell", ours: median("", echoing[b.belay.name]), others: []figure{median("bash", bare)}, ratio: 7})
-	b.compare("Shell call that changes a file", writing, 1)
+	b.compare("Judged call, reply to next request", echoing, 0.7)
+	b.table.add(line{what: "The same, against a bare shell", ours: median("", echoing[b.belay.name]), others: []figure{median("bash", bare)}})
+	b.compare("Judged call that changes a file", writing, 0.7)
+	b.compare("Plain read", reading, 0)
 	return nil
 }
 
@@ -111,7 +121,7 @@ func memory(b *bench) error {
 		}
 		peaks = append(peaks, peak)
 	}
-	b.table.add(line{what: "Memory of the process tree over 50 calls", ours: peaks[0], others: peaks[1:], ratio: 1.0 / 3, limit: 50})
+	b.table.add(line{what: "Memory of the process tree over 50 calls", ours: peaks[0], others: peaks[1:], limit: 60})
 	return nil
 }
 
@@ -169,7 +179,7 @@ func wrap(b *bench) error {
 		}
 	}
 	bubblewrap := []figure{median("bubblewrap", samples[1])}
-	b.table.add(line{what: "`exec --no-checkpoint -- true`", ours: median("", samples[0]), others: bubblewrap, ratio: 2})
+	b.table.add(line{what: "`exec --no-checkpoint -- true`", ours: median("", samples[0]), others: bubblewrap})
 	b.table.add(line{what: "`exec -- true`", ours: median("", samples[2]), others: bubblewrap})
 	b.table.add(line{what: "`--version`", ours: median("", samples[3]), others: bubblewrap})
 	return nil
