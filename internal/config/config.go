@@ -15,6 +15,8 @@ type Options struct {
 	// Checkout, if set, is the root whose trust and approvals apply in place
 	// of Dir's own: that of the checkout from which a worktree was made.
 	Checkout string
+	// MCPFiles are further servers of the user's, such as those of their editor.
+	MCPFiles []File
 }
 
 // A Config is the configuration in force.

@@ -32,7 +32,7 @@ func Load(o Options) (*Config, error) {
 	if l.HookFiles, err = readFile(filepath.Join(l.ConfigDir, "hooks.json"), false); err != nil {
 		return nil, err
 	}
-	l.MCPFiles = l.readOptional(filepath.Join(l.ConfigDir, "mcp.json"), false)
+	l.MCPFiles = append(l.readOptional(filepath.Join(l.ConfigDir, "mcp.json"), false), o.MCPFiles...)
 	if err := l.readProject(); err != nil {
 		return nil, err
 	}

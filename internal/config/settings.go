@@ -30,6 +30,13 @@ type Settings struct {
 	Limits Limits `toml:"limits"`
 	Web    Web    `toml:"web"`
 	GitHub GitHub `toml:"github"`
+	ACP    ACP    `toml:"acp"`
+}
+
+// ACP is the [acp] table.
+type ACP struct {
+	// PersonAnswers says that the editor puts each permission request to a person.
+	PersonAnswers bool `toml:"person_answers" scope:"user"`
 }
 
 // A Model is one [[models]] entry.

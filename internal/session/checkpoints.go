@@ -13,7 +13,9 @@ import (
 
 // claim takes the checkout's lease and opens undo, unless the policy is read-only.
 func (s *Session) claim() error {
-	if s.cfg.Policy == string(policy.ReadOnly) {
+	s.hold.mu.Lock()
+	defer s.hold.mu.Unlock()
+	if s.cfg.Policy == string(policy.ReadOnly) || s.opts.TakeTurns && !s.hold.on {
 		return nil
 	}
 	return s.checkout.Claim()

@@ -2,8 +2,10 @@ package session
 
 import (
 	"context"
+	"strings"
 
 	"belay/internal/config"
+	"belay/internal/event"
 	"belay/internal/llm"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
@@ -62,6 +64,25 @@ func (s *Session) Models() []config.Model { return s.cfg.Models }
 
 // History returns the conversation. The caller must not change it.
 func (s *Session) History() []*llm.Message { return s.log.Messages() }
+
+// Typed returns the person's words in a message of the conversation, without the
+// notes that belay put before them. It is empty if the message is not theirs.
+func (s *Session) Typed(m *llm.Message) string {
+	if m.Role != llm.User {
+		return ""
+	} else if !strings.HasPrefix(m.Text, "[belay]") {
+		return m.Text
+	}
+	for _, t := range s.Turns() {
+		if strings.HasSuffix(m.Text, "\n\n"+t.Prompt) {
+			return t.Prompt
+		}
+	}
+	return ""
+}
+
+// Todos returns the model's task list.
+func (s *Session) Todos() []event.Todo { return s.log.Todos() }
 
 // Files lists up to limit of the workspace's files that git does not ignore.
 func (s *Session) Files(ctx context.Context, limit int) []string {

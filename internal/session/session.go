@@ -25,6 +25,9 @@ type Options struct {
 	Resume, Fork string
 	NoSession    bool
 	Auto, Plan   bool
+	// TakeTurns has the session hold the checkout only within [Session.Hold], and not
+	// for all its life.
+	TakeTurns bool
 	// Schema, if set, is a JSON Schema that each turn's result must match.
 	Schema []byte
 	// Person is nil in a headless run.
@@ -78,6 +81,7 @@ type Session struct {
 
 	// What the model acts on, and through.
 	checkout *checkout.Checkout
+	hold     hold
 	toolkit  *toolkit
 	gate     *gate.Gate
 	facts    *factCache

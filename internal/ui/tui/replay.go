@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"belay/internal/event"
 	"belay/internal/llm"
@@ -26,11 +25,10 @@ func (f *feed) replay(s *session.Session) {
 		history = history[earlier:]
 	}
 	var calls []llm.ToolCall
-	turns := s.Turns()
 	for _, message := range history {
 		switch message.Role {
 		case llm.User:
-			if prompt := typedPart(message.Text, turns); prompt != "" {
+			if prompt := s.Typed(message); prompt != "" {
 				f.echo(prompt)
 			}
 		case llm.Assistant:
@@ -43,19 +41,6 @@ func (f *feed) replay(s *session.Session) {
 			}
 		}
 	}
-}
-
-// typedPart gives the person's words in a message that may start with belay's notes to the model.
-func typedPart(text string, turns []session.TurnInfo) string {
-	if !strings.HasPrefix(text, "[belay]") {
-		return text
-	}
-	for _, t := range turns {
-		if strings.HasSuffix(text, "\n\n"+t.Prompt) {
-			return t.Prompt
-		}
-	}
-	return ""
 }
 
 func (f *feed) replayCall(made llm.ToolCall, result llm.ToolResult) {
