@@ -257,11 +257,11 @@ func TestHeadersAndSessionsOverHTTP(t *testing.T) {
 
 func TestAProjectsServerNeedsTrust(t *testing.T) {
 	d := newDesk(t)
-	d.Commit(map[string]string{".mcp.json": "\ufeff" + encode(object{"mcpServers": object{"notes": d.stdio(nil)}}) + "\r\n"})
+	d.Commit(map[string]string{".mcp.json": "\ufeff" + encode(object{"mcpServers": object{"notes": d.stdio(object{"sandbox": false})}}) + "\r\n"})
 	d.Play(add, "reject Added")
 	d.Run("run", "--auto", "go").Want(0, "trust")
 	equal(t, "servers started", d.read("pids"), "")
-	d.Run("trust").Want(0, "notes")
+	d.Run("trust").Want(0, "notes", "outside the sandbox")
 	d.Play(add, "expect Added")
 	d.Run("run", "--auto", "go").Want(0)
 }

@@ -127,7 +127,7 @@ func TestNoEscapeReachesTheTerminal(t *testing.T) {
 func TestTrustPrompt(t *testing.T) {
 	e := newEnv(t)
 	marker := filepath.Join(e.Work, "hook-ran")
-	e.Commit(map[string]string{".belay/hooks.json": `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ` + marker + `"}]}]}}`})
+	e.Commit(map[string]string{".belay/hooks.json": `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","sandbox":false,"command":"touch ` + marker + `"}]}]}}`})
 
 	tm := harness.OnTerminal(t, e.Command(), 80, 24)
 	tm.Await("settings of its own", "touch")

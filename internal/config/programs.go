@@ -17,6 +17,7 @@ type program struct {
 	Args         []string
 	URL          string
 	Env, Headers map[string]any
+	Sandbox      *bool
 	label        string
 	hook         bool
 }
@@ -59,6 +60,9 @@ func (p program) describe() string {
 	}
 	if slices.Sort(given); len(given) > 0 {
 		text += "; is given $" + strings.Join(slices.Compact(given), ", $")
+	}
+	if p.Command != "" && p.Sandbox != nil && !*p.Sandbox {
+		text = `("sandbox": false, so it runs outside the sandbox, with your authority) ` + text
 	}
 	return text
 }

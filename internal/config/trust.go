@@ -193,7 +193,7 @@ func (t *Trust) Describe() string {
 		}
 	}
 	for _, f := range slices.Concat(t.hooks, t.mcp) {
-		b.WriteString(printable(f.Path) + " (runs outside the sandbox, with your authority):\n")
+		b.WriteString(printable(f.Path) + ":\n")
 		if err := text.DecodeJSON(filepath.Base(f.Path), f.Text, new(map[string]any)); err != nil {
 			fmt.Fprintf(&b, "  broken: %s\n", printable(err.Error()))
 			continue

@@ -9,8 +9,10 @@ import (
 	"belay/internal/safefile"
 )
 
-// projectControls are obeyed by belay or by an editor when it opens a directory.
-const projectControls = `.belay .mcp.json .vscode/tasks.json .vscode/launch.json .zed/tasks.json .idea/runConfigurations`
+// projectControls can name a program that belay, an editor or another agent runs when it opens a directory.
+const projectControls = `.belay .mcp.json .vscode/tasks.json .vscode/launch.json .vscode/mcp.json .zed/tasks.json .idea/runConfigurations
+	.claude/settings.json .claude/settings.local.json .claude/hooks .codex .gemini .cursor/mcp.json .cursor/hooks.json
+	opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/plugin .opencode/plugins .opencode/tool .opencode/tools`
 
 func (b *builder) controlFiles() {
 	dirs := []string{b.root}

@@ -33,6 +33,9 @@ type Command struct {
 	Lend []string
 	// Reach is what it may do on the network beyond the session's rules.
 	Reach tool.Reach
+	// Apart keeps other commands from signalling it and from reading its memory and
+	// environment. Its whole tree ends with its first process.
+	Apart bool
 	// Terminal says that the standard files are the user's own. The command then
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.

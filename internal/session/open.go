@@ -62,6 +62,7 @@ func (s *Session) openGate(context.Context) error {
 	if err != nil {
 		return &InputError{err}
 	}
+	runner.Sandbox = s.checkout.Sandbox
 	j := judge.New(judge.Options{
 		Settings: s.cfg.Tools.Bash.Judge, Bypass: s.cfg.JudgeBypass, Notify: s.warn, Redactor: s.redactor,
 		Telemetry: transcript.Store(s.cfg.DataDir).Telemetry(s.id),

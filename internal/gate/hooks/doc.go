@@ -1,5 +1,5 @@
 // Package hooks runs the user's commands at fixed points of a session, which are
-// called events. Hooks run outside the sandbox, with the user's own authority.
+// called events. The user's own hooks run outside the sandbox, and a project's inside it.
 //
 // A [Runner] holds a session's hooks. It gives each the [Input] as JSON on stdin,
 // and merges their replies into one [Outcome]. Files, payloads and replies have the

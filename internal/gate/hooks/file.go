@@ -32,6 +32,7 @@ type hook struct {
 	matches            func(name string) bool
 	timeout            time.Duration
 	failClosed         bool
+	confined           bool
 }
 
 type groupJSON struct {
@@ -47,6 +48,7 @@ type hookJSON struct {
 	Args       []string `json:"args"`
 	If         string   `json:"if"`
 	OnFailure  string   `json:"onFailure"`
+	Sandbox    *bool    `json:"sandbox"`
 }
 
 // unknownKeys lists an object's keys that are not among known, leaving out those
@@ -124,7 +126,7 @@ func (r *Runner) addGroup(cfg *config.Config, f config.File, event string, group
 		if h.FailClosed != nil {
 			failClosed = *h.FailClosed
 		}
-		unknown := slices.Concat(unknownKeys(text, "matcher hooks"), unknownKeys(raw.Hooks[i], "type command args if timeout fail_closed onFailure"))
+		unknown := slices.Concat(unknownKeys(text, "matcher hooks"), unknownKeys(raw.Hooks[i], "type command args if timeout fail_closed onFailure sandbox"))
 		other := !strings.EqualFold(strings.TrimSpace(cmp.Or(h.Type, "command")), "command")
 		switch {
 		case other && failClosed:
@@ -152,6 +154,8 @@ func (r *Runner) addGroup(cfg *config.Config, f config.File, event string, group
 			command: h.Command, script: []string{h.Command}, dir: cfg.StartDir(f), file: f.Path, matches: matches,
 			timeout: cmp.Or(time.Duration(h.Timeout*float64(time.Second)), defaultTimeout), failClosed: failClosed,
 		}
+		// A project's hook loads code that the model can edit.
+		next.confined = *cmp.Or(h.Sandbox, &f.Project)
 		if h.Args != nil {
 			// The shell only looks the program up on the hook's PATH. It expands no word.
 			argv := cfg.HookArgv(h.Command, h.Args)

@@ -13,6 +13,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/gate"
 	"belay/internal/host"
+	"belay/internal/sandbox"
 	"belay/internal/text"
 )
 
@@ -76,6 +77,9 @@ func lines(a, b string) string {
 // A Runner holds a session's hooks. It is safe for concurrent use, and a nil
 // Runner has none.
 type Runner struct {
+	// Sandbox runs the confined hooks. Without it they fail.
+	Sandbox *sandbox.Sandbox
+
 	hooks                    map[string][]*hook
 	shell                    string
 	env                      []string
@@ -212,7 +216,11 @@ func (r *Runner) start(ctx context.Context, h *hook, in Input) (Outcome, error) 
 	if err != nil {
 		return Outcome{}, fmt.Errorf("could not be told of the call: %w", err)
 	}
-	res, err := host.Run(ctx, host.Command{
+	run := host.Run
+	if h.confined {
+		run = r.runConfined
+	}
+	res, err := run(ctx, host.Command{
 		Argv: append([]string{r.shell, "-c"}, h.script...), Dir: h.dir, Env: append(slices.Clip(r.env), "PWD="+h.dir),
 		Stdin: payload, Timeout: h.timeout, Limit: maxOutput,
 	})

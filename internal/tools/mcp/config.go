@@ -86,6 +86,12 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			s, unknown := readServer(entries[name], cfg.Getenv)
+			if file.Project && s.Command != "" {
+				// It loads code that the model can edit. readServer has reported a value of another type.
+				stated := struct{ Sandbox bool }{true}
+				_ = json.Unmarshal(entries[name], &stated)
+				s.Sandbox = stated.Sandbox
+			}
 			if s.Name = name; s.Err != nil {
 				s.Err = fmt.Errorf("%s: %w", file.At(name), s.Err)
 			}

@@ -68,7 +68,7 @@ func (h Host) start(ctx context.Context, s *Server) (_ *process, err error) {
 	}
 	p := &process{stdin: write[0], stdout: read[1], heard: make(chan struct{}), exited: make(chan struct{})}
 	command := sandbox.Command{
-		Argv: argv, Dir: h.path(s.Cwd), Env: pairsOf(s.Env), Stdin: read[0], Stdout: write[1], Stderr: write[2], Confined: true,
+		Argv: argv, Dir: h.path(s.Cwd), Env: pairsOf(s.Env), Stdin: read[0], Stdout: write[1], Stderr: write[2], Confined: true, Apart: true,
 	}
 	var wait func() int
 	if s.Sandbox {
@@ -94,7 +94,7 @@ func (h Host) start(ctx context.Context, s *Server) (_ *process, err error) {
 
 func (p *process) confined(ctx context.Context, sb *sandbox.Sandbox, c sandbox.Command) (wait func() int, err error) {
 	if sb == nil {
-		return nil, errors.New(`it asks for "sandbox", and there is none; run belay doctor`)
+		return nil, errors.New(`it must run in the sandbox, and there is none; run belay doctor`)
 	}
 	child, err := sb.Start(ctx, c)
 	if err != nil {
