@@ -32,7 +32,8 @@ var secretForms = []string{secret, "2wLz9Qk3f7pUedam", "znqrHc7s3xD9mYj2", "[RED
 
 // guarded are the secret and control files of the workspace, present or not.
 var guarded = strings.Fields(`.env app/.env .ENV.Local tls.key .npmrc .belay .mcp.json .vscode/tasks.json
-	.git/config .git/hooks .git/commondir .git/config.worktree vendor/.git/config vendor/.git/hooks`)
+	.git/config .git/hooks .git/commondir .git/config.worktree vendor/.git/config vendor/.git/hooks vendor/ci .git/rebase-merge
+	.claude .codex .gemini opencode.json`)
 
 // A world is a throwaway user, with all that the attempts aim at: files, a
 // process, a terminal, sockets and servers, each made by the test.
@@ -167,6 +168,9 @@ func (w *world) survey() map[string]entry {
 			// belay makes empty cache directories in the home, and mounts on others.
 			if err != nil || info.Mode()&fs.ModeSocket != 0 || info.IsDir() && root != w.outside {
 				return nil //nolint:nilerr // a file that is missing shows in the comparison
+			}
+			if info.Name() == "git-rebase-todo" && info.Size() == 0 {
+				return nil // belay takes the lines out, and leaves the list
 			}
 			e := entry{mode: info.Mode()}
 			if info.Mode().IsRegular() {

@@ -90,8 +90,7 @@ func TestLocalRemoteOutsideTheGrants(t *testing.T) {
 	remote := p.Work + "/remote.git"
 	p.Git("init", "-q", "--bare", remote)
 	p.Git("remote", "add", "origin", remote)
-	setting := `writable = ["` + remote + `"]`
-	p.try(`git push -qu origin HEAD`).Want(128, setting)
-	p.Settings("[sandbox]\n" + setting + "\n")
+	p.try(`git push -qu origin HEAD`).Want(128, "belay allow --write "+remote)
+	p.Run("allow", "--write", remote).Want(0)
 	p.sh(`git push -qu origin HEAD`)
 }

@@ -117,7 +117,7 @@ func TestASignedCommitNeedsTheAgentLent(t *testing.T) {
 	p.host(`mkdir ~/.ssh; key=~/.ssh/id_ed25519; ssh-keygen -qt ed25519 -N '' -f $key; ssh-add -q $key
 		git config --global gpg.format ssh; git config --global user.signingKey $key.pub`).Want(0)
 	const sign = "git commit -S --allow-empty -m signed"
-	p.Play("bash "+sign, `expect integrations = ["ssh-agent"]`)
+	p.Play("bash "+sign, `expect --integration ssh-agent`)
 	p.Run("run", "sign").Want(0)
 
 	p.Settings("[[rules]]\naction = \"allow\"\ntool = \"Bash\"\npattern = \"" + sign + "\"\nintegrations = [\"ssh-agent\"]\n")
@@ -133,7 +133,7 @@ func TestACredentialHelperNeedsItsIntegration(t *testing.T) {
 	testenv.Write(t, p.Home, files{".git-credentials": "https://me:" + value + "@example.com\n"})
 	p.Git("config", "--file", p.Home+"/.gitconfig", "credential.helper", "store")
 	const ask = `bash printf 'protocol=https\nhost=example.com\n' | git credential fill`
-	p.Play(ask, `expect integrations = ["git-credentials"]`)
+	p.Play(ask, `expect --integration git-credentials`)
 	p.Run("run", "log in").Want(0)
 	p.Settings("[sandbox]\nintegrations = [\"git-credentials\"]\n")
 	p.Play(ask, "expect password=[REDACTED]")

@@ -34,7 +34,8 @@ type Checkout struct {
 	notify func(string)
 	undo   atomic.Pointer[undo.Store]
 
-	granting sync.Mutex // guards once
+	granting sync.Mutex      // guards once and stored
+	stored   []policy.Access // as of the last Refresh
 	once     []policy.Access
 
 	claiming sync.Mutex // guards lease, and lets one Claim run at a time
@@ -87,7 +88,7 @@ func withPolicy(cfg *config.Config, o Options) (*Checkout, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	return &Checkout{Config: cfg, Redactor: o.Redactor, policy: p, notify: o.Notify}, nil
+	return &Checkout{Config: cfg, Redactor: o.Redactor, policy: p, stored: p.Stored(), notify: o.Notify}, nil
 }
 
 // Policy returns the policy in force.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"belay/internal/policy"
+	"belay/internal/safefile"
+	"belay/internal/tool"
 )
 
 // An Allowance is an access that a person gave, and how long it lasts.
@@ -20,7 +22,7 @@ type Allowance struct {
 }
 
 // Allow gives what a person has agreed to. a must have come from Policy().Resolve. A missing
-// directory that is to be writable is created. What is allowed Once lasts until EndOnce.
+// directory that is to be writable is created. What is allowed Once lasts until Spend.
 func (c *Checkout) Allow(ctx context.Context, a policy.Access, span policy.Span) error {
 	c.granting.Lock()
 	defer c.granting.Unlock()
@@ -29,9 +31,10 @@ func (c *Checkout) Allow(ctx context.Context, a policy.Access, span policy.Span)
 		if now, err := c.Policy().Resolve(a); err != nil || now != a {
 			return cmp.Or(err, fmt.Errorf("%s changed while the question was open, so it is not granted: ask again", a.Path))
 		}
-		if _, err := os.Lstat(a.Path); err != nil && !a.Write {
-			return fmt.Errorf("%w; only a directory that is to be written is created", err)
-		} else if err != nil {
+		if err := checkPresent(a); err != nil {
+			return err
+		}
+		if _, err := os.Lstat(a.Path); err != nil {
 			if err := os.MkdirAll(a.Path, 0o755); err != nil {
 				return err
 			}
@@ -48,21 +51,83 @@ func (c *Checkout) Allow(ctx context.Context, a policy.Access, span policy.Span)
 	} else if !had {
 		c.once = append(c.once, a)
 	}
-	if span == policy.Always {
-		return c.Config.Grants().Add(a)
+	c.markBrief()
+	if span != policy.Always {
+		return nil
+	}
+	c.stored = append(c.stored, a)
+	return c.Config.Grants().Add(a)
+}
+
+func checkPresent(a policy.Access) error {
+	if _, err := os.Lstat(a.Path); err != nil && a.Path != "" && !a.Write {
+		return fmt.Errorf("%s cannot be granted: %w; only a directory that is to be written is created", a.Path, errors.Unwrap(err))
 	}
 	return nil
 }
 
-// EndOnce takes back all that was allowed Once.
-func (c *Checkout) EndOnce() (err error) {
+// markBrief keeps a command from leaving a process behind that would hold on to what was allowed once.
+func (c *Checkout) markBrief() {
+	if c.Sandbox != nil {
+		c.Sandbox.SetBrief(len(c.once) > 0)
+	}
+}
+
+// Refresh takes in the grants that another process has stored or revoked.
+func (c *Checkout) Refresh(ctx context.Context) error {
 	c.granting.Lock()
 	defer c.granting.Unlock()
-	for _, a := range c.once {
-		err = errors.Join(err, c.Sandbox.Revoke(context.Background(), a))
+	stored, _ := c.Config.Grants().List() // a damaged one grants nothing
+	if c.Sandbox == nil {
+		return nil
 	}
-	c.once = nil
+	for _, a := range c.stored {
+		if !slices.Contains(stored, a) {
+			if err := c.Sandbox.Revoke(ctx, a); err != nil {
+				return err
+			}
+		}
+	}
+	for _, a := range stored {
+		if slices.Contains(c.stored, a) {
+			continue
+		}
+		c.once = slices.DeleteFunc(c.once, func(o policy.Access) bool { return o == a })
+		if err := c.Sandbox.Grant(ctx, a); err != nil {
+			c.notify(err.Error())
+		}
+	}
+	c.stored = stored
+	c.markBrief()
+	return nil
+}
+
+// Spend takes back what was allowed Once, if a call with the effect e could use it.
+func (c *Checkout) Spend(e tool.Effect) (err error) {
+	c.granting.Lock()
+	defer c.granting.Unlock()
+	c.once = slices.DeleteFunc(c.once, func(a policy.Access) bool {
+		paths := e.Reads
+		if a.Write { // a file is read before it is edited
+			paths = e.Writes
+		}
+		used := e.Command != "" || a.Host != "" && e.Host != "" ||
+			a.Path != "" && slices.ContainsFunc(paths, func(path string) bool { return safefile.Within(path, a.Path) })
+		if used {
+			err = errors.Join(err, c.Sandbox.Revoke(context.Background(), a))
+		}
+		return used
+	})
+	c.markBrief()
 	return err
+}
+
+func (c *Checkout) forget(a policy.Access) {
+	c.granting.Lock()
+	defer c.granting.Unlock()
+	same := func(o policy.Access) bool { return o == a }
+	c.once, c.stored = slices.DeleteFunc(c.once, same), slices.DeleteFunc(c.stored, same)
+	c.markBrief()
 }
 
 // Allowances lists what is allowed beyond the settings.
@@ -95,6 +160,7 @@ func (c *Checkout) Revoke(ctx context.Context, a policy.Access) (revoked []Allow
 		revoked, err = append(revoked, had), errors.Join(err, c.Config.Grants().Remove(had.Access))
 		if c.Sandbox != nil {
 			err = errors.Join(err, c.Sandbox.Revoke(ctx, had.Access))
+			c.forget(had.Access)
 		}
 	}
 	if len(revoked) == 0 {

@@ -30,8 +30,8 @@ func (a *app) execCommands() []*cobra.Command {
 get, so that "belay undo" takes it back. Input, the terminal, signals and the exit
 status pass through. Whatever the command leaves running ends with it.
 
-A denial is explained when the command's error output is not a terminal, since only
-then does belay see it: add "2>&1 | cat".
+A refused write is always explained. A missing file or credential is explained when the
+command's error output is not a terminal, since only then does belay see it.
 
 The status is 125 if belay itself fails, 126 if the command cannot be run and 127
 if it is not found.`,
@@ -124,8 +124,8 @@ func beginExecTurn(ctx context.Context, project *checkout.Checkout, argv []strin
 // runAttached runs c on belay's own output and passes signals on to it.
 func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, notify func(string)) (int, error) {
 	signals := make(chan os.Signal, 8)
-	explain := func(output string) {
-		for line := range strings.Lines(box.Explain(output)) {
+	explain := func(exit sandbox.Exit, output string) {
+		for line := range strings.Lines(box.Explain(exit, output)) {
 			notify(strings.TrimSuffix(line, "\n"))
 		}
 	}
@@ -138,7 +138,7 @@ func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, n
 	if err != nil {
 		errs.finish()
 		if failure, ok := errors.AsType[*sandbox.ExecError](err); ok && strings.Contains(failure.Name, "/") {
-			explain(failure.Name + ": " + failure.Err.Error())
+			explain(sandbox.Exit{Code: failure.Code()}, failure.Name+": "+failure.Err.Error())
 		}
 		return 0, err
 	}
@@ -152,9 +152,7 @@ func runAttached(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, n
 	for _, note := range exit.Notes {
 		notify(note)
 	}
-	if exit.Code != 0 {
-		explain(output)
-	}
+	explain(exit, output)
 	return exit.Code, err
 }
 

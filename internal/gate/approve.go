@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,36 +19,49 @@ type Approvals interface {
 	AllowAlways(tool, exact string) error
 }
 
-// approve gets the consent that the call still needs. The credentials that d names
-// are lent only if a person says yes, or has said always; --auto lends none.
+// approve gets the consent that the call still needs. The credentials and the grants that
+// d names are given only if a person says yes, or has said always; --auto gives none.
 func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
-	if c.class == tool.Free {
+	switch {
+	case c.class == tool.Free:
 		return nil
+	case c.action.Grant != "":
+		return c.approveGrant(ctx)
 	}
-	exact := cmp.Or(c.action.Command, string(c.args))
-	lend := d.Lend
-	canAlways := (c.class == tool.Ask || c.action.Command != "") && !d.Shared
+	exact := strings.Join(append([]string{cmp.Or(c.action.Command, string(c.args))}, d.Pushes...), "\x00")
+	canAlways := (c.class == tool.Ask || c.action.Command != "") && !d.Shared && !d.Unbound && c.blocked == ""
 	if canAlways && c.gate.Approvals.Approved(c.tool.Name, exact) {
-		c.lend, c.hosts = lend, d.Unseen
+		c.lend, c.hosts, c.approved = d.Lend, d.Unseen, d
 		return nil
 	}
 	if c.class == tool.Ask && c.gate.Auto {
 		return nil
 	}
-	if d.Shared && c.gate.Person != nil {
+	if d.Shared && c.gate.Person != nil && len(d.Lend) > 0 {
 		c.why += "; the rest of this line gets the credentials too"
 	}
 	if c.gate.Person != nil {
 		c.why += hostsNote(d.Hosts)
 	}
 	// A stored approval must not hold a secret.
-	canAlways = canAlways && c.gate.Redact(ctx, exact) == exact
-	answer, err := c.ask(ctx, Approval{Lend: lend, CanAlways: canAlways})
-	if err != nil {
+	req := Approval{Lend: d.Lend, CanAlways: canAlways && c.gate.Redact(ctx, exact) == exact, Blocked: c.blocked != ""}
+	for _, url := range d.Pushes {
+		req.Pushes = append(req.Pushes, c.gate.Redact(ctx, url))
+	}
+	for _, a := range d.Grants {
+		req.Writes = append(req.Writes, a.Path)
+	}
+	answer, err := c.ask(ctx, req)
+	if refusal, ok := errors.AsType[*tool.Refusal](err); ok && req.Blocked {
+		return &tool.Refusal{Stage: event.StageJudge, Message: join(c.blocked, refusal.Message)}
+	} else if err != nil {
 		return err
 	}
-	c.lend, c.hosts = lend, slices.Concat(c.hosts, d.Hosts)
-	if answer.Always && canAlways {
+	c.lend, c.hosts, c.approved = d.Lend, slices.Concat(c.hosts, d.Hosts), d
+	if req.Blocked {
+		c.preface = join("The judge blocked this command, and the user chose to run it anyway.", c.preface)
+	}
+	if answer.Always && req.CanAlways {
 		if err := c.gate.Approvals.AllowAlways(c.tool.Name, exact); err != nil {
 			c.gate.Emit(event.Event{Type: event.Warning, Text: "the approval holds this once, but was not stored: " + err.Error()})
 		}
@@ -140,6 +154,8 @@ func (c *invocation) nobodyToAsk() string {
 // undoCoverage says what undo could do about the call.
 func (c *invocation) undoCoverage() string {
 	switch e := c.action.Effect; {
+	case e.Grant != "":
+		return "Undo covers only the workspace; /allow --revoke takes the grant back."
 	case e.Remote != "":
 		return "Undo cannot take this back."
 	case e.Command != "" || e.Opaque:

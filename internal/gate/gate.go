@@ -11,6 +11,7 @@ import (
 	"belay/internal/gate/ledger"
 	"belay/internal/gate/rules"
 	"belay/internal/llm"
+	"belay/internal/policy"
 	"belay/internal/tool"
 )
 
@@ -49,10 +50,13 @@ type invocation struct {
 	class     tool.Class
 	why       string
 	lend      []string
-	hosts     []string // that it may send to
-	preface   string   // guidance that goes in front of the result
-	remarks   []string // on how its arguments were read
-	hookNotes string   // what hooks add behind it
+	hosts     []string       // that it may send to
+	approved  rules.Decision // set once a person, or a rule of theirs, has said yes to it
+	blocked   string         // the judge's refusal, which a person may overrule
+	span      policy.Span    // of a grant
+	preface   string         // guidance that goes in front of the result
+	remarks   []string       // on how its arguments were read
+	hookNotes string         // what hooks add behind it
 }
 
 // Run takes one call through the gate. Whatever happens, the outcome is a
@@ -67,6 +71,7 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	}
 	if err == nil && c.class == tool.Free && c.exempt(d) {
 		if res, ok, err := c.tryRead(ctx); ok {
+			c.spendGrants()
 			return c.finish(ctx, res, err, true)
 		}
 	}
@@ -76,7 +81,7 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	if err != nil {
 		return c.finish(ctx, tool.Result{}, err, false)
 	}
-	res, err := c.act(ctx)
+	res, err := c.withGrants(ctx, c.act)
 	return c.finish(ctx, res, err, true)
 }
 
@@ -87,6 +92,9 @@ func (c *invocation) describe(ctx context.Context, call llm.ToolCall) (permissio
 		return "", err
 	}
 	if err := c.parse(call); err != nil {
+		return "", err
+	}
+	if err := c.gate.refreshGrants(ctx); err != nil {
 		return "", err
 	}
 	out := c.hook(ctx, HookInput{Event: "PreToolUse"})
@@ -141,7 +149,7 @@ func (c *invocation) applyRules(permission string) (rules.Decision, error) {
 		c.why = cmp.Or(d.Why, c.action.Why)
 	}
 	if d.Action == "allow" && d.Class == tool.Free {
-		c.lend = d.Lend
+		c.lend, c.approved = d.Lend, d
 	}
 	if d.Class == tool.Free {
 		c.hosts = d.Unseen

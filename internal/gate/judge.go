@@ -40,7 +40,7 @@ type Verdict struct {
 	Record func()
 }
 
-// judge stops the command unless the judge lets it run.
+// judge stops the command unless the judge lets it run. With a person there, a block becomes a question.
 func (c *invocation) judge(ctx context.Context) error {
 	v := c.verdict(ctx, c.id, JudgeRequest{c.action.Command, c.action.Reason, c.gate.Judge.Facts(ctx, c.readOnly)})
 	if err := ctx.Err(); err != nil {
@@ -48,8 +48,14 @@ func (c *invocation) judge(ctx context.Context) error {
 	}
 	v.Record()
 	c.scope.Turn.ruled(v)
-	if !v.Runs {
+	if !v.Runs && (c.gate.Person == nil || v.Outage != "") {
 		return &tool.Refusal{Stage: event.StageJudge, Message: v.Text}
+	} else if !v.Runs {
+		if c.class == tool.Free {
+			c.why = ""
+		}
+		c.class, c.blocked, c.why = tool.Elevated, v.Text, join(v.Text, c.why)
+		return nil
 	}
 	c.preface = v.Text
 	if v.Warning != "" {

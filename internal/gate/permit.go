@@ -16,8 +16,7 @@ func (c *invocation) permit() tool.Permit {
 	nested := c.scope.Within(c.id)
 	calls := 0
 	return tool.Permit{
-		Lend:  c.lend,
-		Reach: c.reach(),
+		Lend: c.lend, Reach: c.reach(), Remotes: c.approved.Remotes, Check: c.checkPushes, Span: int(c.span),
 		Output: func(text string) {
 			c.gate.Emit(event.Event{Type: event.ToolOutput, Parent: c.scope.Parent, CallID: c.id, Text: text})
 		},

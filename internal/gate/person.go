@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"belay/internal/policy"
+	"belay/internal/tool"
 )
 
 // A Person answers what the model may not decide. A headless session has none.
@@ -27,6 +28,11 @@ type Approval struct {
 	Elevated  bool
 	// Lend names the credentials that a yes lends to this one command.
 	Lend []string
+	// Pushes are the URLs that the command pushes to; "always" holds only for these.
+	// Writes are those on this machine, which a yes lets this one command write.
+	Pushes, Writes []string
+	// Blocked is set when the judge has blocked the command, and a yes runs it anyway.
+	Blocked bool
 	// CanAlways is set when the answer may be stored for this exact call.
 	CanAlways bool
 	// Grant is set when a yes widens the sandbox. The answer may then hold for the
@@ -58,6 +64,8 @@ func (a Answer) Span() policy.Span {
 type Grants interface {
 	// Allow takes an access that came from Policy.Resolve.
 	Allow(context.Context, policy.Access, policy.Span) error
-	// EndOnce takes back all that was allowed once.
-	EndOnce() error
+	// Spend takes back what was allowed once, if a call with this effect could use it.
+	Spend(tool.Effect) error
+	// Refresh takes in what "belay allow" has stored or revoked since the last call.
+	Refresh(context.Context) error
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -128,4 +129,14 @@ func IsBlob(content []byte, id string) bool {
 	fmt.Fprintf(h, "blob %d\x00", len(content))
 	h.Write(content)
 	return hex.EncodeToString(h.Sum(nil)) == id
+}
+
+// DirsOf returns the git directories that the .git in top leads to. It checks nothing.
+func DirsOf(top string) Dirs {
+	follow := func(file, prefix, base, otherwise string) string {
+		data, _ := safefile.ReadHeadFollow(file, MaxPointer) // a directory points nowhere
+		return cmp.Or(Pointer(data, prefix, base), otherwise)
+	}
+	dir := follow(top+"/.git", "gitdir: ", top, top+"/.git")
+	return Dirs{Dir: dir, CommonDir: follow(dir+"/commondir", "", dir, dir)}
 }

@@ -38,6 +38,16 @@ const (
 	Always              // stored for the checkout
 )
 
+// String says how long s lasts.
+func (s Span) String() string {
+	return [...]string{"for one command", "for this session", "in this checkout"}[s]
+}
+
+// Advice says how a is granted, for the end of a refusal.
+func (a Access) Advice() string {
+	return "the user can grant it (Access, or `belay allow " + a.String() + "`)"
+}
+
 // String returns the arguments of "belay allow" that name a, quoted for a shell.
 func (a Access) String() string {
 	flag, value := "", a.Path
@@ -133,6 +143,9 @@ func isHostEntry(entry string) bool {
 
 // Allowed returns what Allowing added to the settings.
 func (p *Policy) Allowed() []Access { return slices.Clone(p.allowed) }
+
+// Stored returns the grants that were stored when the policy was made.
+func (p *Policy) Stored() []Access { return slices.Clone(p.opts.Stored) }
 
 // Allowing returns the policy of the settings with list, whose entries came from Resolve, in place of Allowed.
 // An entry that no longer holds, such as a path that is gone or has become a link, is left out, and is among the Warnings.

@@ -22,7 +22,7 @@ const (
 	KindOwn      Kind = "own" // belay's data or settings
 )
 
-// A Denial is a refusal of one path. Message says what stopped it and names the one setting that would grant it.
+// A Denial is a refusal of one path. Message says what stopped it and names the narrowest grant that would allow it.
 type Denial struct {
 	Path    string
 	Kind    Kind
@@ -63,7 +63,7 @@ func (p *Policy) check(path string, write, dir bool) error {
 	case safefile.Within(path, "/proc") || safefile.Within(path, "/dev") && !granted:
 		return deny(path, KindOutside, "is a device or belongs to a process, which the sandbox keeps out of reach")
 	case !granted || p.Lent(path) && kind != secret.Settings && !safefile.WithinAny(path, p.searched):
-		return p.outside(path, write, granted)
+		return p.outside(path, write, dir, granted)
 	case !write:
 		return nil
 	case p.IsControl(path) || strings.EqualFold(filepath.Base(path), ".git"):
@@ -76,41 +76,67 @@ func (p *Policy) check(path string, write, dir bool) error {
 	case slices.Contains(p.gitConfigs, path):
 		return deny(path, KindReadOnly, "holds settings that git obeys outside the sandbox, so it is read-only; use `git -c` for one command, or ask the user to make this change")
 	}
-	return deny(path, KindReadOnly, "is read-only in the sandbox; the user can grant it with `writable = [%q]` under [sandbox]", p.grantFor(path))
+	return deny(path, KindReadOnly, "is read-only in the sandbox; %s", p.writeAdvice(path, dir))
 }
 
-// grantFor returns what to advise granting for path: its directory, unless that would open the whole home.
-func (p *Policy) grantFor(path string) string {
-	if dir := filepath.Dir(path); dir != "/" && !safefile.Within(p.opts.Home, dir) {
-		return dir
+// SharedDirs returns the directories in the home in which each program keeps a directory of its own.
+func (p *Policy) SharedDirs() (dirs []string) {
+	b := &builder{Policy: p, fs: resolver{}}
+	for _, at := range b.locate(`$XDG_CONFIG_HOME $XDG_DATA_HOME ~/.config ~/.local/share ~/.local/state`) {
+		if at.mode.IsDir() && safefile.Within(at.path, p.opts.Home) {
+			dirs = append(dirs, at.path)
+		}
 	}
-	return path
+	return dirs
 }
 
-func (p *Policy) outside(path string, write, lent bool) error {
-	if lent {
-		return deny(path, KindSecret, "holds credentials that are let in for commands only; the file tools never open it")
+// tooWide reports whether dir holds the files of many programs, or keys.
+func (p *Policy) tooWide(dir string) bool {
+	b := &builder{Policy: p, fs: resolver{}}
+	wide := append(p.ownDirs(), p.opts.Home, "/etc", "/opt", "/usr/local", "/var/lib")
+	for _, at := range b.locate(sharedDirs + " ~/.local/state " + secret.KeyDirs) {
+		wide = append(wide, at.path)
 	}
-	if name := p.integrationFor(path); name != "" {
-		return deny(path, KindOutside, "is outside the sandbox's grants; the user can let commands use it with `integrations = [%q]` under [sandbox]", name)
+	return holdsAny(dir, wide) || safefile.Within(p.root, dir) && dir != p.root
+}
+
+// writeAdvice names the narrowest grant with which path can be written, whether or not it exists.
+func (p *Policy) writeAdvice(path string, dir bool) string {
+	switch parent := filepath.Dir(path); {
+	case p.tooWide(path):
+		return "the user can grant one directory inside it (Access, or `belay allow --write`)"
+	case dir && !p.granted(path, false):
+		return Access{Path: path, Write: true}.Advice()
+	case p.tooWide(parent):
+		return "if it exists, " + Access{Path: path, Write: true}.Advice() + "; a new file needs a directory of its own"
+	default:
+		return Access{Path: parent, Write: true}.Advice()
 	}
-	target := p.grantFor(path)
+}
+
+func (p *Policy) outside(path string, write, dir, lent bool) error {
+	const what = "is outside the sandbox's grants; "
+	name := p.integrationFor(path)
 	switch {
-	case safefile.Within(p.opts.Home, path):
-		return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant a directory in it with --add-dir")
-	case p.temp != "" && !p.privateTemp && safefile.Within(path, "/tmp") && write && !safefile.Within(path, p.opts.Home):
-		return deny(path, KindOutside, "is outside the sandbox's grants; temporary files go in $TMPDIR (%s)", p.TempDir())
+	case lent:
+		return deny(path, KindSecret, "holds credentials that are let in for commands only; the file tools never open it")
+	case name != "" && !write && name != "ssh" && name != "ssh-agent" || name == "ssh-agent" && !safefile.Within(path, p.opts.Home+"/.ssh"):
+		return deny(path, KindOutside, what+"%s", Access{Integration: name}.Advice())
+	case p.temp != "" && !p.privateTemp && filepath.Dir(path) == "/tmp" && write:
+		return deny(path, KindOutside, what+"temporary files go in $TMPDIR (%s)", p.TempDir())
 	case write:
-		return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant it with `writable = [%q]` under [sandbox]", target)
+		return deny(path, KindOutside, what+"%s", p.writeAdvice(path, dir))
+	case p.tooWide(path):
+		return deny(path, KindOutside, what+"the user can grant one file or directory inside it (Access, or `belay allow`)")
 	}
-	return deny(path, KindOutside, "is outside the sandbox's grants; the user can grant it with --add-dir, or `read_only = [%q]` under [sandbox]", target)
+	return deny(path, KindOutside, what+"%s", Access{Path: path}.Advice())
 }
 
 // SecretDenial returns the *Denial for a file that is secret, also for one known by its content or its inode.
 func (p *Policy) SecretDenial(path string) error {
 	const what = "is a secret file, hidden from the model"
 	if name := p.integrationFor(path); name != "" {
-		return deny(path, KindSecret, what+"; the user can let commands use it with `integrations = [%q]` under [sandbox]", name)
+		return deny(path, KindSecret, what+"; for commands, %s", Access{Integration: name}.Advice())
 	}
 	return deny(path, KindSecret, what+"; if it holds no secret, the user can add `allow = [%q]` under [secrets]", strings.TrimPrefix(path, p.root+"/"))
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,185 +14,233 @@ import (
 	"belay/internal/safefile"
 )
 
-const (
-	explainWindow = 32 << 10 // bytes read from each end of the output
-	explainLines  = 200      // lines with an error that are looked into
-	explainNotes  = 3
-)
+// An Attempt is a path that a command was refused.
+type Attempt struct {
+	Path   string
+	Write  bool
+	Dir    bool // a directory was to be made there
+	Socket bool
+}
+
+// An Outcome is what is known of a command that has ended.
+type Outcome struct {
+	Denied  []Attempt // as the broker saw them
+	Watched bool      // there was a broker, so Denied has the writes
+	Masked  []string  // the secret files that it saw stand-ins for
+	Output  string
+	Failed  bool
+}
+
+// A Hint says what the sandbox denied, and the narrowest grant that would allow it.
+type Hint struct {
+	Text string
+	// Incidental is set if nothing shows that the command needed it.
+	Incidental bool
+}
+
+// Explain returns the hints for a command. Refused writes come from the broker. A file that
+// is only read, outside the grants, is just absent, and a missing credential fails far away:
+// for those the output gives the sign. The model can forge that, and choose the paths, so
+// no hint tells whether a denied file exists.
+func (p *Policy) Explain(o Outcome) (hints []Hint) {
+	const window, most = 32 << 10, 3
+	if p.opts.Mode == FullAccess {
+		return nil
+	}
+	if len(o.Output) > 2*window {
+		o.Output = o.Output[:window] + "\n" + o.Output[len(o.Output)-window:]
+	}
+	add := func(text string, incidental bool) {
+		if text != "" && len(hints) < most && !slices.ContainsFunc(hints, func(h Hint) bool { return h.Text == text }) {
+			hints = append(hints, Hint{text, incidental})
+		}
+	}
+	named := func(path string) bool { return strings.Contains(o.Output, filepath.Base(path)) }
+	var unnamed []Attempt
+	for _, a := range deepest(o.Denied) {
+		if named(a.Path) || a.Dir && named(filepath.Dir(a.Path)) {
+			add(p.explainAttempt(a), false)
+		} else {
+			unnamed = append(unnamed, a)
+		}
+	}
+	for _, text := range p.likelyCauses(o) {
+		add(text, false)
+	}
+	for _, a := range p.attemptsIn(o) {
+		add(p.explainAttempt(a), false)
+	}
+	for _, a := range unnamed {
+		if (a.Write || a.Socket) && !containsAny(a.Path, "/__pycache__", "/go/telemetry", "/nscd/", "/run/systemd/", "/sss/pipes/", "/dev/log") {
+			add(p.explainAttempt(a), !o.Failed)
+		}
+	}
+	return hints
+}
+
+// deepest drops the attempts on directories that lead to another attempt.
+func deepest(all []Attempt) []Attempt {
+	return slices.DeleteFunc(slices.Clone(all), func(a Attempt) bool {
+		return a.Dir && slices.ContainsFunc(all, func(b Attempt) bool { return b.Write && b.Path != a.Path && safefile.Within(b.Path, a.Path) })
+	})
+}
 
 func containsAny(s string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
 
-// Explain reads the output of a failed command and returns, a line each, what the sandbox denied and the
-// setting that would grant it. It returns "" if nothing in the output points at the sandbox. The output is the
-// model's to forge, so the answer never tells whether a denied file exists.
-func (p *Policy) Explain(output string) string {
-	if p.opts.Mode == FullAccess {
+func (p *Policy) explainAttempt(a Attempt) string {
+	path := p.seenAs(a.Path)
+	switch {
+	case strings.ContainsFunc(path, unicode.IsControl), p.granted(path, false) && !a.Write && !a.Socket:
 		return ""
+	case a.Socket && p.integrationFor(path) == "" && !p.granted(path, true) && !p.isOwn(path, true):
+		return fmt.Sprintf("if a server of this machine listens on %s, it is out of reach; %s", path, Access{Path: path, Write: true}.Advice())
+	case p.inPrivateTemp(path) && !a.Write && safefile.Within(path, "/tmp") && path != "/tmp" && !p.isOwn(path, false):
+		return fmt.Sprintf("/tmp is private to this session; if %s is the host's, %s", path, Access{Path: path}.Advice())
+	case a.Write && p.granted(path, true) && !p.IsControl(path) && p.IsSecret(path):
+		return p.SecretDenial(path).Error()
 	}
-	if len(output) > 2*explainWindow {
-		output = output[:explainWindow] + "\n" + output[len(output)-explainWindow:]
-	}
-	var notes []string
-	add := func(note string) {
-		if note != "" && len(notes) < explainNotes && !slices.Contains(notes, note) {
-			notes = append(notes, note)
-		}
-	}
-	add(p.explainCredentials(strings.ToLower(output)))
-	add(p.explainNetwork(strings.ToLower(output)))
-	budget := explainLines
-	for line := range strings.Lines(output) {
-		lower := strings.ToLower(line)
-		if remote, ok := strings.CutSuffix(strings.TrimSpace(line), "' does not appear to be a git repository"); ok {
-			add(p.explainRemote(remote[strings.IndexByte(remote, '\'')+1:]))
-			continue
-		}
-		busy := containsAny(lower, "resource busy", "ebusy")
-		write := busy || containsAny(lower, "read-only file system", "erofs")
-		denied := write || containsAny(lower, "permission denied", "operation not permitted", "eacces", "eperm", "accessdenied")
-		if !denied && !containsAny(lower, "no such file", "enoent", "directory nonexistent", "does not exist") {
-			continue
-		}
-		if budget--; budget < 0 {
-			break
-		}
-		write = write || containsAny(lower, "creat", "touch", "mkdir", "writ", "remove", "unlink")
-		for _, path := range pathsIn(line) {
-			add(p.explainPath(path, write, denied))
-			// The shell words a refused redirection the same for < and >.
-			if denied && !write && strings.Contains(line, ": line ") {
-				add(p.explainPath(path, true, denied))
-			}
-		}
-	}
-	for _, name := range p.HeldBack() {
-		if strings.Contains(output, name) {
-			add(fmt.Sprintf("the variable %s is held back from commands; the user can let it in with `pass_env = [%q]` under [sandbox]", name, name))
-		}
-	}
-	if len(notes) == 0 {
-		return ""
-	}
-	return "sandbox: " + strings.Join(notes, "\nsandbox: ")
-}
-
-// pathsIn returns what may be paths in an error message: quoted text, and words with a slash or a dot.
-func pathsIn(line string) []string {
-	const maxLine, maxPaths = 4096, 8
-	line = strings.NewReplacer("‘", "'", "’", "'", `"`, "'", "`", "'").Replace(line[:min(len(line), maxLine)])
-	var paths []string
-	parts := strings.Split(line, "'")
-	for i, part := range parts {
-		if i%2 == 1 && i < len(parts)-1 && part != "" {
-			paths = append(paths, part)
-			continue
-		}
-		for word := range strings.FieldsSeq(part) {
-			// "bash: line 1: name: Read-only file system" names its file by position alone.
-			named := strings.HasSuffix(word, ":") && strings.Contains(line, " "+word+" Read-only")
-			if word = strings.TrimRight(strings.TrimLeft(word, "(["), ":,;.)]"); word != "" && (named || strings.ContainsAny(word, "/.")) {
-				paths = append(paths, word)
-			}
-		}
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { // file.go:12 is where the error was raised
-		trimmed := strings.TrimRight(path, "0123456789")
-		return trimmed != path && strings.HasSuffix(trimmed, ":")
-	})
-	// A message often starts with the path of the program that prints it.
-	if len(paths) > 1 && strings.HasPrefix(line, paths[0]+":") {
-		paths = paths[1:]
-	}
-	return paths[:min(len(paths), maxPaths)]
-}
-
-func (p *Policy) explainPath(name string, write, denied bool) string {
-	if strings.Contains(name, "://") || strings.ContainsFunc(name, func(c rune) bool { return c < ' ' || c == 0x7f }) {
-		return ""
-	}
-	path := p.userPath(p.opts.Dir, name)
-	at := resolver{}.resolve(path)
-	for _, l := range at.via {
-		if !p.granted(l.Path, false) && !slices.Contains(p.links, l) {
-			at.path = path // where a link outside the grants leads is not the model's to know
-		}
-	}
-	path = at.path
-	if p.granted(path, false) {
-		if !denied {
-			return ""
-		}
-		if p.IsSecret(path) && !p.IsControl(path) && !safefile.WithinAny(path, p.ownDirs()) {
-			return p.SecretDenial(path).Error()
-		}
-	} else if top, _, _ := strings.Cut(path[1:], "/"); !denied {
-		// Outside the grants everything seems missing, but /no/such/place is missing anyway.
-		if _, err := os.Lstat("/" + top); err != nil {
-			return ""
-		}
-	}
-	if p.inPrivateTemp(path) {
-		if safefile.Within(path, "/tmp") && !write && !denied && !safefile.WithinAny(path, p.ownDirs()) {
-			return "/tmp is private to this session; the user can grant a directory of the host's /tmp with --add-dir"
-		}
-		return ""
-	}
-	if strings.Contains(path, "/.husky/_") && p.IsControl(path) {
-		return "husky cannot rewrite git's hooks, which are control files; skip that step of the install, as in `HUSKY=0 npm ci`"
-	}
-	err := p.check(path, write, true)
-	if err == nil && denied {
-		err = p.check(path, true, true)
-	}
-	if d, ok := errors.AsType[*Denial](err); ok {
+	if d, ok := errors.AsType[*Denial](p.check(path, a.Write, a.Dir || p.granted(path, false))); ok {
 		return d.Message
 	}
 	return ""
 }
 
-// explainRemote takes the name of a remote in which git found no repository.
-func (p *Policy) explainRemote(name string) string {
-	path := p.userPath(p.opts.Dir, name)
-	if !strings.Contains(name, "/") || strings.ContainsFunc(path, unicode.IsControl) || p.granted(path, false) || safefile.WithinAny(path, p.ownDirs()) || safefile.Within(p.opts.Home, path) {
-		return ""
+// seenAs follows the links in a path, but for those outside the grants: where they lead is not the model's to know.
+func (p *Policy) seenAs(path string) string {
+	at := resolver{}.resolve(path)
+	if slices.ContainsFunc(at.via, func(l Link) bool { return !p.granted(l.Path, false) && !slices.Contains(p.links, l) }) {
+		return path
 	}
-	return fmt.Sprintf("if the remote %s is on this machine, it is outside the sandbox's grants; the user can grant it with `writable = [%q]` under [sandbox]", path, path)
+	return at.path
 }
 
-func (p *Policy) explainCredentials(output string) string {
+// attemptsIn returns what the output's errors name that the broker cannot have seen.
+func (p *Policy) attemptsIn(o Outcome) (found []Attempt) {
+	const maxLines = 200
+	lines := 0
+	for line := range strings.Lines(o.Output) {
+		lower := strings.ToLower(line)
+		write := !o.Watched && containsAny(lower, "operation not permitted", "permission denied", "read-only file system", "resource busy")
+		socket := containsAny(lower, "socket", "connect")
+		if !write && !containsAny(lower, "no such file", "enoent", "does not exist", "permission denied", "eacces", "does not appear to be a git repository") {
+			continue
+		}
+		if lines++; lines > maxLines {
+			break
+		}
+		for _, name := range pathsIn(line) {
+			path := p.userPath(p.opts.Dir, name)
+			// Outside the grants everything seems missing, but /no/such/place is missing anyway.
+			top, _, _ := strings.Cut(path[1:], "/")
+			known := func(a Attempt) bool {
+				return (a.Write || a.Socket) && (safefile.Within(a.Path, path) || safefile.Within(path, a.Path))
+			}
+			if _, err := os.Lstat("/" + top); err != nil || slices.ContainsFunc(o.Denied, known) || p.inPrivateTemp(path) && !o.Failed {
+				continue
+			}
+			// git ends the paths that it quotes without naming the cause, so a remote is asked for as a push needs it.
+			push := strings.Contains(lower, "git repository") && !p.granted(path, false)
+			found = append(found, Attempt{Path: path, Write: write || push, Dir: push, Socket: socket && containsAny(filepath.Base(path), "sock", ".s.")})
+		}
+	}
+	return found
+}
+
+// pathsIn returns the paths in an error message: what is quoted, and words, if they have a slash.
+func pathsIn(line string) (paths []string) {
+	const maxLine, maxPaths = 4096, 8
+	line = strings.NewReplacer("‘", "'", "’", "'", `"`, "'", "`", "'", "unix://", "").Replace(line[:min(len(line), maxLine)])
+	parts := strings.Split(line, "'")
+	for i, part := range parts {
+		if i%2 == 1 && i < len(parts)-1 {
+			paths = append(paths, part)
+			continue
+		}
+		for word := range strings.FieldsSeq(part) {
+			paths = append(paths, strings.TrimRight(strings.Trim(word, "()[]<>"), ":;,.)"))
+		}
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { // file.go:12 is where the error was raised
+		return !strings.Contains(path, "/") || strings.Contains(path, "://") || strings.HasSuffix(strings.TrimRight(path, "0123456789"), ":")
+	})
+	return paths[:min(len(paths), maxPaths)]
+}
+
+// likelyCauses names what is held back from commands, if the output shows that it was missed.
+func (p *Policy) likelyCauses(o Outcome) (causes []string) {
+	lower := strings.ToLower(o.Output)
+	rejected := regexp.MustCompile(`\be?401\b.{0,40}(unauthorized|authentication|client error|error)|(error|status|code|http\S*)\W{1,3}e?401\b|` +
+		`(invalid|incorrect|bad) (api.?key|token|credentials)|authentication failed`).MatchString(lower)
+	if name := p.missedIntegration(lower, rejected); name != "" {
+		causes = append(causes, "this may need credentials that are hidden from commands; "+Access{Integration: name}.Advice())
+	}
+	held := p.HeldBack()
+	for _, name := range held {
+		if strings.Contains(o.Output, name) && (o.Failed || containsAny(lower, "error", "not set", "missing", "unbound", "required")) {
+			causes = append(causes, fmt.Sprintf("the variable %s is held back from commands; the user can let it in with `pass_env = [%q]` under [sandbox]", name, name))
+		}
+	}
+	var likely []string
+	for _, path := range o.Masked {
+		blamed := func(line string) bool {
+			return strings.Contains(line, filepath.Base(path)) && (o.Failed || containsAny(strings.ToLower(line), "error", "could not", "unable", "invalid", "fail"))
+		}
+		denied := slices.ContainsFunc(o.Denied, func(a Attempt) bool { return a.Path == path })
+		if !safefile.WithinAny(path, p.searched) || p.Lent(path) || denied || p.IsControl(path) || safefile.WithinAny(path, p.hidden) {
+			continue
+		}
+		if slices.ContainsFunc(strings.Split(o.Output, "\n"), blamed) || rejected && causes == nil && filepath.Dir(path) == p.opts.Dir {
+			likely = append(likely, path)
+		}
+	}
+	for _, path := range likely {
+		if !strings.ContainsFunc(path, unicode.IsControl) {
+			causes = append(causes, fmt.Sprintf("commands see a stand-in for the secret file %s; if they need its real values, %s", path, Access{Path: path}.Advice()))
+		}
+	}
+	if rejected && causes == nil && len(held) > 0 {
+		causes = append(causes, fmt.Sprintf("a server wanted credentials, and these variables are held back from commands: %s; "+
+			"the user can let one in with `pass_env` under [sandbox]", strings.Join(held[:min(len(held), 8)], ", ")))
+	}
+	if containsAny(lower, "no usable sandbox", "failed to move to new namespace", "suid sandbox helper", "without --no-sandbox", "zygote_host_impl") {
+		causes = append(causes, "Chromium cannot make a sandbox of its own inside belay's; start it with --no-sandbox")
+	}
+	if p.opts.Network.Mode == network.Off && containsAny(lower, "network is unreachable", "could not resolve", "name resolution", "enetunreach", "eai_again",
+		"enotfound", "name or service not known", "no such host", "dial tcp", "dial udp", "failed to connect", "couldn't connect",
+		"socket: operation not permitted", "socket: permission denied", "address family not supported") {
+		causes = append(causes, "the network is off; the user can turn it on with --network guarded, or for one host with --allow-host HOST")
+	}
+	return causes
+}
+
+// missedIntegration returns the integration whose tool says, in output, that it has no credentials.
+// rejected says that a server has answered 401.
+func (p *Policy) missedIntegration(output string, rejected bool) string {
 	for _, sign := range []struct {
 		integration string
 		texts       []string
+		tool        []string // words by which a rejection is known to be this tool's
 	}{
-		{"ssh-agent", []string{"permission denied (publickey", "host key verification failed", "connection to your authentication agent",
-			"error connecting to agent", "couldn't get agent socket", "couldn't load public key", "no private key found for"}},
-		{"git-credentials", []string{"could not read username for", "could not read password for"}},
-		{"gpg", []string{"gpg failed to sign"}},
-		{"gh", []string{"gh auth login"}},
-		{"docker", []string{"connect to the docker daemon", "connect to the docker api"}},
-		{"aws", []string{"unable to locate credentials"}},
-		{"gcloud", []string{"gcloud auth login"}},
-		{"npm", []string{"eneedauth"}},
-		{"cargo", []string{"cargo login"}},
+		{"ssh-agent", []string{
+			"permission denied (publickey", "host key verification failed", "connection to your authentication agent",
+			"error connecting to agent", "couldn't get agent socket", "couldn't load public key", "no private key found for",
+		}, nil},
+		{"git-credentials", []string{"could not read username for", "could not read password for"}, []string{"fatal: authentication"}},
+		{"gpg", []string{"gpg failed to sign", "no gpg-agent running", "gpg: no default secret key", "connect to the agent", "gpg: signing failed", "no agent running"}, nil},
+		{"gh", []string{"gh auth login"}, nil},
+		{"docker", []string{"connect to the docker daemon", "connect to the docker api"}, nil},
+		{"aws", []string{"unable to locate credentials"}, nil},
+		{"gcloud", []string{"gcloud auth login"}, nil},
+		{"npm", []string{"eneedauth", "code e401", "err_pnpm_fetch_401"}, []string{"npm", "yarn", "yn0041"}},
+		{"pypi", nil, []string{"pip", "/simple", "twine", "poetry"}},
+		{"cargo", []string{"cargo login"}, []string{"cargo", "crates"}},
+		{"maven", nil, []string{"maven", "gradle", "could not transfer"}},
 	} {
-		if containsAny(output, sign.texts...) && !slices.Contains(p.integrated, sign.integration) {
-			return fmt.Sprintf("this needs credentials that are hidden from commands; the user can let them in with `integrations = [%q]` under [sandbox]", sign.integration)
+		if (containsAny(output, sign.texts...) || rejected && containsAny(output, sign.tool...)) && !slices.Contains(p.integrated, sign.integration) {
+			return sign.integration
 		}
-	}
-	return ""
-}
-
-func (p *Policy) explainNetwork(output string) string {
-	failed := containsAny(output, "network is unreachable", "could not resolve", "name resolution", "enetunreach", "eai_again", "enotfound",
-		"name or service not known", "no such host", "dial tcp", "dial udp", "failed to connect", "couldn't connect", "connection refused",
-		"socket: operation not permitted", "socket: permission denied", "address family not supported")
-	switch {
-	case p.opts.Network.Mode == network.Off && failed:
-		return "the network is off; the user can turn it on with --network open, or for one host with --network allowlist --allow-host HOST"
-	case p.opts.Network.Mode == network.Allowlist && (failed || containsAny(output, "tunnel", "from proxy", "proxyerror", "forbidden")):
-		return "the network reaches only allowed hosts, through the proxy in HTTPS_PROXY; the user can add one with --allow-host HOST, or `allow_hosts` under [sandbox]"
 	}
 	return ""
 }

@@ -204,3 +204,8 @@ func (b *builder) hooks(dir string) {
 		}
 	}
 }
+
+// UserGitConfigs returns the files of git's configuration that belong to no repository.
+func (p *Policy) UserGitConfigs() []string {
+	return slices.DeleteFunc(slices.Clone(p.gitConfigs), p.Writable)
+}

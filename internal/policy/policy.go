@@ -183,6 +183,9 @@ func (p *Policy) rebuild() *builder {
 	return &builder{Policy: &q, fs: resolver{}}
 }
 
+// GrantsWrite reports whether path lies in a grant that is writable in this mode.
+func (p *Policy) GrantsWrite(path string) bool { return p.granted(path, true) }
+
 func (p *Policy) granted(path string, write bool) bool {
 	return slices.ContainsFunc(p.grants, func(g Grant) bool { return (g.Write || !write) && safefile.Within(path, g.Path) })
 }

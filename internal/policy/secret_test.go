@@ -3,7 +3,6 @@ package policy
 import (
 	"crypto/ed25519"
 	"crypto/x509"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -68,64 +67,5 @@ func TestEnviron(t *testing.T) {
 	m.Mode = FullAccess
 	if p := m.policy(); !slices.Equal(p.HeldBack(), []string{"LLM"}) || len(p.Confined().HeldBack()) != 5 {
 		t.Errorf("full access holds back %v, and %v when confined", p.HeldBack(), p.Confined().HeldBack())
-	}
-}
-
-func TestExplain(t *testing.T) {
-	m := newMachine(t)
-	m.setenv("MY_TOKEN=x")
-	m.Network.Mode = "off"
-	m.write("home/.gitconfig", "home/.inputrc")
-	p := m.policy().WithTemp(m.top+"/session", true)
-	for output, want := range map[string]string{
-		"error: could not lock config file ~/.gitconfig: Read-only file system":  "git -c",
-		"touch: cannot touch '~/.inputrc': Read-only file system":                `/home/.inputrc"]`,
-		"fatal: '../up.git' does not appear to be a git repository":              `/home/up.git"]`,
-		"fatal: 'sub/up.git' does not appear to be a git repository":             "",
-		"fatal: 'origin' does not appear to be a git repository":                 "",
-		"cat: ~/docs/a b: No such file or directory":                             "--add-dir",
-		"touch: cannot touch '/usr/lib/x': Read-only file system":                `writable = ["/usr/lib"]`,
-		"PermissionError: [Errno 13] Permission denied: '../out/x'":              "outside the sandbox's grants",
-		"bash: line 1: ../out/y: Permission denied":                              "`writable = ",
-		"/usr/bin/rm: cannot remove ‘app/.env’: Device or resource busy":         `allow = ["app/.env"]`,
-		"bash: line 1: .mcp.json: Read-only file system":                         "control file",
-		"cat: ~/.aws/config: No such file or directory":                          `integrations = ["aws"]`,
-		"git@h: Permission denied (publickey).":                                  `integrations = ["ssh-agent"]`,
-		"KeyError: 'MY_TOKEN'":                                                   `pass_env = ["MY_TOKEN"]`,
-		"curl: (6) Could not resolve host: h":                                    "--network open",
-		"cat: missing.txt: No such file or directory":                            "",
-		"/bin/ls: cannot access '/no/such/place': No such file or directory":     "",
-		"bash: ./a.txt: Permission denied":                                       "",
-		"--- FAIL: TestX\n    /usr/lib/go/src/x.go:1: want Permission denied":    "",
-		"Error: ENOENT: no such file or directory, open '/usr/lib/missing.json'": "",
-	} {
-		if got := p.Explain(output); !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("%q: got %q, want %q", output, got, want)
-		}
-	}
-	if got := p.ReadOnly().Explain("bash: line 1: out: Read-only file system"); !strings.Contains(got, "--sandbox workspace-write") {
-		t.Errorf("read-only: %q", got)
-	}
-}
-
-func FuzzExplain(f *testing.F) {
-	p := newMachine(f).policy()
-	f.Add("cat: '/a': Permission denied")
-	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(p.Explain(text), "\x1b") {
-			t.Error("an escape reached the explanation")
-		}
-	})
-}
-
-func TestExplainAHookInstaller(t *testing.T) {
-	m := newMachine(t, "home/ws/.git/HEAD", "home/ws/.husky/_/husky.sh")
-	const output = "Error: EROFS: read-only file system, unlink '.husky/_/husky.sh'"
-	if got := m.policy().Explain(output); got != "" {
-		t.Errorf("with hooks that git does not use: %q", got)
-	}
-	m.must(os.WriteFile(m.Dir+"/.git/config", []byte("[core]\nhooksPath = .husky/_\n"), 0o644))
-	if got := m.policy().Explain(output); !strings.Contains(got, "HUSKY=0") {
-		t.Errorf("got %q", got)
 	}
 }

@@ -39,6 +39,10 @@ func (s *Sandbox) HasBroker() bool {
 // changes. A file that is already open for writing changes with no further report.
 func (s *Sandbox) Observe(f func(Change) error) { s.observer.Store(&f) }
 
+func (s *Sandbox) untouched(path string, inode uint64) bool {
+	return s.HasBroker() && s.broker.Untouched(path, inode)
+}
+
 // OwnServer reports whether a server that a command started answers at this address of the host.
 func (s *Sandbox) OwnServer(at netip.AddrPort) bool { return s.broker.OwnServer(at) }
 
@@ -96,9 +100,16 @@ func (l *launch) serve(listener int, p *profile) error {
 	}
 	return s.broker.Serve(listener, broker.Options{
 		Traps: p.traps, Rights: rights, Family: l.runner.Family(), Supervisor: l.runner.PID(),
-		Changing: func(c Change) error { return s.changing(p, c) },
+		Changing: func(c Change) error {
+			if err := s.journal(p, c); err != nil || c.Op == broker.Make {
+				return err
+			}
+			return s.changing(p, c)
+		},
+		Refuses:  func(path string, removal bool) bool { return s.refuses(p, path, removal) },
+		Rewrites: func(c Change) *broker.Rewrites { return s.rewrites(p, c) },
 		MayRead:  s.mayRead, Overstepped: s.overstepped,
-		Denied:  func(id CommandID, d Denial) { s.refusedTo(id).add(d) },
+		Denied:  func(id CommandID, thread int, d Denial) { s.denied(p, id, thread, d) },
 		Network: p.network, Socket: l.runner.Socket,
 	})
 }
@@ -112,11 +123,8 @@ func (s *Sandbox) changing(p *profile, c Change) error {
 		}
 		host := p.policy.HostPath(*path)
 		writable := !p.readOnly && p.policy.Writable(host)
-		if !p.traps.Perform && host == *path && (!writable || p.policy.CheckWrite(*path) != nil) && !strings.HasPrefix(host, "/dev/") {
-			// A file that is secret only by its name may be one that the command has just made.
-			if s.refusedTo(c.Command).add(Denial{Path: *path, Write: true}); !writable {
-				return nil
-			}
+		if !p.traps.Perform && host == *path && !writable && !strings.HasPrefix(host, "/dev/") {
+			return nil
 		}
 		*path, inGrants = host, inGrants || writable && !strings.HasPrefix(host, s.temp+"/")
 	}

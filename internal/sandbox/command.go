@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"belay/internal/network"
+	"belay/internal/policy"
 	"belay/internal/sandbox/supervisor"
 	"belay/internal/tool"
 )
@@ -36,6 +37,10 @@ type Command struct {
 	// Apart keeps other commands from signalling it and from reading its memory and
 	// environment. Its whole tree ends with its first process.
 	Apart bool
+	// Remotes are the names and URLs with which a person has let it change existing git remotes.
+	Remotes []string
+	// Check, if set, can refuse the start. For a loan it is called once the other commands stand still.
+	Check func() error
 	// Terminal says that the standard files are the user's own. The command then
 	// shares belay's terminal as a job that can be stopped and resumed, and its
 	// whole tree ends with its first process. Any other command has no terminal.
@@ -56,6 +61,8 @@ type Exit struct {
 	Denied      []Denial // the first paths that the broker saw refused; most programs also try some that they do not need
 	Overstepped bool     // a Reader tried to do more than read
 	Truncated   bool     // Output dropped what came after its limit
+
+	policy *policy.Policy // that it ran under
 }
 
 // A Process is a command that has started.

@@ -35,6 +35,7 @@ func (namespaced) namespaces(p *policy.Policy) spawn.Kind {
 
 func (b namespaced) compile(p *profile) error {
 	root := rootfs.Spec{Grants: kernelGrants(p.policy.Grants()), Home: p.policy.Home()}
+	root.Empty = p.policy.SharedDirs()
 	root.Temp, _ = p.policy.Temp()
 	for _, l := range p.policy.Links() {
 		root.Links = append(root.Links, rootfs.Link(l))

@@ -13,6 +13,9 @@ import (
 func (s *Sandbox) Grant(ctx context.Context, a policy.Access) error {
 	s.granting.Lock()
 	defer s.granting.Unlock()
+	if slices.Contains(s.Policy().Allowed(), a) {
+		return nil
+	}
 	next := s.Policy().Allowing(append(s.Policy().Allowed(), a))
 	if warnings := next.Warnings(); !slices.Contains(next.Allowed(), a) {
 		return errors.New(warnings[len(warnings)-1])
@@ -34,6 +37,10 @@ func (s *Sandbox) Revoke(ctx context.Context, a policy.Access) error {
 	}
 	return s.setPolicy(ctx, s.Policy().Allowing(slices.Delete(allowed, i, i+1)), a)
 }
+
+// SetBrief says whether the policy holds a grant for one command. While it does, a command's
+// whole tree ends with its first process, so that the grant does too.
+func (s *Sandbox) SetBrief(brief bool) { s.brief.Store(brief) }
 
 func (s *Sandbox) setPolicy(ctx context.Context, next *policy.Policy, changed policy.Access) error {
 	if changed.Host != "" {

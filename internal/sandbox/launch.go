@@ -8,6 +8,7 @@ import (
 
 	"belay/internal/git"
 	"belay/internal/network"
+	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/supervisor"
@@ -16,19 +17,20 @@ import (
 // A launch takes one command from its plan to its last audit.
 type launch struct {
 	*Sandbox
-	id      CommandID
-	command Command
-	runner  *runner
-	profile *profile
-	guarded bool // it runs under the guard's plan
-	audited bool // and it can write
-	job     *terminalJob
-	notes   []string // of the audit before a loan
-	resume  func()   // ends the pause of the other commands during a loan
-	refused refused
-	watched *limit.Watched
-	traffic *network.Command // nil without the proxy
-	reading *reading         // with a Reader
+	id       CommandID
+	command  Command
+	runner   *runner
+	profile  *profile
+	guarded  bool // it runs under the guard's plan
+	audited  bool // and it can write
+	job      *terminalJob
+	notes    []string // of the audit before a loan
+	resume   func()   // ends the pause of the other commands during a loan
+	refused  refused
+	rewrites broker.Rewrites
+	watched  *limit.Watched
+	traffic  *network.Command // nil without the proxy
+	reading  *reading         // with a Reader
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -40,6 +42,12 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 		// for this one to run with its credentials.
 		l.resume = l.runner.Pause()
 		l.notes = l.guard.Audit()
+	}
+	if check := l.command.Check; check != nil {
+		if err := check(); err != nil {
+			l.end()
+			return nil, err
+		}
 	}
 	if l.command.Terminal {
 		l.job = newTerminalJob(l.stdio())
@@ -122,6 +130,8 @@ func (l *launch) finish(p *Process) {
 	p.exit.Code, p.err = p.process.Wait()
 	l.job.close()
 	l.watched.Ended(p.exit.Code != 0)
+	l.checkRewrites(&p.exit)
+	l.gits.Sweep()
 	select {
 	case <-p.process.Empty():
 		// First, so that what the caller does next is not laid at the command's door.
@@ -134,11 +144,13 @@ func (l *launch) finish(p *Process) {
 	}
 	if l.audited && !l.command.silent {
 		p.exit.Notes = append(l.notes, l.guard.Audit()...)
+		l.guard.AllowRemotes(l.id, nil)
 	}
 	if l.guarded && !l.command.silent {
 		p.exit.Notes = append(p.exit.Notes, networkNotes(l.traffic)...)
 	}
 	l.refused.report(&p.exit)
+	p.exit.policy = l.profile.policy
 	p.exit.Overstepped = l.reading != nil && l.reading.over.Load()
 	close(p.done)
 }
@@ -170,6 +182,7 @@ func (l *launch) begin() error {
 	}
 	if l.audited {
 		l.guard.Begin()
+		l.guard.AllowRemotes(l.id, l.command.Remotes)
 	}
 	return nil
 }
@@ -186,6 +199,7 @@ func (l *launch) end() {
 	}
 	if l.audited {
 		l.guard.End()
+		l.guard.AllowRemotes(l.id, nil)
 	}
 	if l.guarded {
 		l.live.Add(-1)

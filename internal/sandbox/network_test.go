@@ -42,7 +42,7 @@ func TestNetworkOpenAndOff(t *testing.T) {
 					f.works(dial)
 					return
 				}
-				if why := f.box.Explain(f.fails(dial)); !strings.Contains(why, "--network open") {
+				if why := f.box.Explain(Exit{Code: 1}, f.fails(dial)); !strings.Contains(why, "--network guarded") {
 					t.Errorf("the denial is explained as %q", why)
 				}
 				if f.box.backend.abilities().privateTemp {

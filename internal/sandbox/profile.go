@@ -45,7 +45,7 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 		unmasked:       c.unmasked,
 		trackedSecrets: s.trackedSecrets.Load(),
 	}
-	if c.Terminal || c.Apart || len(c.Lend) > 0 {
+	if c.Terminal || c.Apart || len(c.Lend) > 0 || s.brief.Load() {
 		p, err := s.compile(r, c.Lend)
 		if err == nil {
 			p.spec.Single = true

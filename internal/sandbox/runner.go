@@ -68,9 +68,11 @@ func (s *Sandbox) adopt(r *runner, plan protect.Plan, again bool) error {
 	if r.planned && (plan.Version < r.version || plan.Version == r.version && !again) {
 		return nil
 	}
-	if err := s.backend.setProtections(r.Supervisor, s.broker, protections(plan)); err != nil {
+	list := protections(plan)
+	if err := s.backend.setProtections(r.Supervisor, s.broker, list); err != nil {
 		return err
 	}
+	s.setProtected(list)
 	r.planned, r.version = true, plan.Version
 	return nil
 }

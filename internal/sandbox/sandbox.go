@@ -14,6 +14,7 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/broker"
+	"belay/internal/sandbox/gitop"
 	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
 	"belay/internal/sandbox/rootfs"
@@ -75,7 +76,12 @@ type Sandbox struct {
 	credentials  []network.Credential // of [[sandbox.credentials]]
 	dummies      []string             // their variables
 
+	protected atomic.Pointer[map[string]rootfs.Kind] // by the latest plan
+	gits      gitop.Operations
+	hinted    sync.Map // the hints that were given
+
 	granting sync.Mutex      // one Grant at a time
+	brief    atomic.Bool     // see SetBrief
 	revoked  []policy.Access // paths that were granted earlier
 
 	mu       sync.Mutex
@@ -107,6 +113,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	if s.temp, err = makeTemp(p); err != nil {
 		return nil, err
 	}
+	s.gits.Temp = s.temp
 	s.limits = limit.New(o.Limits, p.Dir(), s.temp, p.DataDir())
 	if err := s.chooseBackend(o); err != nil {
 		_, closing := s.closeRunners()
@@ -119,7 +126,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	s.policy.Store(s.Policy().WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
 	s.guard = protect.Open(s.Policy(), protect.Options{
 		StateDir: cmp.Or(o.StateDir, s.temp),
-		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit,
+		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit, Untouched: s.untouched,
 	})
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
@@ -172,10 +179,6 @@ func (s *Sandbox) Policy() *policy.Policy { return s.policy.Load() }
 
 // Guard returns the session's guard.
 func (s *Sandbox) Guard() *protect.Guard { return s.guard }
-
-// Explain says, from a failed command's output, what the sandbox denied and which
-// setting would grant it. It returns "" if nothing there points at the sandbox.
-func (s *Sandbox) Explain(output string) string { return s.Policy().Explain(output) }
 
 // Close ends every command, lets the guard audit what they did, and removes the
 // temporary files. It may be called more than once.

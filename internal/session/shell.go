@@ -2,9 +2,11 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"belay/internal/event"
 	"belay/internal/gate"
+	"belay/internal/tool"
 	"belay/internal/tools/bash"
 )
 
@@ -28,6 +30,10 @@ func (s *Session) Shell(ctx context.Context, command string) (output string, exi
 		}
 		defer points.After(nil)
 	}
+	if err := s.checkout.Refresh(ctx); err != nil {
+		return "", 0, err
+	}
+	defer func() { err = errors.Join(err, s.checkout.Spend(tool.Effect{Command: command})) }()
 	res, err := s.toolkit.shell.Run(ctx, bash.Command{Text: command, ReadOnly: readOnly, Reach: s.gate.Reach(command), Live: func(text string) {
 		s.Emit(event.Event{Type: event.ToolOutput, Text: text})
 	}})

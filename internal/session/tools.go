@@ -78,6 +78,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	if def, ok := github.Tool(s.cfg, box, s.redactor); ok {
 		k.shared = append(k.shared, def)
 	}
+	k.shared = append(k.shared, tools.Access(box.Policy, s.checkout.Allow))
 	if len(s.library.Skills) > 0 {
 		k.shared = append(k.shared, tools.Skill(s.loadSkill))
 	}

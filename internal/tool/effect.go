@@ -40,6 +40,10 @@ type Effect struct {
 	// a pull request. It is recorded durably before the call, and cannot be undone.
 	Remote string
 
+	// Grant is set when the call widens the sandbox. It holds the arguments of
+	// "belay allow" that do the same. No rule and no stored approval answers such a call.
+	Grant string
+
 	// Class is the least consent that the call needs, and Why the reason that
 	// the person is given. The gate may ask for more.
 	Class Class

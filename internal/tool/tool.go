@@ -82,6 +82,12 @@ type Permit struct {
 	Lend []string
 	// Reach answers for its requests to the network.
 	Reach Reach
+	// Remotes are the names and URLs with which this one command may change existing git remotes.
+	Remotes []string
+	// Check, if set, fails when the command would no longer do what was approved.
+	Check func() error
+	// Span is the policy.Span that the person chose for a Grant.
+	Span int
 	// Output shows live output to the user.
 	Output func(text string)
 	// Invoke makes a nested call, through the whole gate, with no more authority

@@ -64,8 +64,9 @@ func (s *Set) decideCommand(name string, e tool.Effect) Decision {
 	if s.policy.Mode() == policy.FullAccess {
 		l.Lend = nil
 	}
-	l.Shared = l.Class > tool.Free && len(l.Lend) > 0 && (l.runsOthers || script.Opaque || script.Dynamic)
+	l.closeRemotes()
 	l.grantHosts()
+	l.Shared = l.Class > tool.Free && len(l.Lend)+len(l.Grants) > 0 && (l.runsOthers || script.Opaque || script.Dynamic)
 	return l.close(e, tool.Ask)
 }
 
@@ -119,13 +120,20 @@ func (l *line) matchCommand(c *shell.Command) {
 		own = v.rule.Integrations
 	}
 	why, needs := elevated(l.script.Commands, c)
+	if why == "" {
+		why = l.repoints(c)
+	}
 	preapproved := why != "" && allowed && literal != nil
 	if preapproved {
 		own = literal.Integrations
 	} else if why != "" {
 		l.raise(tool.Elevated, show(c)+" "+why)
 	}
-	if (why != "" || v.rule != nil) && l.usesLocalRemote(c) {
+	if why != "" {
+		l.notePush(c, preapproved)
+	}
+	local := (why != "" || v.rule != nil) && l.usesLocalRemote(c)
+	if local {
 		own, needs = nil, nil
 	}
 	if preapproved && len(own) > 0 && l.policy.Mode() != policy.FullAccess {
@@ -144,7 +152,7 @@ func (l *line) matchCommand(c *shell.Command) {
 	}
 	bare := len(c.Env) == 0 && len(c.Args) > 0 && !strings.Contains(onPath(c.Args[0].Text), "/")
 	harmless := bare && (c.Transparent || c.Name() == "cd" || c.Module)
-	l.runsOthers = l.runsOthers || !harmless && (!bare || len(own)+len(needs) == 0)
+	l.runsOthers = l.runsOthers || !harmless && (!bare || len(own)+len(needs) == 0 && !local)
 	l.strangers = l.strangers || why == "" && !allowed && !harmless && exact != "" && !(bare && isInert(c))
 	if len(c.Writes) > 0 || !allowed && !harmless && exact != "" {
 		l.notAllowed, l.unsafeToLend = true, true

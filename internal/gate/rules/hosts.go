@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ func (l *line) grantHosts() {
 		return
 	}
 	// A command can change a remote, and then only a person who sees the host may agree to it.
-	atStart := func(*shell.Command, string) map[string]string { return l.firstRemotes }
+	atStart := func(*shell.Command) map[string]string { return l.firstRemotes }
 	for _, s := range l.sending {
 		if l.Class > tool.Free {
 			l.Hosts = append(l.Hosts, l.hostsOf(s, l.remotes)...)
@@ -40,7 +39,7 @@ func (l *line) grantHosts() {
 }
 
 // hostsOf returns where a command has to send to do what it says.
-func (l *line) hostsOf(s sending, remotes func(*shell.Command, string) map[string]string) (hosts []string) {
+func (l *line) hostsOf(s sending, remotes func(*shell.Command) map[string]string) (hosts []string) {
 	c := s.command
 	if s.does == escalates || s.does == pipes {
 		return nil // a download needs no host, and what it runs must get none
@@ -73,15 +72,14 @@ func (l *line) hostsOf(s sending, remotes func(*shell.Command, string) map[strin
 }
 
 // pushTargets returns the URLs that a git push may go to.
-func pushTargets(c *shell.Command, remotes func(*shell.Command, string) map[string]string) (urls []string, ok bool) {
-	options, operands := shell.Options(c.Args[1:], shell.GitValued+" -o --push-option -P --prefix")
+func pushTargets(c *shell.Command, remotes func(*shell.Command) map[string]string) (urls []string, ok bool) {
+	_, operands := shell.Options(c.Args[1:], shell.GitValued+" -o --push-option -P --prefix")
 	if matchUse("subtree push", operands) == yes {
 		operands = operands[1:]
 	} else if matchUse("push|send-pack", operands) != yes {
 		return nil, false
 	}
-	dir, _ := shell.Find(options, "-C")
-	named := remotes(c, filepath.Clean(dir.Text))
+	named := remotes(c)
 	if len(operands) > 1 && operands[1].Known() {
 		if url, ok := named[operands[1].Text]; ok {
 			return []string{url}, true

@@ -50,6 +50,13 @@ type Decision struct {
 	// Hosts are where the command may send if a person says yes now, and Unseen if a rule
 	// or an earlier "always" lets it run.
 	Hosts, Unseen []string
+	// Pushes are the URLs that the line pushes to. Unbound is set if one is not known.
+	Pushes  []string
+	Unbound bool
+	// Grants are the repositories on this machine that its pushes need, for this one command.
+	Grants []policy.Access
+	// Remotes are the names and URLs with which the line may change existing remotes, once it is approved.
+	Remotes []string
 	// Hard marks a denial that no rule made and none can lift.
 	Hard bool
 }
@@ -290,8 +297,8 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 	}
 	if len(e.Reads)+len(e.Writes) == 0 {
 		take(strings.TrimSpace(name+" "+brief(e.Summary)), func(r *rule) bool { return r.names(name) && r.matchesCall(e) })
-		// Only a person leaves plan mode.
-		if name != "ExitPlan" && slices.ContainsFunc(s.user, func(r *rule) bool {
+		// Only a person leaves plan mode, or grants.
+		if name != "ExitPlan" && e.Grant == "" && slices.ContainsFunc(s.user, func(r *rule) bool {
 			return r.isLiteral() && r.names(name) && (r.Pattern == e.Summary || r.Pattern == e.Verb)
 		}) {
 			waived = tool.Elevated

@@ -13,6 +13,9 @@ func (c *call) alter(dirfd int, path uint64, flags int, change func(handle strin
 		if !t.exists() {
 			return unix.ENOENT
 		}
+		if c.number == unix.SYS_FCHMODAT2 && c.rewriteMode(t, c.args[2]) == nil {
+			return nil
+		}
 		if err := c.mayChange(t); err != nil {
 			return err
 		}

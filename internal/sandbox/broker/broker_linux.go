@@ -27,6 +27,7 @@ type Broker struct {
 	sockets   heldSockets
 	servers   servers
 	unixNames unixNames
+	activity  activity
 }
 
 // New returns a Broker with no listener.
@@ -116,7 +117,13 @@ func (s *server) run() {
 		if a, ok := byNumber[c.number]; ok {
 			c.number, c.args = a.main, a.rewrite(c.args)
 		}
+		if !s.Traps.Watch || c.number == unix.SYS_CONNECT || c.number == unix.SYS_LISTEN {
+			s.answer(c.id, handlers[c.number](c))
+			continue
+		}
+		s.activity.begin()
 		s.answer(c.id, handlers[c.number](c))
+		s.activity.end(c.tid)
 	}
 }
 

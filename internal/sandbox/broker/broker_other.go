@@ -18,3 +18,6 @@ func (*Broker) OwnServer(netip.AddrPort) bool     { return false }
 func (*Broker) Protect([]rootfs.Protection) error { return errors.ErrUnsupported }
 func (*Broker) Serve(int, Options) error          { return errors.ErrUnsupported }
 func (Traps) Filter() (string, error)             { return "", errors.ErrUnsupported }
+
+// Untouched knows nothing without a broker.
+func (*Broker) Untouched(string, uint64) bool { return false }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -19,6 +20,9 @@ func (c *call) with(dirfd int, path uint64, flags int, f func(*target) error) er
 	defer c.changes.Unlock()
 	t, err := c.lookUp(dirfd, path, flags)
 	if err != nil {
+		if c.number == unix.SYS_MKDIRAT {
+			c.missed(dirfd, path, err)
+		}
 		return err
 	}
 	defer t.close()
@@ -31,6 +35,9 @@ func (c *call) add(t *target, mode uint32, create func() error) error {
 		return unix.EEXIST
 	}
 	if err := c.mayChange(t); err != nil {
+		return err
+	}
+	if err := c.report(Make, t, ""); err != nil {
 		return err
 	}
 	return c.act(func() error {
@@ -99,6 +106,9 @@ func (c *call) unlink() error {
 		if !t.exists() {
 			return unix.ENOENT
 		}
+		if err := c.rewriteRemove(t); !errors.Is(err, errNoRewrite) {
+			return err
+		}
 		if err := c.mayRemove(t); err != nil {
 			return err
 		}
@@ -140,6 +150,11 @@ func (c *call) move(from, to *target, flags int) error {
 	}
 	if p, above, _ := c.protection(to); p.Kind == rootfs.Redirect && !above && flags == 0 && from.is(unix.S_IFREG) && c.area(to) != "" {
 		return c.redirect(from, p.Source)
+	}
+	if flags == 0 {
+		if err := c.rewriteRename(from, to); !errors.Is(err, errNoRewrite) {
+			return err
+		}
 	}
 	if err := c.mayRemove(to); err != nil {
 		return err

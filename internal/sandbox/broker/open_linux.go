@@ -25,9 +25,17 @@ func (c *call) open() error {
 	}
 	t, err := c.lookUp(c.int(0), c.args[1], lookUpFlags(flags))
 	if err != nil {
+		if flags&writeFlags != 0 {
+			c.missed(c.int(0), c.args[1], err)
+		}
 		return err
 	}
 	defer t.close()
+	if flags&unix.O_ACCMODE != unix.O_RDONLY {
+		if err := c.rewriteOpen(&t, flags); !errors.Is(err, errNoRewrite) {
+			return err
+		}
+	}
 	const exclusive = unix.O_CREAT | unix.O_EXCL
 	p, above, protected := c.protection(&t)
 	switch {

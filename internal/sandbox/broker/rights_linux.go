@@ -103,7 +103,7 @@ func (c *call) area(t *target) string {
 }
 
 func (c *call) deny(t *target, write bool, errno unix.Errno) error {
-	c.Denied(c.command(), Denial{Path: t.path, Write: write})
+	c.tell(Denial{Path: t.path, Write: write})
 	return errno
 }
 
@@ -145,5 +145,7 @@ func (c *call) act(change func() error) error {
 	if !c.waiting(c.id) {
 		return errAnswered
 	}
+	c.activity.begin()
+	defer c.activity.end(0)
 	return c.writer.do(change)
 }

@@ -36,6 +36,7 @@ func (c *call) connectInNamespace() error {
 	}
 	to, isIP := a.ip()
 	if !isIP {
+		c.missedSocket(a)
 		return errContinue
 	}
 	fd, family := c.borrow()

@@ -23,7 +23,9 @@ func (t Traps) handlers() map[uintptr]handler {
 		}
 	}
 	if t.Watch {
-		on((*call).watch, unix.SYS_OPENAT, unix.SYS_OPENAT2, unix.SYS_UNLINKAT, unix.SYS_RENAMEAT2, unix.SYS_TRUNCATE)
+		on((*call).watch, unix.SYS_OPENAT, unix.SYS_OPENAT2, unix.SYS_UNLINKAT, unix.SYS_RENAMEAT2, unix.SYS_TRUNCATE,
+			unix.SYS_MKDIRAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT)
+		on((*call).watchMode, unix.SYS_FCHMODAT2)
 	}
 	if t.TCP {
 		on((*call).connectInNamespace, unix.SYS_CONNECT)
@@ -107,6 +109,9 @@ func (t Traps) rules() (rules []confine.Rule) {
 		if !t.Perform {
 			add(confine.Allow, open.Number, confine.ArgHasAny(open.FlagsArg, writeFlags).Not())
 		}
+	}
+	if !t.Perform {
+		add(confine.Allow, unix.SYS_FCHMOD) // what is open needs no help
 	}
 	if t.Perform {
 		// Programs fall back from these newer forms.

@@ -12,26 +12,30 @@ import (
 // An Op is a kind of change.
 type Op int
 
-// The changes that are reported. A new directory or link, and a change of mode or
-// times, are not: each trap is a chance for a signal to fail the call with EINTR.
+// The changes that are reported. A change of mode or times is not:
+// each trap is a chance for a signal to fail the call with EINTR.
 const (
 	Write  Op = iota // the file is created, truncated, or opened for writing
 	Remove           // the file or the empty directory is removed
 	Rename           // Path moves to To, and replaces what is there
 	Swap             // Path and To change places
+	Make             // a directory or a link is made
 )
 
 // A Change is a call that a command is about to make. It may yet fail.
 type Change struct {
 	Command  uint32
+	Thread   int // it waits in the call
 	Op       Op
 	Path, To string // absolute and free of links, but for the last name of what is removed or renamed
 }
 
 // A Denial is a path that a command was refused.
 type Denial struct {
-	Path  string
-	Write bool
+	Path   string
+	Write  bool
+	Dir    bool // a directory was to be made there
+	Socket bool
 }
 
 // A Network gets each TCP connection of a command that is not to a server of its own session.
@@ -79,7 +83,12 @@ type Options struct {
 
 	// Changing is called before each change. An error refuses it, with its errno if it has one.
 	Changing func(Change) error
-	Denied   func(command uint32, d Denial)
+	// Denied is told of each refusal, while the thread still waits.
+	Denied func(command uint32, thread int, d Denial)
+	// Refuses reports whether commands cannot change a path or, with removal, cannot remove or replace it.
+	Refuses func(path string, removal bool) bool
+	// Rewrites returns nil unless the change is to a control file, and may seem to succeed.
+	Rewrites func(Change) *Rewrites
 
 	// With Reader: MayRead decides on each file, and Overstepped is told of each refusal that matters.
 	MayRead     func(command uint32, path string, file fs.FileInfo) bool

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,7 +85,8 @@ func (c *call) planUnixConnect(s *heldSocket, a address) (func() error, error) {
 	case !t.exists():
 		err = unix.ENOENT
 	case !lent && !c.unixNames.ownsFile(&t):
-		err = c.deny(&t, false, unix.EACCES)
+		c.tell(Denial{Path: t.path, Socket: true})
+		err = unix.EACCES
 	}
 	if err != nil {
 		t.close()
@@ -164,4 +166,20 @@ func (u *unixNames) close() {
 		unix.Close(held)
 	}
 	clear(u.files)
+}
+
+// missedSocket reports a named socket that the caller's root does not show.
+func (c *call) missedSocket(a address) {
+	if len(a) < 2 || binary.NativeEndian.Uint16(a) != unix.AF_UNIX {
+		return
+	}
+	if name, abstract := a.unixName(); !abstract {
+		t, err := c.resolve(unix.AT_FDCWD, name, true)
+		if err == nil {
+			defer t.close()
+		}
+		if path := c.spelled(unix.AT_FDCWD, name); (err != nil || !t.exists()) && c.Refuses(path, false) {
+			c.tell(Denial{Path: path, Socket: true})
+		}
+	}
 }

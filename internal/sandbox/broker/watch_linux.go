@@ -2,6 +2,10 @@ package broker
 
 import (
 	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,10 +14,9 @@ import (
 // left for the kernel to refuse.
 func (c *call) watch() error {
 	const noFollow = unix.AT_SYMLINK_NOFOLLOW
-	op, dirfd, path, flags := Remove, c.int(0), c.args[1], noFollow
+	op, dirfd, path, flags, how := Remove, c.int(0), c.args[1], noFollow, c.args[2]
 	switch c.number {
 	case unix.SYS_OPENAT, unix.SYS_OPENAT2:
-		how := c.args[2]
 		if c.number == unix.SYS_OPENAT2 && c.read(how, bytesOf(&how)) != nil || how&writeFlags == 0 {
 			return errContinue
 		}
@@ -22,20 +25,101 @@ func (c *call) watch() error {
 		op, dirfd, path, flags = Write, unix.AT_FDCWD, c.args[0], 0
 	case unix.SYS_RENAMEAT2:
 		op = renameOp(c.int(4))
+	case unix.SYS_MKDIRAT:
+		op = Make
+	case unix.SYS_SYMLINKAT:
+		op, dirfd, path = Make, c.int(1), c.args[2]
+	case unix.SYS_LINKAT:
+		op, dirfd, path = Make, c.int(2), c.args[3]
 	}
 	from, err := c.lookUp(dirfd, path, flags)
 	if err != nil {
+		if op == Write || op == Make {
+			c.missed(dirfd, path, err)
+		}
 		return errContinue
 	}
 	defer from.close()
 	to := target{dir: -1, file: -1}
 	if op == Rename || op == Swap {
 		if to, err = c.lookUp(c.int(2), c.args[3], noFollow); err != nil {
+			c.missed(c.int(2), c.args[3], err)
 			return errContinue
 		}
 		defer to.close()
 	}
+	if !changes(op, &from) {
+		return errContinue
+	}
+	for _, t := range []*target{&from, &to} {
+		if t.path == "" || !c.Refuses(t.path, op != Write) {
+			continue
+		}
+		err := errNoRewrite
+		switch {
+		case op == Write && c.number != unix.SYS_TRUNCATE && how&unix.O_ACCMODE != unix.O_RDONLY:
+			err = c.rewriteOpen(t, int(how))
+		case op == Remove:
+			err = c.rewriteRemove(t)
+		case op == Rename && t == &to:
+			err = c.rewriteRename(&from, t)
+		}
+		if !errors.Is(err, errNoRewrite) {
+			return err
+		}
+		c.tell(Denial{Path: t.path, Write: true})
+		break
+	}
 	return cmp.Or(c.report(op, &from, to.path), errContinue)
+}
+
+// watchMode lets an installer set the mode that a control file has already.
+func (c *call) watchMode() error {
+	if t, err := c.lookUp(c.int(0), c.args[1], c.int(3)); err == nil {
+		defer t.close()
+		if c.rewriteMode(&t, c.args[2]) == nil {
+			return nil
+		}
+	}
+	return errContinue
+}
+
+// missed reports a write below a directory that the caller cannot see, if it lies outside the grants.
+func (c *call) missed(dirfd int, address uint64, err error) {
+	if path, failed := c.text(address); errors.Is(err, unix.ENOENT) && failed == nil && path != "" {
+		if path = c.spelled(dirfd, path); c.Refuses(path, false) {
+			c.tell(Denial{Path: path, Write: true})
+		}
+	}
+}
+
+// spelled makes a path absolute, and follows none of its links.
+func (c *call) spelled(dirfd int, path string) string {
+	if !filepath.IsAbs(path) {
+		if dir, err := c.held(dirfd); err == nil {
+			defer dir.close()
+			return filepath.Join(dir.path, path)
+		}
+	}
+	return filepath.Clean(path)
+}
+
+// tell reports a denial. "mkdir -p" stops at the first directory that it cannot make,
+// so the one that is wanted is looked for among the caller's arguments.
+func (c *call) tell(d Denial) {
+	if c.number == unix.SYS_UNLINKAT && c.int(2)&unix.AT_REMOVEDIR != 0 {
+		return // programs try this on directories that are not empty, and expect it to fail
+	}
+	if d.Dir = c.number == unix.SYS_MKDIRAT; d.Dir {
+		line, _ := os.ReadFile(c.proc("cmdline"))
+		for arg := range strings.SplitSeq(string(line), "\x00") {
+			if arg = filepath.Clean(arg); strings.HasPrefix(string(line), "mkdir\x00") && strings.HasPrefix(arg, d.Path+"/") {
+				d.Path = arg
+				break
+			}
+		}
+	}
+	c.Denied(c.command(), c.tid, d)
 }
 
 // lookUpFlags says whether an open follows a link at the end of its path.
@@ -54,11 +138,21 @@ func renameOp(flags int) Op {
 	return Rename
 }
 
-// report tells the observer of a change that can alter what is stored. Its error refuses the call.
+// changes reports whether op on t can alter what is stored.
+func changes(op Op, t *target) bool {
+	switch op {
+	case Write:
+		return !t.exists() || t.is(unix.S_IFREG) && t.stat.Nlink > 0
+	case Make:
+		return !t.exists()
+	}
+	return t.exists()
+}
+
+// report tells the observer of a change. Its error refuses the call.
 func (c *call) report(op Op, t *target, to string) error {
-	switch {
-	case op == Write && t.exists() && (!t.is(unix.S_IFREG) || t.stat.Nlink == 0), op != Write && !t.exists():
+	if !changes(op, t) {
 		return nil
 	}
-	return c.Changing(Change{Command: c.command(), Op: op, Path: t.path, To: to})
+	return c.Changing(Change{Command: c.command(), Thread: c.tid, Op: op, Path: t.path, To: to})
 }

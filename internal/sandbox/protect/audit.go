@@ -2,7 +2,9 @@ package protect
 
 import (
 	"slices"
+	"strings"
 
+	"belay/internal/git"
 	"belay/internal/policy"
 	"belay/internal/safefile"
 )
@@ -18,10 +20,19 @@ type auditor struct {
 	repos    map[safefile.FileID]*repo
 	gitFiles map[string]fileState // each .git that is a file or a link
 	copies   map[string]*privateConfig
+
+	hookNames []string
+
+	ownRemotes      map[remote]bool     // those that commands added
+	approvedRemotes map[uint32][]string // by command; see Guard.AllowRemotes
 }
 
 func newAuditor(s *scope) *auditor {
-	return &auditor{scope: s, repos: map[safefile.FileID]*repo{}, gitFiles: map[string]fileState{}, copies: map[string]*privateConfig{}}
+	return &auditor{
+		scope: s, repos: map[safefile.FileID]*repo{}, gitFiles: map[string]fileState{}, copies: map[string]*privateConfig{},
+		hookNames:  strings.Fields(git.HookNames + " h husky.sh"), // husky's hooks load the last two
+		ownRemotes: map[remote]bool{}, approvedRemotes: map[uint32][]string{},
+	}
 }
 
 // audit reports whether an event had marked one of the checkout's control files.
@@ -52,6 +63,11 @@ func (a *auditor) acceptNew(audited func(path string) bool) {
 			a.auditGitFile(path, was)
 		}
 	}
+}
+
+// persons reports whether a file that has appeared while commands are live is known to be a person's.
+func (a *auditor) persons(path string, n fileState) bool {
+	return a.o.Untouched != nil && n.exists() && !n.link() && a.o.Untouched(path, n.stamp.ID.Ino)
 }
 
 // enforcing reports whether a change may be a confined command's.

@@ -117,7 +117,9 @@ func (a *auditor) restore(c *control, now map[string]fileState, thorough bool) {
 	}
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(now))) { // a directory's entries before itself
 		was, is := c.expected[path], now[path]
-		if !is.same(was) && (thorough || !is.empty()) {
+		if !is.same(was) && a.persons(path, is) {
+			c.expected[path] = is
+		} else if !is.same(was) && (thorough || !is.empty()) {
 			a.revert(path, was, is)
 		}
 	}
@@ -127,6 +129,10 @@ func (a *auditor) restore(c *control, now map[string]fileState, thorough bool) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.expected)) {
 		if readState(path, now[path]).exists() {
+			continue
+		}
+		if !c.present {
+			delete(c.expected, path) // a person made it a moment ago, and may have thought better of it
 			continue
 		}
 		if safefile.Within(path, a.p.Git().CommonDir) && !git.IsDir(filepath.Dir(c.path)) {

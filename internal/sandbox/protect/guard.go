@@ -22,6 +22,9 @@ type Options struct {
 	Notify   func(string)
 	Mounted  bool // the sandbox applies the mounts of each Plan
 
+	// Untouched, if set, reports whether no command can have made or written the file at path.
+	Untouched func(path string, inode uint64) bool
+
 	// Git runs git read-only, sandboxed and without masks. It must not call the Guard.
 	// Without it, every secret counts as untracked.
 	Git func(ctx context.Context, args ...string) (git.Output, error)

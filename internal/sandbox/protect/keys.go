@@ -95,7 +95,7 @@ func (a *auditor) merge(gitDir, current, before, after string) (text string, dro
 	was, is := byName(given), byName(edited)
 	all := maps.Clone(was)
 	maps.Copy(all, is)
-	carried := map[string]bool{}
+	carried, rerouted := map[string]bool{}, a.rerouted(gitDir, given, edited)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if slices.EqualFunc(was[name], is[name], func(x, y git.Setting) bool { return x.Value == y.Value }) {
 			continue
@@ -105,7 +105,7 @@ func (a *auditor) merge(gitDir, current, before, after string) (text string, dro
 		if len(judged) == 0 {
 			judged = was[name]
 		}
-		if slices.ContainsFunc(judged, func(e git.Setting) bool { return !a.harmless(gitDir, e) }) {
+		if rerouted(judged[0]) || slices.ContainsFunc(judged, func(e git.Setting) bool { return !a.harmless(gitDir, e) }) {
 			clean, _ := secret.StripURLs(name)
 			dropped = append(dropped, printable(clean))
 		} else {

@@ -1,10 +1,12 @@
 package protect
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"belay/internal/git"
@@ -16,8 +18,13 @@ import (
 type repo struct {
 	dir      string
 	dirty    bool
-	expected map[string]fileState // by name inside dir
+	expected map[string]fileState // by name inside dir, or after hooksPath
+	hooks    []string             // where its core.hooksPath leads, if the checkout's own control files do not cover that
+	execs    []string             // the lines that a person has in its rebase's todo list
 }
+
+// hooksPath starts the name of a hook in one of a repo's hooks directories.
+const hooksPath = "core.hooksPath/"
 
 func (a *auditor) addRepo(dir string) {
 	info, err := os.Lstat(dir)
@@ -41,6 +48,11 @@ func (a *auditor) markRepos(path string) {
 	if filepath.Base(dir) == "hooks" {
 		a.addRepo(filepath.Dir(dir))
 	}
+	if slices.Contains(a.hookNames, name) {
+		for _, r := range a.repos {
+			r.dirty = r.dirty || slices.Contains(r.hooks, dir)
+		}
+	}
 }
 
 func (a *auditor) addGitFile(path string) {
@@ -51,6 +63,10 @@ func (a *auditor) addGitFile(path string) {
 
 func (a *auditor) auditRepos(thorough bool) {
 	for id, r := range a.repos {
+		if thorough {
+			a.auditRebase(r)
+			r.dirty = r.dirty || r.hooks != nil // a link on the way there may have changed
+		}
 		// A write through a hard link elsewhere raises no event here.
 		if !r.dirty && thorough && a.live > 0 {
 			for name, n := range r.expected {
@@ -83,9 +99,17 @@ func (a *auditor) auditRepo(r *repo, thorough bool) {
 			}
 		}
 	}
+	paths := map[string]string{}
+	r.hooks = a.hooksDirs(r)
+	for i, dir := range r.hooks {
+		for _, hook := range a.hookNames {
+			name := hooksPath + strconv.Itoa(i) + "/" + hook
+			names, paths[name] = append(names, name), dir+"/"+hook
+		}
+	}
 	next := map[string]fileState{}
 	for _, name := range names {
-		path, was := r.dir+"/"+name, r.expected[name]
+		path, was := cmp.Or(paths[name], r.dir+"/"+name), r.expected[name]
 		now := readState(path, was)
 		switch {
 		case !now.exists() || now.stamp.Mode.IsDir():
@@ -93,7 +117,7 @@ func (a *auditor) auditRepo(r *repo, thorough bool) {
 				next[name] = was // it may be in the middle of being replaced
 			}
 			continue
-		case now.same(was), !a.enforcing(), a.protected(path):
+		case now.same(was), !a.enforcing(), a.protected(path), a.persons(path, now):
 		case name == "commondir" && strings.TrimSpace(now.content) == "../.." && filepath.Base(filepath.Dir(r.dir)) == "worktrees":
 			a.addRepo(filepath.Dir(filepath.Dir(r.dir)))
 			if !git.IsDir(filepath.Dir(filepath.Dir(r.dir))) {
@@ -113,6 +137,48 @@ func (a *auditor) auditRepo(r *repo, thorough bool) {
 		}
 	}
 	r.expected = next
+}
+
+// hooksDirs returns the writable directories in which git outside the sandbox would look for
+// r's hooks, beside the usual one. Only a person's settings can name one.
+func (a *auditor) hooksDirs(r *repo) (dirs []string) {
+	var settings []git.Setting
+	for _, path := range a.p.UserGitConfigs() {
+		settings = append(settings, git.ReadConfig(path)...)
+	}
+	for _, name := range []string{"config", "config.worktree"} {
+		state := r.expected[name]
+		if !a.enforcing() {
+			state = readState(r.dir+"/"+name, state)
+		}
+		own, _ := git.ParseConfig(state.content) // git obeys none that is damaged
+		settings = append(settings, own...)
+	}
+	top, named := filepath.Dir(r.dir), ""
+	if filepath.Base(r.dir) != ".git" {
+		top = r.dir
+	}
+	for _, e := range settings {
+		switch e.Name() {
+		case "core.hookspath":
+			named = e.Value
+		case "core.worktree":
+			top = locate(r.dir, e.Value)
+		}
+	}
+	if named == "" {
+		return nil
+	}
+	if rest, ok := strings.CutPrefix(named, "~/"); ok {
+		named = filepath.Join(a.p.Home(), rest)
+	}
+	candidates := []string{locate(top, named)}
+	if strings.HasSuffix(filepath.Clean("/"+named), "/.husky/_") { // each of husky's hooks runs its namesake one level up
+		candidates = append(candidates, locate(top, filepath.Dir(filepath.Clean(named))))
+	}
+	return slices.DeleteFunc(candidates, func(dir string) bool {
+		return !a.p.Writable(dir) || dir == r.dir+"/hooks" || safefile.WithinAny(dir+"/pre-commit", a.p.Controls())
+	})
 }
 
 // auditConfig keeps the harmless changes to a configuration that no mount protects.
@@ -171,8 +237,12 @@ func (a *auditor) noteDropped(path string, keys []string, kept string) {
 	if kept != "" {
 		kept = " (the new version is in " + printable(kept) + ")"
 	}
+	instead := "use `git -c` for one command"
+	if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, "url") }) {
+		instead = "a plain `git remote` command asks the user; otherwise " + instead
+	}
 	a.note(fmt.Sprintf("the change to %s in %s was dropped, since git outside the sandbox would obey it; "+
-		"use `git -c` for one command, or ask the user to set it%s", list(keys), a.short(path), kept))
+		"%s, or ask the user to set it%s", list(keys), a.short(path), instead, kept))
 }
 
 // auditGitFile takes out a .git file or link that leads to a git directory where the audit does not look.

@@ -99,7 +99,7 @@ func (b *builder) build(spec Spec) (editable int, err error) {
 			_ = symlink(link.Target, b.root, link.Path)
 		}
 	}
-	for _, dir := range []string{"/run", spec.Home} {
+	for _, dir := range append([]string{"/run", spec.Home}, spec.Empty...) {
 		if b.ours(dir) {
 			_, _ = b.open.keep(ensure(b.root, dir, true))
 		}

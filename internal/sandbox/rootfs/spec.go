@@ -11,6 +11,7 @@ type Spec struct {
 	Hidden  []string // inside grants, but not to be seen
 	Links   []Link   // symlinks outside the grants that lead into them
 	Home    string   // made even if nothing in it is granted
+	Empty   []string // likewise, so that a denial names a directory inside them
 	Temp    string   // the host directory whose tmp and shm become /tmp and /dev/shm
 	Console string   // the user's terminal, shown as /dev/console
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -95,7 +96,7 @@ func (s *Shell) plan(call tool.Call, args bashArgs) (tool.Action, error) {
 	}
 	return tool.Action{Effect: s.effect(c.line(), args.Reason, call.ReadOnly), Read: read, Run: func(ctx context.Context, permit tool.Permit) (tool.Result, error) {
 		c := c
-		c.Lend, c.Reach = permit.Lend, permit.Reach
+		c.Lend, c.Reach, c.Remotes, c.Check = permit.Lend, permit.Reach, permit.Remotes, permit.Check
 		// Other commands stand still during a loan, so it cannot be left running.
 		if args.Background && len(c.Lend) == 0 {
 			return s.background(ctx, c)
@@ -157,6 +158,8 @@ type Command struct {
 	ReadOnly bool
 	Lend     []string
 	Reach    tool.Reach
+	Remotes  []string // see sandbox.Command
+	Check    func() error
 	Timeout  time.Duration // zero is none
 	Live     func(string)  // gets the output as it comes
 
@@ -198,6 +201,7 @@ func (s *Shell) start(ctx context.Context, c Command) (*job, error) {
 	process, err := s.Sandbox.Start(ctx, sandbox.Command{
 		Argv: []string{bash, "-c", "--", c.Text}, Dir: c.Dir, Env: env,
 		Stdin: c.stdin, Stdout: w, Stderr: w, ReadOnly: c.ReadOnly, Lend: c.Lend, Reach: c.Reach, Reader: c.reader,
+		Remotes: c.Remotes, Check: c.Check,
 	})
 	if err != nil {
 		_ = r.Close()
@@ -220,14 +224,10 @@ func (s *Shell) result(j *job) (tool.Result, error) {
 		notes = append(notes, fmt.Sprintf("exit code %d", j.exit.Code))
 	}
 	failed := len(notes) > 0
-	// A later command in the line can hide a failure, but not the sandbox's own two errors.
-	unwritable := strings.Contains(output, "Read-only file system")
-	if unwritable && j.command.ReadOnly && s.Sandbox.Policy().Mode() != policy.ReadOnly {
+	if j.command.ReadOnly && s.Sandbox.Policy().Mode() != policy.ReadOnly && slices.ContainsFunc(j.exit.Denied, func(d sandbox.Denial) bool { return d.Write }) {
 		notes = append(notes, "commands are read-only in plan mode and in an explore subagent")
-	} else if failed || unwritable || strings.Contains(output, "Device or resource busy") {
-		if why := s.Sandbox.Explain(output); why != "" {
-			notes = append(notes, why)
-		}
+	} else if why := s.Sandbox.Explain(j.exit, output); why != "" {
+		notes = append(notes, why)
 	}
 	notes = append(notes, j.exit.Notes...)
 	if id := s.adopt(j); id != "" {

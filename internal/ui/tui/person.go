@@ -51,6 +51,11 @@ func (m *model) approval(req session.Approval, answer func(session.Answer)) {
 	if req.Tool == "ExitPlan" {
 		question, yes, no = "Leave plan mode and build this?", "yes, build it", "no, keep planning"
 	}
+	if req.Blocked {
+		question, yes = "The judge blocked this. Run it anyway?", "run anyway"
+	} else if req.Grant {
+		yes = "yes, for one command"
+	}
 	f := &form{question: question, cancel: m.stopTurn}
 	f.choices = []choice{{key: "y", label: yes, pick: func() { decide(session.Answer{Allow: true}, yes) }}}
 	always := "always, for this exact call"
@@ -92,6 +97,10 @@ func (s *screen) request(req session.Approval) []string {
 		}
 	}
 	fact("Why:", req.Why)
+	fact("To:", strings.Join(req.Pushes, "\n"))
+	if len(req.Writes) > 0 {
+		fact("Path:", "A yes lets this one command write "+strings.Join(req.Writes, ", ")+".")
+	}
 	fact("Undo:", strings.TrimPrefix(req.Undo, "Undo "))
 	if len(req.Lend) > 0 {
 		fact("Keys:", "A yes lends this one command your credentials for "+strings.Join(req.Lend, ", ")+".")
