@@ -11,7 +11,7 @@ import (
 // layers lists the packages under internal/, lowest first. A package may import its own
 // layer and those before it. One that is not listed is in its parent's layer.
 var layers = [][]string{
-	{"llm", "tool", "event", "git", "secret", "text", "safefile", "gate/shell"},
+	{"llm", "tool", "event", "media", "git", "secret", "text", "safefile", "gate/shell"},
 	{"policy", "sandbox", "network", "workspace", "undo", "gate"}, // the core
 	{"config", "host", "checkout", "llm/wire", "llm/anthropic", "llm/chat", "llm/responses", "llm/provider", "llm/models", "gate/judge", "gate/hooks"},
 	{"tools", "agent", "session"},

@@ -177,7 +177,7 @@ func (a *Agent) runCalls(ctx context.Context, batch *gate.Batch, calls []llm.Too
 			if ctx.Err() == nil && err == nil {
 				wg.Go(func() {
 					res := batch.Run(ctx, call)
-					results[i].Text, results[i].Failed = res.Text, res.Failed
+					results[i].Text, results[i].Media, results[i].Failed = res.Text, res.Parts, res.Failed
 				})
 			}
 		}

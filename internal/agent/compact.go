@@ -67,8 +67,8 @@ func overflowed(err error) bool {
 	return ok && e.Kind == llm.KindOverflow
 }
 
-// Compact shortens the conversation. It drops old tool output first, and
-// summarises only if that is not enough. With force it aims at half the present
+// Compact shortens the conversation. It drops old images first, then old tool
+// output, and summarises only if that is not enough. With force it aims at half the present
 // size, whatever the window is believed to be. The instructions are in the
 // system prompt, and the user's requests and the task list are carried over.
 func (a *Agent) Compact(ctx context.Context, force bool) error {
@@ -80,7 +80,11 @@ func (a *Agent) Compact(ctx context.Context, force bool) error {
 		target = before * a.Context.Window / 2 / max(used, 1)
 	}
 	old, recent := split(req.Messages)
-	messages := slices.Concat(clipResults(old, keptOutput), recent)
+	old = dropMedia(old)
+	messages := slices.Concat(old, recent)
+	if size(messages) > target || size(messages) == before {
+		messages = slices.Concat(clipResults(old, keptOutput), recent)
+	}
 	if size(messages) > target {
 		recent = clipResults(recent, max(target/4, 10*keptOutput))
 		messages = slices.Concat(clipResults(old, keptOutput), recent)
@@ -91,6 +95,9 @@ func (a *Agent) Compact(ctx context.Context, force bool) error {
 			return err
 		}
 		messages = append([]*llm.Message{a.handOver(summary, recent, target)}, recent...)
+	}
+	if force && a.Context.Window > 0 && size(messages)/bytesPerToken > a.Context.Window/2 {
+		messages = dropMedia(messages)
 	}
 	after := size(messages)
 	if after < before {
@@ -104,6 +111,10 @@ func (a *Agent) Compact(ctx context.Context, force bool) error {
 		Text: fmt.Sprintf("compacted the conversation from about %d to %d tokens", before/bytesPerToken, min(after, before)/bytesPerToken),
 	})
 	return nil
+}
+
+func dropMedia(messages []*llm.Message) []*llm.Message {
+	return llm.WithoutMedia(messages, func(llm.Part) string { return "it was dropped to save context" })
 }
 
 // split cuts before the model's last calls if they are still to be acted on,

@@ -46,13 +46,27 @@ func (c *Context) measure(req *llm.Request, usage llm.Usage) {
 func (c *Context) crowded(req *llm.Request) bool {
 	used := guess(req) + c.excess
 	c.used.Store(int64(used))
-	return c.Window > 0 && len(req.Messages) > 2 &&
+	return heavy(req.Messages) || c.Window > 0 && len(req.Messages) > 2 &&
 		used > c.Window*crowdedPercent/100 && used > c.compacted+c.Window/10
 }
 
 func (c *Context) reset(req *llm.Request) {
 	c.excess, c.compacted = 0, guess(req)
 	c.used.Store(int64(c.compacted))
+}
+
+// heavy reports whether messages have nearly as much media as providers take in
+// one request, and some of it is old enough to drop.
+func heavy(messages []*llm.Message) bool {
+	const mostCount, mostBytes = 80, 16 << 20
+	old, _ := split(messages)
+	count, bytes, droppable := 0, 0, false
+	for i, m := range messages {
+		for _, p := range m.AllMedia() {
+			count, bytes, droppable = count+1, bytes+len(p.Data), droppable || i < len(old)
+		}
+	}
+	return droppable && (count > mostCount || bytes > mostBytes)
 }
 
 func guess(req *llm.Request) int {
@@ -71,6 +85,9 @@ func size(messages []*llm.Message) (bytes int) {
 		}
 		for _, r := range m.Results {
 			bytes += len(r.Text)
+		}
+		for _, p := range m.AllMedia() {
+			bytes += p.Tokens * bytesPerToken
 		}
 	}
 	return bytes

@@ -89,6 +89,9 @@ func (r *repeats) check(calls []llm.ToolCall, results []llm.ToolResult) (s *setb
 	var step []byte
 	for i, call := range calls {
 		step = fmt.Appendf(step, "%s\x00%s\x00%s\x00", call.Name, call.Args, r.timing.ReplaceAllString(results[i].Text, ""))
+		for _, p := range results[i].Media {
+			step = append(step, p.Digest...)
+		}
 	}
 	key := sha256.Sum256(step)
 	if r.seen[key] {

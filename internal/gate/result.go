@@ -9,6 +9,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/gate/ledger"
 	"belay/internal/llm"
+	"belay/internal/media"
 	"belay/internal/policy"
 	"belay/internal/text"
 	"belay/internal/tool"
@@ -19,7 +20,9 @@ func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran
 	if err != nil {
 		res = failure(ctx, err)
 	}
-	res.Text = c.gate.Redact(ctx, join(c.preface, join(res.Text, llm.PartsText(res.Parts))))
+	var texts []llm.Part
+	texts, res.Parts = media.Prepare(res.Parts)
+	res.Text = c.gate.Redact(ctx, join(c.preface, join(res.Text, llm.PartsText(texts))))
 	if res.Refused != "" {
 		c.scope.Turn.deny(event.Denial{
 			Tool: c.tool.Name, Summary: c.gate.Redact(ctx, c.event(event.ToolResult).Summary), Stage: res.Refused, Reason: res.Text,

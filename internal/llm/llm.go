@@ -53,6 +53,7 @@ const (
 type Message struct {
 	Role    Role         `json:"role"`
 	Text    string       `json:"text,omitempty"`
+	Media   []Part       `json:"media,omitempty"` // of a User message
 	Calls   []ToolCall   `json:"calls,omitempty"`
 	Results []ToolResult `json:"results,omitempty"`
 	Native  *Native      `json:"native,omitempty"`
@@ -82,6 +83,7 @@ type ToolCall struct {
 type ToolResult struct {
 	ID     string `json:"id"`
 	Text   string `json:"text"`
+	Media  []Part `json:"media,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
 }
 

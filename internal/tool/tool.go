@@ -101,8 +101,8 @@ type Permit struct {
 type Result struct {
 	// Text is what the model reads. The gate redacts it.
 	Text string
-	// Parts are what the result holds beside Text, such as images. The gate adds
-	// their text form to Text.
+	// Parts are what the result holds beside Text, such as images. The gate leaves
+	// only the media that is fit to send, and says in Text what became of the rest.
 	Parts  []llm.Part
 	Failed bool
 	// Refused is the stage of the gate that stopped the call, if one did.

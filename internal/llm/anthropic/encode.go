@@ -140,16 +140,31 @@ func budget(effort string) int {
 
 func textBlock(text string) wire.Object { return wire.Object{"type": "text", "text": text} }
 
+func mediaBlocks(media []llm.Part) (blocks []any) {
+	for _, p := range media {
+		kind := "image"
+		if p.MediaType == llm.PDF {
+			kind = "document"
+		}
+		blocks = append(blocks, wire.Object{"type": kind, "source": wire.Object{"type": "base64", "media_type": p.MediaType, "data": wire.Base64(p)}})
+	}
+	return blocks
+}
+
 // user encodes what the user or the tools said. The API refuses blank text.
 func user(m *llm.Message) []any {
 	var blocks []any
 	for _, r := range m.Results {
 		block := wire.Object{"type": "tool_result", "tool_use_id": wire.PlainID(r.ID), "content": wire.NotBlank(r.Text)}
+		if len(r.Media) > 0 {
+			block["content"] = append([]any{textBlock(wire.NotBlank(r.Text))}, mediaBlocks(r.Media)...)
+		}
 		if r.Failed {
 			block["is_error"] = true
 		}
 		blocks = append(blocks, block)
 	}
+	blocks = append(blocks, mediaBlocks(m.Media)...)
 	if m.Role == llm.User || m.Text != "" {
 		blocks = append(blocks, textBlock(wire.NotBlank(m.Text)))
 	}

@@ -4,7 +4,6 @@ package chat
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -42,18 +41,43 @@ func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 		for _, r := range m.Results {
 			add(wire.Object{"role": "tool", "tool_call_id": callID(r.ID, use), "content": wire.NotBlank(r.Text)})
 		}
-		switch text := wire.NotBlank(m.Text); {
-		case m.Role != llm.User && m.Text == "":
-		case last["role"] == "user": // Many chat templates insist that roles alternate.
-			last["content"] = fmt.Sprint(last["content"], "\n\n", text)
+		// A tool's message holds only text, so its media follows in one from the user.
+		text, media := m.Text, m.AllMedia()
+		if m.Role != llm.User && text == "" && len(media) > 0 {
+			text = "[belay] Attached to the results above:"
+		}
+		switch {
+		case m.Role != llm.User && text == "":
+			continue
 		case last["role"] == "tool" && !use(wire.UserAfterTool):
 			add(d.assistant(&llm.Message{}, use))
 			fallthrough
-		default:
-			add(wire.Object{"role": "user", "content": text})
+		case last["role"] != "user": // Many chat templates insist that roles alternate.
+			add(wire.Object{"role": "user"})
 		}
+		last["content"] = extend(last["content"], wire.NotBlank(text), media)
 	}
 	return wire.Body(d.head(req, use), "messages", messages)
+}
+
+// extend adds to a user message's content, which stays a string as long as it is only text.
+func extend(content any, text string, media []llm.Part) any {
+	parts, _ := content.([]wire.Object)
+	if earlier, ok := content.(string); ok {
+		text = earlier + "\n\n" + text
+	}
+	if len(parts)+len(media) == 0 {
+		return text
+	}
+	parts = append(parts, wire.Object{"type": "text", "text": text})
+	for _, p := range media {
+		if p.MediaType == llm.PDF {
+			parts = append(parts, wire.Object{"type": "file", "file": wire.Object{"filename": "document.pdf", "file_data": wire.DataURL(p)}})
+		} else {
+			parts = append(parts, wire.Object{"type": "image_url", "image_url": wire.Object{"url": wire.DataURL(p)}})
+		}
+	}
+	return parts
 }
 
 func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object {

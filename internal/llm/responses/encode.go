@@ -36,14 +36,29 @@ func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 			continue
 		}
 		for _, r := range m.Results {
-			items = append(items, wire.Object{"type": "function_call_output", "call_id": wire.PlainID(r.ID), "output": wire.NotBlank(r.Text)})
+			var output any = wire.NotBlank(r.Text)
+			if len(r.Media) > 0 {
+				output = content(r.Text, r.Media)
+			}
+			items = append(items, wire.Object{"type": "function_call_output", "call_id": wire.PlainID(r.ID), "output": output})
 		}
 		if m.Role == llm.User || m.Text != "" {
-			items = append(items, wire.Object{"type": "message", "role": "user",
-				"content": []wire.Object{{"type": "input_text", "text": wire.NotBlank(m.Text)}}})
+			items = append(items, wire.Object{"type": "message", "role": "user", "content": content(m.Text, m.Media)})
 		}
 	}
 	return wire.Body(d.head(req, use), "input", items)
+}
+
+func content(text string, media []llm.Part) []wire.Object {
+	parts := []wire.Object{{"type": "input_text", "text": wire.NotBlank(text)}}
+	for _, p := range media {
+		if p.MediaType == llm.PDF {
+			parts = append(parts, wire.Object{"type": "input_file", "filename": "document.pdf", "file_data": wire.DataURL(p)})
+		} else {
+			parts = append(parts, wire.Object{"type": "input_image", "image_url": wire.DataURL(p), "detail": "auto"})
+		}
+	}
+	return parts
 }
 
 func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object {

@@ -47,14 +47,16 @@ const leastIdle = 10 * time.Minute
 
 // A Client is an llm.Model that speaks a Dialect over HTTP.
 type Client struct {
-	ep      llm.Endpoint
-	dialect Dialect
-	url     *url.URL
-	http    *http.Client
-	idle    time.Duration // the longest wait for a reply to start or to grow
-	backoff time.Duration // the first wait between attempts; each next one doubles
-	refused sync.Map      // the Options that this server does not take
-	reached atomic.Bool   // the server has answered once, so its address is right
+	ep       llm.Endpoint
+	dialect  Dialect
+	url      *url.URL
+	http     *http.Client
+	idle     time.Duration // the longest wait for a reply to start or to grow
+	backoff  time.Duration // the first wait between attempts; each next one doubles
+	refused  sync.Map      // the Options that this server does not take
+	verdicts sync.Map      // by digest, whether this server takes an image or a PDF
+	warned   sync.Map      // what the user has been told once
+	reached  atomic.Bool   // the server has answered once, so its address is right
 }
 
 // New returns a client of ep. It makes no connection until it is used.

@@ -32,6 +32,8 @@ type exchange struct {
 	ep       llm.Endpoint // with the key now in use
 	obs      llm.Observer
 	sent     []Option // in the latest attempt
+	media    []string // the digests of the media in the latest attempt
+	suspects []string // and of that which is left out since a refusal
 	streamed bool     // the latest attempt got part of a reply
 	restart  bool     // the server has refused the reasoning in the history
 }
@@ -49,7 +51,7 @@ func (x *exchange) use(o Option) bool {
 func (x *exchange) attempt(ctx context.Context, given *llm.Request) (*llm.Reply, *llm.Error) {
 	x.sent, x.streamed = nil, false
 	req := *given
-	req.Messages = withoutStaleReasoning(req.Messages, x.restart)
+	req.Messages = x.fitMedia(withoutStaleReasoning(req.Messages, x.restart))
 	names := fitTools(&req, x.use)
 	body := x.dialect.Encode(&req, x.use)
 	trace, _ := ctx.Value(traceKey{}).(Trace)
@@ -80,6 +82,7 @@ func (x *exchange) attempt(ctx context.Context, given *llm.Request) (*llm.Reply,
 		in := &boundedBody{body: resp.Body}
 		err = decode(bufio.NewReader(in), resp.Header.Get("Content-Type"), x.dialect.NewDecoder(draft))
 		if err == nil {
+			x.settleMedia()
 			reply := draft.reply(x.ep, x.restart)
 			reply.RequestID, reply.Warning = id, cutWarning(&req, reply.Usage)
 			if reply.Stop == llm.StopUnknown {

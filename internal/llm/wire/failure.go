@@ -91,7 +91,8 @@ func (x *exchange) faultFailure(fault *Fault, status int) *llm.Error {
 	cause := fault.cause(status)
 	failure := &llm.Error{Kind: cause.kind, Retryable: cause.retry, RetryAfter: fault.wait, Message: x.word(cause, fault, status)}
 	refused := cause.kind == llm.KindRequest && cause != blocked || cause == down && status == http.StatusInternalServerError
-	if refused && x.giveWay(fault) {
+	mayBeMedia := cause.kind == llm.KindRequest && cause != blocked || fault.mentions(mediaPhrases) && (refused || cause.kind == llm.KindNoModel)
+	if refused && x.giveWay(fault) || mayBeMedia && !x.streamed && x.suspectMedia() {
 		failure.Retryable, failure.Err = true, ErrOptionRefused
 	}
 	return failure

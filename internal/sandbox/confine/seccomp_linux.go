@@ -152,6 +152,17 @@ func (f Filter) Install() error {
 	return err
 }
 
+// InstallEverywhere adds the filter to every thread of the process.
+func (f Filter) InstallEverywhere() error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	program, err := f.Bytes()
+	if err == nil {
+		_, err = install(program, unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
+	}
+	return err
+}
+
 // Listen adds the filter that [Filter.Bytes] gave to the calling thread, and returns its
 // listener. A thread can have only one. Once the listener has taken a call, only a fatal
 // signal interrupts it, so that no call is performed twice.

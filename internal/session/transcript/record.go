@@ -18,7 +18,7 @@ const Version = 1
 const (
 	TypeSession    = "session"    // first: Version, ID, Dir, Time, ForkOf
 	TypeTurn       = "turn"       // Number, Time, Text (the prompt)
-	TypeRequest    = "request"    // Text, which the user wrote, and belay's Preface to it
+	TypeRequest    = "request"    // Text, which the user wrote, its Media, and belay's Preface to it
 	TypeMessage    = "message"    // Message
 	TypeResult     = "result"     // Result
 	TypeTodos      = "todos"      // Todos
@@ -52,6 +52,7 @@ type Record struct {
 	Text     string          `json:"text,omitempty"`
 	State    string          `json:"state,omitempty"`
 	Preface  string          `json:"preface,omitempty"`
+	Media    []llm.Part      `json:"media,omitempty"`
 	Message  *llm.Message    `json:"message,omitempty"`
 	Messages []*llm.Message  `json:"messages,omitempty"`
 	Result   *llm.ToolResult `json:"result,omitempty"`
@@ -117,7 +118,7 @@ func (s *state) apply(r Record) {
 	case TypeMessage:
 		s.add(r.Message)
 	case TypeRequest:
-		s.add(&llm.Message{Role: llm.User, Text: r.Preface + r.Text})
+		s.add(&llm.Message{Role: llm.User, Text: r.Preface + r.Text, Media: r.Media})
 		s.requests = append(s.requests, r.Text)
 	case TypeResult:
 		if r.Result != nil {

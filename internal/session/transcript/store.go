@@ -81,7 +81,7 @@ func (t *Transcript) CopyFrom(s Store, id string) (err error) {
 
 // Read calls each for every whole record of a session, and counts the others.
 func (s Store) Read(id string, each func(Record) error) (skipped int, err error) {
-	undecoded := 0
+	undecoded, load := 0, mediaLoader(s.Path(id))
 	skipped, err = safefile.ReadJournal(s.Path(id), func(line []byte) error {
 		var r Record
 		if json.Unmarshal(line, &r) != nil {
@@ -91,6 +91,7 @@ func (s Store) Read(id string, each func(Record) error) (skipped int, err error)
 		if r.Type == TypeSession && r.Version > Version {
 			return fmt.Errorf("session %s has format %d, and this belay reads up to %d: upgrade belay", id, r.Version, Version)
 		}
+		r.eachMedia(load)
 		return each(r)
 	})
 	return skipped + undecoded, err
@@ -188,9 +189,12 @@ func (s Store) files() ([]Stored, error) {
 	return all, nil
 }
 
-// Delete removes a session and its telemetry.
+// Delete removes a session, its files and its telemetry.
 func (s Store) Delete(id string) error {
 	if err := os.Remove(s.Telemetry(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.RemoveAll(FilesDir(s.Path(id))); err != nil {
 		return err
 	}
 	return os.Remove(s.Path(id))

@@ -78,8 +78,8 @@ func (t *Transcript) Begin(prompt string) (int, error) {
 
 // Request adds what the user wrote, which compaction keeps, behind a preface
 // from belay, which it does not.
-func (t *Transcript) Request(text, preface string) error {
-	return t.Append(Record{Type: TypeRequest, Text: text, Preface: preface})
+func (t *Transcript) Request(text, preface string, media ...llm.Part) error {
+	return t.Append(Record{Type: TypeRequest, Text: text, Preface: preface, Media: media})
 }
 
 // Add adds a message.
@@ -113,14 +113,17 @@ func (t *Transcript) Append(r Record) error {
 	}
 	line := buf.Bytes()
 	if clean := t.Redactor.JSON(line); !slices.Equal(clean, line) {
+		data := map[string][]byte{}
+		r.eachMedia(func(p *llm.Part) { data[p.Digest] = p.Data })
 		line, r = clean, Record{}
 		if err := json.Unmarshal(line, &r); err != nil {
 			return err
 		}
+		r.eachMedia(func(p *llm.Part) { p.Data = data[p.Digest] })
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err = t.write(json.RawMessage(line)); err == nil || r.Type == TypeResult {
+	if err = t.write(r, line); err == nil || r.Type == TypeResult {
 		t.apply(r)
 	}
 	if err != nil {
@@ -129,9 +132,12 @@ func (t *Transcript) Append(r Record) error {
 	return nil
 }
 
-func (t *Transcript) write(line json.RawMessage) (err error) {
+func (t *Transcript) write(r Record, line json.RawMessage) (err error) {
 	if t.path == "" {
 		return nil
+	}
+	if err := t.storeMedia(r); err != nil {
+		return err
 	}
 	if t.log == nil {
 		if t.log, err = safefile.OpenJournal(t.path); err != nil {
