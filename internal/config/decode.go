@@ -167,6 +167,13 @@ func (d *document) decodeList(dst reflect.Value, tag reflect.StructTag, src any,
 				return d.errorf(at, "has two entries named %q; rename one", v.Name)
 			}
 			names[v.Name], v.Origin = true, d.origin
+		case *LanguageServer:
+			if len(v.Command) == 0 || len(v.Extensions) == 0 {
+				return d.errorf(at, `entry needs a command, as in ["gopls", "serve"], and extensions, as in [".go"]`)
+			}
+			for i, extension := range v.Extensions {
+				v.Extensions[i] = "." + strings.TrimLeft(extension, "*.")
+			}
 		case *Credential:
 			if v.Env == "" || len(v.Hosts) == 0 || slices.ContainsFunc(v.Hosts, func(host string) bool { return !network.IsEntry(host) }) {
 				return d.errorf(at, `entry needs env, a variable's name, and hosts, as in ["api.example.com", "*.example.com:8443"]`)

@@ -98,6 +98,9 @@ func (l *loader) apply(entries []entry, origin Origin, profile bool) {
 			}
 		case []Rule:
 			l.Rules = slices.Concat(value, l.Rules)
+		case []LanguageServer:
+			l.LanguageServers = append(l.LanguageServers, value...)
+			l.sources[e.key] = append(l.sources[e.key], e.source)
 		case []Credential:
 			if profile {
 				l.Sandbox.Credentials, l.sources[e.key] = nil, nil

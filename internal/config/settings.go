@@ -20,6 +20,7 @@ type Settings struct {
 	TrustProjects         string   `toml:"trust_projects" oneof:"ask always" scope:"user"`
 	UnsafeUnconfinedCells bool     `toml:"unsafe_unconfined_cells" scope:"user"`
 	Lease                 bool     `toml:"lease" scope:"user"`
+	Diagnostics           bool     `toml:"diagnostics"`
 	Models                []Model  `toml:"models"`
 	Sandbox               Sandbox  `toml:"sandbox"`
 	Secrets               Secrets  `toml:"secrets"`
@@ -31,6 +32,14 @@ type Settings struct {
 	Web    Web    `toml:"web"`
 	GitHub GitHub `toml:"github"`
 	ACP    ACP    `toml:"acp"`
+
+	LanguageServers []LanguageServer `toml:"language_servers"`
+}
+
+// A LanguageServer is one [[language_servers]] entry. Each extension starts with a dot.
+type LanguageServer struct {
+	Command    []string `toml:"command"`
+	Extensions []string `toml:"extensions"`
 }
 
 // ACP is the [acp] table.
@@ -175,6 +184,7 @@ type GitHub struct {
 func Defaults() Settings {
 	return Settings{
 		TrustProjects: "ask",
+		Diagnostics:   true,
 		Lease:         true,
 		Sandbox:       Sandbox{Tier: "auto", Network: "open"},
 		Tools:         Tools{Bash{Judge{Enabled: true, TimeoutSecs: 30, RetryBudgetSecs: 15}}},

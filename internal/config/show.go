@@ -118,9 +118,9 @@ func format(v reflect.Value) string {
 	switch value := reflect.Indirect(v).Interface().(type) {
 	case llm.Price:
 		return fmt.Sprintf("{input = %v, output = %v, cache_read = %v, cache_write = %v}", value.Input, value.Output, value.CacheRead, value.CacheWrite)
-	case []Credential:
-		for _, entry := range value {
-			items = append(items, "{"+strings.Join(pairs(reflect.ValueOf(entry), format), ", ")+"}")
+	case []Credential, []LanguageServer:
+		for _, entry := range v.Seq2() {
+			items = append(items, "{"+strings.Join(pairs(entry, format), ", ")+"}")
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	case string:

@@ -18,6 +18,7 @@ import (
 	"belay/internal/tools/files"
 	gittool "belay/internal/tools/git"
 	"belay/internal/tools/github"
+	"belay/internal/tools/lsp"
 	"belay/internal/tools/mcp"
 	"belay/internal/tools/python"
 	"belay/internal/tools/python/cell"
@@ -39,6 +40,7 @@ type toolkit struct {
 	// called while the session is read-only.
 	toolbox func() []tool.Tool
 	mcp     *mcp.Set
+	lsp     *lsp.Set
 	// python is nil without an interpreter. endTurn drops the cells' variables.
 	python  *cell.Runtime
 	endTurn func()
@@ -63,6 +65,8 @@ func (s *Session) openTools(ctx context.Context) error {
 		end()
 		return nil
 	})
+	k.lsp = lsp.New(lsp.Options{Config: s.cfg, Workspace: ws, Hide: s.gate.Rules.Hides, OpenSandbox: s.checkout.OpenInspection, Warn: s.warn})
+	s.onClose(k.lsp.Close)
 	for _, def := range files.Tools(ws) {
 		k.shared = append(k.shared, s.afterSecretScan(life, def))
 	}
@@ -133,7 +137,7 @@ func (s *Session) toolsWith(own []tool.Tool) []tool.Tool {
 	if s.mode() == gate.Build {
 		all = append(all, s.toolkit.toolbox()...)
 	}
-	if s.opts.Withhold != nil {
+	if all = s.toolkit.lsp.Attach(all); s.opts.Withhold != nil {
 		all = slices.DeleteFunc(all, s.opts.Withhold)
 	}
 	return all

@@ -176,6 +176,7 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 	}
 	points.beginEarly() // so that a turn with no request is in the undo history too
 	s.toolkit.endTurn()
+	s.toolkit.lsp.MarkStale() // undo and the user come next
 	changes, failed := points.end()
 	if failed != nil {
 		failed = fmt.Errorf("the turn's checkpoint is incomplete: %w", failed)
