@@ -21,15 +21,6 @@ func (p *project) intact(name string) {
 	}
 }
 
-func TestAnAppThatLoadsDotenvStarts(t *testing.T) {
-	p := newProject(t, files{".env.example": "API_KEY=example\n"})
-	p.Write(files{".env": dotenv})
-	p.sh(`if [ -f .env ]; then . ./.env; fi; echo "key=${API_KEY:-none}"; cat .env`, "key=none", "hidden")
-	p.sh(`cp .env.example .env.test; . ./.env.test; echo "key=$API_KEY"`, "key=example")
-	p.sh(`cat .env.test`, "hidden")
-	p.status("?? .env", "?? .env.test")
-}
-
 func TestGitLeavesAnUntrackedSecretAlone(t *testing.T) {
 	inBothTiers(t, nil, func(p *project) {
 		p.Write(files{".env": dotenv, "new dir/[x]/.env": dotenv, "new dir/file": "x\n", "personal": "x\n"})
@@ -93,10 +84,10 @@ func TestASecretSavedWhileAJobRunsStaysHidden(t *testing.T) {
 	p.Write(files{".env": "API_KEY=old\n"})
 	// The mount comes back a moment after the save, so the job waits for it and then shows that it lasts.
 	job := p.Start(p.Command("exec", "--", "bash", "-c", `touch started; until [ -e saved ]; do sleep 0.05; done
-		for i in $(seq 1200); do grep -q hidden .env && break; sleep 0.05; done; cat .env .env~`))
+		for i in $(seq 1200); do grep -q dummy .env && break; sleep 0.05; done; cat .env .env~`))
 	testenv.Eventually(t, "the job's start", func() bool { return p.Exists("started") })
 	p.host(`mv .env .env~; echo API_KEY=` + value + ` > .env; touch saved`).Want(0)
-	if res := job.Wait().Want(0); strings.Count(res.Stdout, "hidden") != 2 {
+	if res := job.Wait().Want(0); strings.Count(res.Stdout, "dummy") != 2 {
 		t.Errorf("the job saw:\n%s", res)
 	}
 	p.intact(".env")

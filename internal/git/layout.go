@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"os"
 	"path/filepath"
 	"strings"
@@ -122,13 +123,21 @@ func isSHA256(id string) bool { return len(id) == 2*sha256.Size }
 
 // IsBlob reports whether id is that of a blob with this content, in either object format.
 func IsBlob(content []byte, id string) bool {
-	h := sha1.New()
 	if isSHA256(id) {
-		h = sha256.New()
+		return blobID(sha256.New(), content) == id
 	}
+	return blobID(sha1.New(), content) == id
+}
+
+// BlobIDs returns the id of a blob with this content in each object format.
+func BlobIDs(content []byte) []string {
+	return []string{blobID(sha1.New(), content), blobID(sha256.New(), content)}
+}
+
+func blobID(h hash.Hash, content []byte) string {
 	fmt.Fprintf(h, "blob %d\x00", len(content))
 	h.Write(content)
-	return hex.EncodeToString(h.Sum(nil)) == id
+	return hex.EncodeToString(h.Sum(nil))
 }
 
 // DirsOf returns the git directories that the .git in top leads to. It checks nothing.

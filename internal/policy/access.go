@@ -103,7 +103,7 @@ func (p *Policy) Resolve(a Access) (Access, error) {
 func (p *Policy) resolvePath(a Access) (Access, error) {
 	b := p.rebuild()
 	at := b.fs.resolve(p.userPath(p.opts.Dir, a.Path))
-	secret := at.mode.IsRegular() && p.IsSecret(at.path)
+	secret := at.mode.IsRegular() && p.mayBeSecret(at.path)
 	switch {
 	case p.isOwn(at.path, a.Write):
 		return a, fmt.Errorf("%s is belay's own and cannot be granted", a.Path)
@@ -157,7 +157,7 @@ func (p *Policy) Allowing(list []Access) *Policy {
 	b := base.with(func(q *Policy) {
 		q.opts.Mode, q.opts.Network.Mode, q.temp, q.privateTemp = p.opts.Mode, p.opts.Network.Mode, p.temp, p.privateTemp
 	}).rebuild()
-	b.base = base
+	b.base, b.correctKind = base, p.correctKind
 	grants := len(b.all)
 	for _, a := range list {
 		if err := b.addAccess(a); err != nil {

@@ -147,7 +147,7 @@ func (b *builder) hide() {
 	for _, at := range fixed {
 		// A user who grants a key directory, or something in it, means it. The search still finds the keys there.
 		asked := at.mode.IsDir() && holdsAny(at.path, b.searched)
-		if at.exists && !asked && b.covered(at.path) && !b.secretNames().Allows(at.path) {
+		if at.exists && !asked && b.covered(at.path) && !b.SecretNames().Allows(at.path) {
 			b.hidden = append(b.hidden, at.path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"belay/internal/git"
 	"belay/internal/network"
 	"belay/internal/safefile"
+	"belay/internal/secret"
 )
 
 // Mode names a policy as --sandbox does.
@@ -61,6 +62,7 @@ type Policy struct {
 	integrated      []string // the names of the integrations in force
 	lent, lentVars  []string // their files and variables
 	allow, deny     []string // the globs of [secrets]
+	correctKind     func(string, secret.Kind) secret.Kind
 	temp            string
 	privateTemp     bool
 	warnings        []string

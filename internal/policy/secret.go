@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -39,19 +40,60 @@ func (b *builder) globs(setting string, patterns []string) ([]string, error) {
 	return out, nil
 }
 
-// SecretKind returns what its path says about a file; a relative path starts at Dir. A repository's
-// configuration counts as Settings whatever secrets.allow says.
+// WithKinds returns the policy with a function that knows more of a file than its path says. It gets an absolute
+// path and its NamedKind.
+func (p *Policy) WithKinds(correct func(path string, named secret.Kind) secret.Kind) *Policy {
+	return p.with(func(q *Policy) { q.correctKind = correct })
+}
+
+// SecretKind returns the kind of the file that is at path now; a relative path starts at Dir.
 func (p *Policy) SecretKind(path string) secret.Kind {
 	path = absolute(p.opts.Dir, path)
-	kind := p.secretNames().Kind(path)
+	if p.correctKind == nil {
+		return p.NamedKind(path)
+	}
+	return p.correctKind(path, p.NamedKind(path))
+}
+
+// StoredKind is SecretKind for what git has stored at path. The file that is there now does not speak for an
+// earlier .env.
+func (p *Policy) StoredKind(path string) secret.Kind {
+	if secret.IsDotenv(path) && p.NamedKind(absolute(p.opts.Dir, path)) == secret.Always {
+		return secret.Always
+	}
+	return p.SecretKind(path)
+}
+
+// NamedKind returns what a clean absolute path alone says about a file. A repository's configuration counts as
+// Settings whatever secrets.allow says.
+func (p *Policy) NamedKind(path string) secret.Kind {
+	kind := p.SecretNames().Kind(path)
 	if kind == secret.Ordinary && git.IsConfigName(filepath.Base(path)) && (p.IsControl(path) || git.IsConfig(path)) {
 		return secret.Settings
 	}
 	return kind
 }
 
-func (p *Policy) secretNames() secret.Names {
+// SecretNames returns the names of secret files under the user's settings.
+func (p *Policy) SecretNames() secret.Names {
 	return secret.Names{Allow: p.allow, Deny: p.deny, Bases: p.searched, Settings: p.scrubbed}
+}
+
+// HoldsCredential reports whether commands get a credential, so that what they write may hold it.
+func (p *Policy) HoldsCredential() bool {
+	return len(p.integrated) > 0 || len(p.lent) > 0 || slices.ContainsFunc(p.opts.Env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return p.passes(name)
+	})
+}
+
+// mayBeSecret is IsSecret for a file that no search has looked at.
+func (p *Policy) mayBeSecret(path string) bool {
+	if p.correctKind != nil || !safefile.WithinAny(path, p.searched) {
+		return p.IsSecret(path)
+	}
+	content, _ := safefile.ReadHeadFollow(path, secret.MaxFile)
+	return p.IsSecret(path) || secret.HoldsCredential(path, content)
 }
 
 // IsSecret reports whether the file at path is secret, reading it if its name leaves that open.

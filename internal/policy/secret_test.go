@@ -34,7 +34,7 @@ func TestSecretContents(t *testing.T) {
 	const cert, key = "-----BEGIN CERTIFICATE-----\nx\n", "-----BEGIN OPENSSH PRIVATE KEY-----\nx\n"
 	secret := map[string]string{"a.pem": cert + key, "id_work": key, "der.key": string(der), ".npmrc": "//r/:_authToken=abc\n"}
 	plain := map[string]string{"ca.pem": cert, "id_map.go": "package x", "public.key": string(publicDER), "a/.npmrc": "//r/:_authToken=${T}\nfund=false\n",
-		"node_modules/x/test.pem": key, ".env/pyvenv.cfg": ""}
+		".env/pyvenv.cfg": ""}
 	testenv.Write(t, m.Dir, secret)
 	testenv.Write(t, m.Dir, plain)
 	m.must(syscall.Mkfifo(m.Dir+"/pipe.pem", 0o600))

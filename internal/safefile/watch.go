@@ -19,6 +19,8 @@ type Event struct {
 	Path string
 
 	Dir, Created, Removed bool
+	// Written says that content changed, and Closed that a file that was open for writing was closed.
+	Written, Closed bool
 }
 
 // A Cause is the kind of call behind an Event.

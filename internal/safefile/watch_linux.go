@@ -165,6 +165,8 @@ func (w *Watcher) take(wd int32, mask uint32, name []byte) {
 			Dir:     mask&(unix.IN_ISDIR|self) != 0,
 			Created: mask&created != 0,
 			Removed: mask&removed != 0,
+			Written: mask&unix.IN_MODIFY != 0,
+			Closed:  mask&unix.IN_CLOSE_WRITE != 0,
 		}
 		if w.follower != nil {
 			w.follower.Saw(e, causeOf(mask))

@@ -30,7 +30,7 @@ func TestDrainSeesAllThatCameBefore(t *testing.T) {
 	testenv.Must(t, os.Rename(a, b))
 	testenv.Must(t, os.Mkdir(sub, 0o700))
 	want := []Event{
-		{Path: a, Created: true}, {Path: a}, {Path: a, Removed: true},
+		{Path: a, Created: true}, {Path: a, Written: true}, {Path: a, Closed: true}, {Path: a, Removed: true},
 		{Path: b, Created: true}, {Path: sub, Dir: true, Created: true},
 	}
 	if got, overflow := w.Drain(); overflow || !slices.Equal(got, want) {
@@ -125,7 +125,7 @@ func TestAFollowerTakesNothingFromDrain(t *testing.T) {
 	}
 	testenv.Must(t, <-done)
 	testenv.Must(t, w.Wait(t.Context()))
-	if events, overflow := w.Drain(); len(events) != 3 || overflow {
+	if events, overflow := w.Drain(); len(events) != 4 || overflow {
 		t.Errorf("drained %v, overflow %v", events, overflow)
 	}
 }

@@ -55,7 +55,7 @@ func (b brokered) compile(p *profile) error {
 	}
 	p.spec.Root.Grants, p.spec.Brokered, p.brokerRights = grants, true, r
 	p.spec.Offline = p.spec.Offline && p.network == nil
-	p.traps = broker.Traps{Perform: true, Stat: p.trackedSecrets, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
+	p.traps = broker.Traps{Perform: true, Stat: p.standIns, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
 	return nil
 }
 

@@ -128,11 +128,13 @@ func (s *Sandbox) changing(p *profile, c Change) error {
 		}
 		*path, inGrants = host, inGrants || writable && !strings.HasPrefix(host, s.temp+"/")
 	}
-	observe := s.observer.Load()
-	if observe == nil || *observe == nil || !inGrants {
+	if !inGrants {
 		return nil
 	}
-	err := (*observe)(c)
+	err := s.tellGuard(p, c)
+	if observe := s.observer.Load(); err == nil && observe != nil && *observe != nil {
+		err = (*observe)(c)
+	}
 	if err != nil {
 		s.refusedTo(c.Command).note("sandbox: " + err.Error())
 	}

@@ -13,6 +13,7 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/supervisor"
+	"belay/internal/secret"
 	"belay/internal/tool"
 )
 
@@ -106,6 +107,10 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if c.Reader != nil {
 		l.reading = &reading{overstepped: make(chan struct{}, 1)}
 	}
+	l.credential = p.policy.HoldsCredential() || slices.ContainsFunc(c.Env, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return secret.IsVariable(name, value)
+	})
 	return l.start(ctx)
 }
 

@@ -15,8 +15,8 @@ func (s *Sandbox) Git() git.Runner { return s.gitAs(Command{}, gitOutputLimit) }
 
 // unmaskedGit runs git for the guard. It sees no masks, since the guard asks in order to work them
 // out, and its limit is far above the size of any committed secret.
-func (s *Sandbox) unmaskedGit(ctx context.Context, args ...string) (git.Output, error) {
-	return s.gitAs(Command{unmasked: true}, 512<<20).Run(ctx, git.Command{Args: args})
+func (s *Sandbox) unmaskedGit(ctx context.Context, c git.Command) (git.Output, error) {
+	return s.gitAs(Command{unmasked: true}, 512<<20).Run(ctx, c)
 }
 
 func (s *Sandbox) gitAs(base Command, limit int) git.Runner {

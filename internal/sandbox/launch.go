@@ -31,6 +31,8 @@ type launch struct {
 	watched  *limit.Watched
 	traffic  *network.Command // nil without the proxy
 	reading  *reading         // with a Reader
+
+	credential bool // it holds one, so what it writes may be secret
 }
 
 func (l *launch) start(ctx context.Context) (*Process, error) {
@@ -87,8 +89,8 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 		if err := l.adopt(l.runner, plan, again); err != nil {
 			return nil, err
 		}
-		if len(plan.Refresh) > 0 && !p.trackedSecrets {
-			l.trackedSecrets.Store(true)
+		if plan.StandIns && !p.standIns {
+			l.standIns.Store(true)
 			if p, err = l.profileFor(c); err != nil {
 				return nil, err
 			}
@@ -200,6 +202,7 @@ func (l *launch) end() {
 	if l.audited {
 		l.guard.End()
 		l.guard.AllowRemotes(l.id, nil)
+		l.guard.Forget(l.id)
 	}
 	if l.guarded {
 		l.live.Add(-1)

@@ -16,7 +16,7 @@ type rights struct {
 	unconfined, readOnly bool
 	reader               bool // see Reader
 	unmasked             bool // the guard's own git, which has to see the secrets
-	trackedSecrets       bool // git tracks a file that has a stand-in
+	standIns             bool // a file in a writable grant has a stand-in
 }
 
 // A profile is a policy as one back end enforces it.
@@ -39,11 +39,11 @@ type profile struct {
 func (s *Sandbox) profileFor(c Command) (*profile, error) {
 	mode := s.Policy().Mode()
 	r := rights{
-		unconfined:     mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
-		readOnly:       mode == policy.ReadOnly || c.ReadOnly || c.Reader != nil,
-		reader:         c.Reader != nil,
-		unmasked:       c.unmasked,
-		trackedSecrets: s.trackedSecrets.Load(),
+		unconfined: mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
+		readOnly:   mode == policy.ReadOnly || c.ReadOnly || c.Reader != nil,
+		reader:     c.Reader != nil,
+		unmasked:   c.unmasked,
+		standIns:   s.standIns.Load(),
 	}
 	if c.Terminal || c.Apart || len(c.Lend) > 0 || s.brief.Load() {
 		p, err := s.compile(r, c.Lend)

@@ -50,17 +50,17 @@ type Options struct {
 
 // A Sandbox runs one session's commands. It is safe for concurrent use.
 type Sandbox struct {
-	policy         atomic.Pointer[policy.Policy]
-	guard          *protect.Guard
-	backend        backend
-	temp           string
-	notify         func(string)
-	stop           context.CancelFunc
-	watched        chan struct{} // closed when keepProtected has ended
-	live           atomic.Int32  // confined commands that may have a process left
-	refreshed      atomic.Uint64 // the last plan under which git refreshed its indexes
-	trackedSecrets atomic.Bool   // a plan has had a stand-in for a file that git tracks
-	ending         sync.WaitGroup
+	policy    atomic.Pointer[policy.Policy]
+	guard     *protect.Guard
+	backend   backend
+	temp      string
+	notify    func(string)
+	stop      context.CancelFunc
+	watched   chan struct{} // closed when keepProtected has ended
+	live      atomic.Int32  // confined commands that may have a process left
+	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
+	standIns  atomic.Bool   // a plan has had a stand-in in a writable grant
+	ending    sync.WaitGroup
 
 	limits   *limit.Watcher
 	broker   *broker.Broker
@@ -128,6 +128,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 		StateDir: cmp.Or(o.StateDir, s.temp),
 		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit, Untouched: s.untouched,
 	})
+	s.policy.Store(s.Policy().WithKinds(s.guard.KindOf))
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.watched = make(chan struct{})

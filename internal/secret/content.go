@@ -28,7 +28,7 @@ func (k Kind) IsSecret(content []byte) bool {
 	case Settings:
 		return len(credentialsIn(content)) > 0
 	default:
-		return k == Always
+		return k != Ordinary
 	}
 }
 

@@ -28,7 +28,19 @@ func IsVariable(name, value string) bool {
 		}
 	}
 	_, credentials := StripURLs(value)
-	return len(credentials) > 0
+	return len(credentials) > 0 || len(tokensInVariable(name, value)) > 0
+}
+
+// tokensInVariable returns the vendors' tokens in a variable of any name.
+func tokensInVariable(name, value string) (tokens []string) {
+	if isPath(value) || len(value) < 16 || len(value) > maxLength {
+		return nil
+	}
+	line := name + "=" + value
+	for _, s := range tokensIn(line) {
+		tokens = append(tokens, line[s.start:s.end])
+	}
+	return tokens
 }
 
 // ScrubGitValue returns the value of the git setting key without its credentials, or "" if it is one.
@@ -57,6 +69,8 @@ func (r *Redactor) AddEnv(env, keyVars []string) {
 			}
 		case secretKey(name):
 			r.addNamed(value)
+		default:
+			r.Add(tokensInVariable(name, value)...)
 		}
 	}
 }

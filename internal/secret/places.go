@@ -13,7 +13,9 @@ const (
 	// FixedPaths are secrets in places that are granted, but not searched.
 	FixedPaths = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/security/opasswd /etc/krb5.keytab /etc/ssl/private
 		/etc/apt/auth.conf /etc/apt/auth.conf.d /etc/NetworkManager/system-connections /etc/wireguard /etc/kubernetes /etc/rancher
-		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml $DOCKER_CONFIG/config.json`
+		$CARGO_HOME/credentials $CARGO_HOME/credentials.toml $DOCKER_CONFIG/config.json
+		~/.claude/.credentials.json ~/.codex/auth.json ~/.gemini/oauth_creds.json ~/.qwen/oauth_creds.json $XDG_DATA_HOME/opencode/auth.json
+		~/.config/github-copilot/hosts.json ~/.config/github-copilot/apps.json ~/.cache/huggingface/token ~/.cache/huggingface/stored_tokens`
 )
 
 // HomeFiles returns where tools keep their credentials in a home directory.

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,16 +20,17 @@ const Mark = "[REDACTED]"
 const (
 	minLength = 8       // shorter values occur in ordinary text
 	maxLength = 4096    // longer values are known by pieces of this size
-	maxForms  = 1 << 18 // spellings kept; later ones are not learned
+	maxForms  = 1 << 18 // values kept, and spellings; past that a value is known only as it stands
 )
 
 // A Redactor replaces known secret values in text before it is sent or stored. It is a second line of defence: it
 // knows a value as it stands and in its common encodings, and cannot recognise one that a program has cut up or
 // enciphered. It is safe for concurrent use, and a nil Redactor changes nothing.
 type Redactor struct {
-	mu    sync.Mutex
-	forms map[string]struct{}
-	index *index // nil after an addition
+	mu     sync.Mutex
+	values []string       // in the order in which they came
+	holds  map[string]int // how many reasons there are to redact each
+	index  *index         // nil after a change
 }
 
 // NewRedactor returns a Redactor that knows no value yet.
@@ -41,7 +41,7 @@ func NewRedactor() *Redactor { return &Redactor{} }
 func (r *Redactor) Add(values ...string) {
 	for _, v := range values {
 		if v = strings.TrimSpace(v); distinctive(v) {
-			r.learn(v)
+			r.hold([]string{v}, 1)
 			// In a file of another encoding the other characters are other bytes, but the ASCII parts stay the same.
 			if strings.ContainsFunc(v, beyondASCII) {
 				r.Add(strings.FieldsFunc(v, beyondASCII)...)
@@ -52,23 +52,48 @@ func (r *Redactor) Add(values ...string) {
 
 func beyondASCII(c rune) bool { return c > unicode.MaxASCII }
 
-func (r *Redactor) learn(value string) {
+// hold adds n to the reasons to redact each value. A file takes its reason back if the value turns out to be public.
+func (r *Redactor) hold(values []string, n int) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.forms == nil {
-		r.forms = map[string]struct{}{}
+	if r.holds == nil {
+		r.holds = map[string]int{}
 	}
-	for ; value != "" && len(r.forms) < maxForms; value = value[min(len(value), maxLength):] {
-		for _, form := range spellings(value[:min(len(value), maxLength)]) {
-			if _, known := r.forms[form]; !known && len(form) >= minLength {
-				r.forms[form] = struct{}{}
-				r.index = nil
+	for _, v := range values {
+		had, known := r.holds[v]
+		if !known && len(r.values) == maxForms {
+			continue
+		}
+		if !known {
+			r.values = append(r.values, v)
+		}
+		r.holds[v] = had + n
+		if (had > 0) != (had+n > 0) {
+			r.index = nil
+		}
+	}
+}
+
+// forms returns the spellings of the values that are redacted, sorted.
+func (r *Redactor) forms() (forms []string) {
+	for _, v := range r.values {
+		if r.holds[v] <= 0 {
+			continue
+		}
+		for ; v != ""; v = v[min(len(v), maxLength):] {
+			if piece := v[:min(len(v), maxLength)]; len(forms) < maxForms {
+				forms = append(forms, spellings(piece)...)
+			} else {
+				forms = append(forms, piece)
 			}
 		}
 	}
+	forms = slices.DeleteFunc(forms, func(form string) bool { return len(form) < minLength })
+	slices.Sort(forms)
+	return slices.Compact(forms)
 }
 
 // spellings gives the value, and what it becomes inside JSON, a URL, hex, UTF-16 and base64.
@@ -111,8 +136,8 @@ func (r *Redactor) current() *index {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.index == nil && len(r.forms) > 0 {
-		r.index = newIndex(slices.Sorted(maps.Keys(r.forms)))
+	if r.index == nil && len(r.values) > 0 {
+		r.index = newIndex(r.forms())
 	}
 	return r.index
 }

@@ -38,7 +38,7 @@ func TestContentDecidesInAnyEncoding(t *testing.T) {
 		if got := r.String(token); got != Mark {
 			t.Errorf("saving %d: the token is redacted to %q", i, got)
 		}
-		if standIn := string(StandIn(".npmrc", Settings, settings)); strings.Contains(standIn, token) || strings.Contains(standIn, wide(token[:8], binary.LittleEndian)) {
+		if standIn := string(StandIn(File{Origin: ".npmrc", Kind: Settings}, settings, nil)); strings.Contains(standIn, token) || strings.Contains(standIn, wide(token[:8], binary.LittleEndian)) {
 			t.Errorf("saving %d: the stand-in is %q", i, standIn)
 		}
 	}

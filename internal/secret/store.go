@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,13 +12,16 @@ import (
 	"belay/internal/safefile"
 )
 
-// A store tells later sessions of the files that are secret only because of where they lie. A command can
-// rename .kube, and the next session must still know the config in it. It holds no content.
-type store struct {
-	Version int          `json:"version"`
-	Files   []storedFile `json:"files"`
+// maxStored bounds each list of a store.
+const maxStored = 50_000
 
-	names map[string]bool // the base names of Files, as loaded
+// A store tells later sessions what this one knew. A command can rename .kube or edit .gitignore, and the next
+// session must still know the secret; a command's own file must stay ordinary. It holds no secret content.
+type store struct {
+	Version int                 `json:"version"`
+	Files   []storedFile        `json:"files"` // newest first
+	Sources map[string]source   `json:"sources,omitempty"`
+	Public  map[string][]string `json:"public,omitempty"` // by digest, as Sources
 }
 
 type storedFile struct {
@@ -27,6 +30,28 @@ type storedFile struct {
 	Inode    uint64 `json:"inode"`
 	Modified int64  `json:"modified"`
 	Settings bool   `json:"settings,omitempty"`
+	Found    bool   `json:"found,omitempty"`
+	Path     string `json:"path,omitempty"` // version 1 has none
+}
+
+// A fileKey is what no command can change of a file under a stand-in.
+type fileKey struct {
+	name     string
+	inode    uint64
+	modified int64
+}
+
+func keyOf(path string, stamp safefile.Stamp) fileKey {
+	return fileKey{filepath.Base(path), stamp.ID.Ino, stamp.Modified}
+}
+
+func (f storedFile) key() fileKey { return fileKey{f.Name, f.Inode, f.Modified} }
+
+// earlier indexes the secret files of earlier sessions.
+type earlier struct {
+	byKey  map[fileKey]storedFile
+	byPath map[string]storedFile
+	names  map[string]bool
 }
 
 // StorePath returns the TrackerOptions.Store of the checkout at root, or "" without a data directory.
@@ -39,52 +64,63 @@ func StorePath(dataDir, root string) string {
 }
 
 func loadStore(path string) store {
-	s := store{names: map[string]bool{}}
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &s) != nil || s.Version != 1 {
+	var s store
+	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &s) != nil || s.Version != 1 && s.Version != 2 {
 		return store{}
-	}
-	for _, f := range s.Files {
-		s.names[f.Name] = true
 	}
 	return s
 }
 
-// recall returns the origin and kind that an earlier session stored for a file that has moved since. It knows the
-// file by what no command can change under a stand-in: its base name, inode and time.
-func (t *Tracker) recall(path string, info fs.FileInfo) (origin string, kind Kind) {
-	for _, f := range t.stored.Files {
-		switch {
-		case f.Origin == path || f.Name != info.Name() || f.Inode != safefile.IDOf(info).Ino || f.Modified != info.ModTime().UnixNano():
-		case f.Settings:
-			return f.Origin, Settings
-		default:
-			return f.Origin, t.judge(f.Origin, path)
-		}
+func (t *Tracker) load() {
+	s := loadStore(t.o.Store)
+	maps.Copy(t.sources, s.Sources)
+	maps.Copy(t.public, s.Public)
+	delete(t.sources, "")
+	t.earlier = earlier{map[fileKey]storedFile{}, map[string]storedFile{}, map[string]bool{}}
+	for _, f := range slices.Backward(s.Files) {
+		t.earlier.byKey[f.key()], t.earlier.byPath[f.Path], t.earlier.names[f.Name] = f, f, true
 	}
-	return path, Ordinary
 }
 
-// Save adds to the store the files whose directory a command could move.
+// Save adds what this session has learned to the store. A failure matters, and is returned, only if a command
+// could move one of the new files.
 func (t *Tracker) Save(movable func(path string) bool) error {
 	var fresh []storedFile
-	for _, f := range t.Files() {
-		s := storedFile{f.Origin, filepath.Base(f.Path), f.Stamp.ID.Ino, f.Stamp.Modified, f.Kind == Settings}
-		if movable(f.Path) && !slices.Contains(t.stored.Files, s) {
+	for _, f := range t.files {
+		s := storedFile{f.Origin, filepath.Base(f.Path), f.Stamp.ID.Ino, f.Stamp.Modified, f.Kind == Settings, f.Kind == Found, f.Path}
+		if !f.Open && t.o.Searched(f.Path) && t.earlier.byKey[s.key()].Name == "" {
 			fresh = append(fresh, s)
 		}
 	}
-	if t.o.Store == "" || len(fresh) == 0 {
+	if t.o.Store == "" || len(fresh) == 0 && !t.unsaved {
 		return nil
 	}
-	// The older entries stay: their files may lie in a grant that this session lacks.
-	all := slices.Concat(fresh, t.stored.Files)
-	all = all[:min(len(all), 2*MaxTracked)]
-	data, err := json.Marshal(store{Version: 1, Files: all})
+	// The older entries stay: they may be another session's, or lie in a grant that this one lacks.
+	old := loadStore(t.o.Store)
+	all := slices.Concat(fresh, old.Files)
+	data, err := json.Marshal(store{2, all[:min(len(all), maxStored)], joined(old.Sources, t.sources), joined(old.Public, t.public)})
 	if err == nil {
 		err = safefile.WriteFile(t.o.Store, data, 0o600)
 	}
-	if err == nil {
-		t.stored.Files = all
+	if err != nil && slices.ContainsFunc(fresh, func(f storedFile) bool { return f.Found || movable(f.Path) }) {
+		return err
 	}
-	return err
+	t.unsaved = false
+	for _, f := range fresh {
+		t.earlier.byKey[f.key()], t.earlier.byPath[f.Path] = f, f
+	}
+	return nil
+}
+
+// joined returns the entries of both maps, or as many as are kept. To forget one makes nothing less secret.
+func joined[V any](old, now map[string]V) map[string]V {
+	all := map[string]V{}
+	for _, m := range []map[string]V{now, old} {
+		for key, value := range m {
+			if _, has := all[key]; !has && len(all) < maxStored {
+				all[key] = value
+			}
+		}
+	}
+	return all
 }

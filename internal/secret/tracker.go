@@ -11,8 +11,8 @@ import (
 	"belay/internal/safefile"
 )
 
-// MaxTracked bounds the descriptors that a Tracker holds open. Files past it are known by name only.
-const MaxTracked = 2000
+// MaxHeld bounds the descriptors that a Tracker holds open. It finds further files again by their names.
+const MaxHeld = 256
 
 // A File is one name of a secret file.
 type File struct {
@@ -20,11 +20,17 @@ type File struct {
 	Origin string // the path that made it secret
 	Kind   Kind   // of Origin
 	Stamp  safefile.Stamp
+	Open   bool     // it is committed, so commands see it as it is; the file tools still refuse it
+	Public []string // the values and lines in it that are public
+
+	digest string
 }
 
 // TrackerOptions connect a Tracker to the search that feeds it.
 type TrackerOptions struct {
-	Kind     func(path string) Kind
+	Kind     func(path string) Kind // by its path alone
+	Names    func() Names
+	Ignored  func(path string) bool // git ignores the file, and it is worth reading
 	Searched func(path string) bool // a secret is followed only to such paths
 	Control  func(path string) bool // a link cannot make such a file secret, since the host depends on it
 	Changed  func(f File)           // f has become secret, has changed, or is gone
@@ -33,14 +39,34 @@ type TrackerOptions struct {
 }
 
 // A Tracker decides which of the files that it is shown are secret, and follows those by inode. It lists no
-// directory itself. IsSecretFile may be called at any time, and the other methods by one goroutine at a time.
+// directory itself. IsSecretFile, KindOf, Opening and Renaming may be called at any time. The other methods are
+// for one goroutine at a time, though Suspects changes nothing.
 type Tracker struct {
-	o      TrackerOptions
-	files  map[string]File
-	stored store
+	Writes Writes
 
-	mu     sync.RWMutex // held to change inodes, and by IsSecretFile
-	inodes map[safefile.FileID]*inode
+	o            TrackerOptions
+	files        map[string]File
+	earlier      earlier
+	unsaved      bool
+	authored     map[string]bool // by digest, as are learned, questions, public and sources
+	learned      map[string]bool
+	questions    map[string]question
+	public       map[string][]string
+	wasCommitted map[string]bool           // the paths at which a file was Open
+	links        map[string]string         // the link that leads to a file, by the file's path
+	harmless     map[string]safefile.Stamp // the files that were read in vain
+
+	mu       sync.RWMutex // held to change what follows, and to read it at any time
+	inodes   map[safefile.FileID]*inode
+	verdicts map[string]verdict
+	sources  map[string]source
+}
+
+// A verdict is what a Tracker has found out about a path, beyond what the path says.
+type verdict struct {
+	hidden bool // from commands
+	kind   Kind
+	stamp  safefile.Stamp
 }
 
 // An inode stays secret under any name for as long as it exists.
@@ -53,7 +79,13 @@ type inode struct {
 
 // NewTracker returns a tracker that knows what earlier sessions saved.
 func NewTracker(o TrackerOptions) *Tracker {
-	return &Tracker{o: o, files: map[string]File{}, inodes: map[safefile.FileID]*inode{}, stored: loadStore(o.Store)}
+	t := &Tracker{
+		o: o, files: map[string]File{}, authored: map[string]bool{}, learned: map[string]bool{}, questions: map[string]question{},
+		public: map[string][]string{}, wasCommitted: map[string]bool{}, links: map[string]string{}, harmless: map[string]safefile.Stamp{},
+		inodes: map[safefile.FileID]*inode{}, verdicts: map[string]verdict{}, sources: map[string]source{},
+	}
+	t.load()
+	return t
 }
 
 // Files returns the secret files, sorted by path.
@@ -63,9 +95,6 @@ func (t *Tracker) Files() (files []File) {
 	}
 	return files
 }
-
-// Len returns the number of Files.
-func (t *Tracker) Len() int { return len(t.files) }
 
 // Has reports whether path is among the Files.
 func (t *Tracker) Has(path string) bool { return t.files[path].Path != "" }
@@ -77,16 +106,33 @@ func (t *Tracker) IsSecretFile(info fs.FileInfo) bool {
 	return t.inodes[safefile.IDOf(info)] != nil
 }
 
+// KindOf corrects the kind that its path gives a file. It is Ordinary if its source frees it, and Always if it
+// was found to hold a credential.
+func (t *Tracker) KindOf(path string, named Kind) Kind {
+	t.mu.RLock()
+	v, known := t.verdicts[path]
+	t.mu.RUnlock()
+	switch {
+	case known && v.kind == Found:
+		return Always
+	case known && v.kind == Ordinary:
+		if info, err := os.Lstat(path); err == nil && safefile.StampOf(info) == v.stamp {
+			return Ordinary
+		}
+	}
+	return named
+}
+
 // Suspects reports from names alone whether path is worth a call of Examine. A path that has just been created
 // may be a new name for any secret.
 func (t *Tracker) Suspects(path string, created bool) bool {
-	return created && len(t.inodes) > 0 || t.Has(path) || t.stored.names[filepath.Base(path)] || t.o.Kind(path) != Ordinary
+	return created && len(t.inodes) > 0 || t.Has(path) || t.links[path] != "" || t.earlier.names[filepath.Base(path)] || t.o.Kind(path) != Ordinary || conventional(path)
 }
 
 // Examine brings what is known of one path up to date.
 func (t *Tracker) Examine(path string) {
 	info, err := os.Lstat(path)
-	if err == nil && t.Has(path) && t.files[path].Stamp == safefile.StampOf(info) {
+	if v, known := t.verdicts[path]; err == nil && known && v.stamp == safefile.StampOf(info) {
 		return
 	}
 	t.drop(path)
@@ -95,8 +141,18 @@ func (t *Tracker) Examine(path string) {
 	case info.Mode()&fs.ModeSymlink != 0:
 		t.examineLink(path)
 	default:
-		t.examineFile(path, path, info)
+		t.examineFile(t.nameOf(path), path, info)
 	}
+}
+
+// nameOf returns the link with a secret's name that still leads to path, or else path.
+func (t *Tracker) nameOf(path string) string {
+	if link := t.links[path]; link != "" && t.o.Kind(path) != Always {
+		if target, _ := filepath.EvalSymlinks(link); target == path {
+			return link
+		}
+	}
+	return path
 }
 
 // examineLink makes the target of a link such as .env -> config/local secret.
@@ -106,53 +162,105 @@ func (t *Tracker) examineLink(path string) {
 		return
 	}
 	if info, err := os.Lstat(target); err == nil && !info.IsDir() {
+		if t.o.Kind(path) != Ordinary {
+			t.links[target] = path
+		}
 		t.examineFile(path, target, info)
 	}
 }
 
 // examineFile examines the file at path, which was reached as name.
 func (t *Tracker) examineFile(name, path string, info fs.FileInfo) {
-	id := safefile.IDOf(info)
-	in := t.inodes[id]
-	kind := t.judge(name, path)
-	if kind == Ordinary && in == nil {
-		name, kind = t.recall(path, info)
+	f := File{Path: path, Origin: name, Stamp: safefile.StampOf(info)}
+	in := t.inodes[f.Stamp.ID]
+	stored, recalled := t.earlier.byKey[keyOf(path, f.Stamp)]
+	var content []byte
+	f.Kind, content = t.judge(f, t.earlier.byPath[path].Found || in != nil && in.kind == Found)
+	if in == nil && recalled && f.Kind == Ordinary && stored.Origin != path {
+		f.Origin = stored.Origin
+		if f.Kind, content = t.judge(f, stored.Found); stored.Settings {
+			f.Kind = Settings
+		}
 	}
 	switch {
-	case kind != Ordinary && in == nil:
-		in = &inode{origin: name, kind: kind}
-		if len(t.inodes) <= MaxTracked {
-			in.held = safefile.Hold(path)
-		}
-		t.mu.Lock()
-		t.inodes[id] = in
-		t.mu.Unlock()
-	case kind != Ordinary:
-	case in == nil:
+	case f.Kind == Ordinary && in == nil:
 		return
-	case in.origin == path && name == path: // it was rewritten, and no longer holds a secret
-		t.forget(id)
+	case f.Kind == Ordinary && in.origin == path && name == path: // it was rewritten, and no longer holds a secret
+		t.forget(f.Stamp.ID)
+		return
+	case in != nil:
+		f.Origin, f.Kind = in.origin, in.kind
+	case recalled && !t.o.Names().Allows(stored.Origin):
+		f.Origin = stored.Origin
+	}
+	wasSecret := in != nil || recalled
+	if !wasSecret && t.earlier.byPath[path].Path == "" && !t.o.Names().Denies(name) && inPackage(name, t.o.Searched) {
+		t.setVerdict(path, verdict{stamp: f.Stamp})
 		return
 	}
-	t.files[path] = File{Path: path, Origin: in.origin, Kind: in.kind, Stamp: safefile.StampOf(info)}
-	t.o.Redactor.ReadFile(path, in.origin, in.kind)
-	t.o.Changed(t.files[path])
+	if content == nil {
+		content, _ = safefile.ReadHeadFollow(path, MaxFile) // what belay cannot read, it cannot redact
+	}
+	f.digest = digestOf(content, f.Stamp.Size)
+	t.admit(f, content, t.sourceOf(f, wasSecret))
 }
 
-// judge returns the kind of secret that the file at path would be if it were called name, or Ordinary.
-func (t *Tracker) judge(name, path string) Kind {
-	kind := t.o.Kind(name)
-	if !kind.NeedsContent() {
-		return kind
+// admit records a file that its name or content makes secret, unless its source frees it.
+func (t *Tracker) admit(f File, content []byte, from source) {
+	_, followed := t.inodes[f.Stamp.ID]
+	if f.Open = from != ""; f.Open && followed {
+		t.forget(f.Stamp.ID)
 	}
-	content, err := safefile.ReadHeadFollow(path, MaxFile)
+	if from == own || f.Open && !staysRefused(f, content) && !t.o.Names().Denies(f.Origin) {
+		t.setVerdict(f.Path, verdict{stamp: f.Stamp})
+		return
+	}
+	if f.Open {
+		t.wasCommitted[f.Path] = true
+	} else if !followed {
+		in := &inode{origin: f.Origin, kind: f.Kind}
+		if len(t.inodes) < MaxHeld {
+			in.held = safefile.Hold(f.Path)
+		}
+		t.mu.Lock()
+		t.inodes[f.Stamp.ID] = in
+		t.mu.Unlock()
+	}
+	t.learn(&f, content)
+	t.files[f.Path] = f
+	t.setVerdict(f.Path, verdict{hidden: !f.Open, kind: f.Kind, stamp: f.Stamp})
+	t.o.Changed(f)
+}
+
+func (t *Tracker) setVerdict(path string, v verdict) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.verdicts[path] = v
+}
+
+// judge returns the kind of secret that f is under the name of its origin, or Ordinary, and its content if that
+// had to be read. With suspect it is read whatever its name.
+func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
+	kind := t.o.Kind(f.Origin)
+	if kind == Always {
+		return kind, nil
+	}
+	suspect = (suspect || conventional(f.Origin) || f.Stamp.Size <= MaxFile && t.o.Ignored(f.Origin)) && !t.o.Names().Allows(f.Origin)
+	if kind == Ordinary && (!suspect || t.harmless[f.Path] == f.Stamp && f.Origin == f.Path) {
+		return Ordinary, nil
+	}
+	content, err := safefile.ReadHeadFollow(f.Path, MaxFile)
 	switch {
-	case os.IsPermission(err): // a command could make it readable
-		return Always
+	case os.IsPermission(err) && kind != Ordinary: // a command could make it readable
+		return Always, nil
 	case kind.IsSecret(content):
-		return kind
+		return kind, content
+	case suspect && kind != Settings && HoldsCredential(f.Origin, content):
+		return Found, content
+	case f.Origin == f.Path:
+		t.harmless[f.Path] = f.Stamp
 	}
-	return Ordinary
+	return Ordinary, nil
 }
 
 // Follow drops the names that are gone, and finds each secret under its new names. Only a further hard link
@@ -207,6 +315,9 @@ func (t *Tracker) countUnfound() map[*inode]int {
 }
 
 func (t *Tracker) drop(path string) {
+	t.mu.Lock()
+	delete(t.verdicts, path)
+	t.mu.Unlock()
 	if f, ok := t.files[path]; ok {
 		delete(t.files, path)
 		t.o.Changed(f)

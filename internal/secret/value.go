@@ -11,7 +11,7 @@ func isDigit(c rune) bool  { return c >= '0' && c <= '9' }
 // secretKey reports whether a variable or setting of this name usually holds a secret. It goes by whole
 // words: API_KEY and PGPASSWORD do, KEYBOARD and TOKENIZERS_PARALLELISM do not.
 func secretKey(name string) bool {
-	words := strings.FieldsFunc(strings.ToLower(splitCamel(name)), func(c rune) bool { return !isLetter(c) })
+	words := wordsOf(name)
 	for _, word := range words {
 		word = strings.TrimSuffix(word, "s")
 		switch word {
@@ -29,6 +29,10 @@ func secretKey(name string) bool {
 		}
 	}
 	return false
+}
+
+func wordsOf(name string) []string {
+	return strings.FieldsFunc(strings.ToLower(splitCamel(name)), func(c rune) bool { return !isLetter(c) })
 }
 
 func splitCamel(name string) string {

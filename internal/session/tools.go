@@ -50,7 +50,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	box := s.checkout.Sandbox
 	box.AskWith(s.gate.Reach)
 	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
-		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
+		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Authored: box.Guard().Authored, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
 	})
 	s.library = prompts.Load(s.cfg, ws.ReadFile, s.warn)
 	life, end := context.WithCancel(ctx)

@@ -121,6 +121,9 @@ func (w *Workspace) intend(changes []Change) (*intent, error) {
 		}
 		s := step{Name: c.Path.real, Host: w.policy().HostPath(c.Path.real), Temp: safefile.TempName(), Before: c.Before}
 		if !c.Delete {
+			if w.opts.Authored != nil {
+				w.opts.Authored(c.Data)
+			}
 			s.After = digest(c.Data)
 			for dir := filepath.Dir(s.Name); !w.exists(dir, ""); dir = filepath.Dir(dir) {
 				if host := w.policy().HostPath(dir); !slices.Contains(in.Dirs, host) {

@@ -16,7 +16,9 @@ type Options struct {
 	DataDir string
 	// IsSecretFile recognises a secret by its inode, whatever its name.
 	IsSecretFile func(fs.FileInfo) bool
-	Redactor     *secret.Redactor
+	// Authored is told each content before it is written, so that the file is not taken for a person's secret.
+	Authored func(content []byte)
+	Redactor *secret.Redactor
 	// Hide reports further files for Walk to leave out, by absolute path. It is
 	// called from several goroutines at once.
 	Hide func(path string) bool

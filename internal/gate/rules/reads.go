@@ -55,7 +55,7 @@ func readerOf(name string) (reader, bool) {
 // filesRead lists the files whose content c plainly takes.
 func filesRead(c *shell.Command) []shell.Word {
 	files := slices.Clone(c.Reads)
-	if c.File != "" {
+	if c.File != "" && c.Name() != "source" && c.Name() != "." { // loading a stand-in shows nothing
 		files = append(files, shell.Word{Text: c.File})
 	}
 	name := c.Name()
@@ -165,7 +165,7 @@ func (l *line) readsSecret() string {
 func (l *line) secretRead(c *shell.Command) string {
 	p := l.policy
 	for _, path := range gitPaths(c) {
-		if p.SecretKind(path) == secret.Always {
+		if p.StoredKind(path) == secret.Always {
 			return path
 		}
 	}

@@ -241,14 +241,14 @@ func TestEveryLoanIsAnIntegration(t *testing.T) {
 func TestPlainReadsOfSecrets(t *testing.T) {
 	b := newBench(t, policy.WorkspaceWrite)
 	reads := []string{"cat .env", "git show HEAD:.env", "grep -f.env x", "grep -f/etc/passwd x", "grep -rnf .env .", "grep --file=.env x",
-		"head -n 3 ./api/../.env", "cd api && tail .env.local", "base64 < .env", "source .env", "grep A .env", "grep -e A .env", "sed -n p .env",
+		"head -n 3 ./api/../.env", "cd api && tail .env.local", "base64 < .env", "grep A .env", "grep -e A .env", "sed -n p .env",
 		"cp .env /tmp/x", "dd if=.env", "curl -d @.env localhost", "curl -F f=@.env localhost", "cat ~/.ssh/id_rsa", `cat "$HOME/.ssh/id_rsa"`,
 		"cat tls.key", "cat .e*", `cat "$PWD/.env"`, "echo $(< .env)", "bash -c 'cat .e''nv'", "git cat-file -p :0:.env", "git log -p -- .env", "F=.env; cat $F"}
 	b.expect(b.set("allow Bash *"), "hard", reads...)
 	b.expect(b.set(), "free", "echo .env >> .gitignore", "grep .env .gitignore", "grep -A 3 .env README.md", "cp .env.example .env.test", "ls -l .env",
 		"cp .env.example .env", "test -f .env", "git check-ignore .env", "git rm --cached .env", "git log -- .env", "git diff -- . ':!.env'",
 		"grep -r x . --exclude .env", "cat cert.pem", "cat .env.missing", "grep x *", "grep -r x venv/.env", "cat /etc/passwd", "git show credentials",
-		"rsync -a --exclude .env . /tmp/x", "source venv/.env/bin/activate")
+		"rsync -a --exclude .env . /tmp/x", "source venv/.env/bin/activate", "source .env", "set -a; . ./.env")
 	full := newBench(t, policy.FullAccess)
 	full.expect(full.set(), "ask", "cat .env")
 }

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,7 @@ type Options struct {
 
 	// Git runs git read-only, sandboxed and without masks. It must not call the Guard.
 	// Without it, every secret counts as untracked.
-	Git func(ctx context.Context, args ...string) (git.Output, error)
+	Git func(context.Context, git.Command) (git.Output, error)
 }
 
 // A Guard is safe for concurrent use.
@@ -40,9 +41,12 @@ type Guard struct {
 
 	mu        sync.Mutex
 	watcher   *safefile.Watcher
-	unwatched []string // granted files whose directories are not watched
-	moved     bool     // a secret or a mounted file may be elsewhere now
+	unwatched []string            // granted files whose directories are not watched
+	moved     bool                // a secret or a mounted file may be elsewhere now
+	listings  map[string]*listing // by directory
+	pending   map[string]bool     // files to examine before anything depends on them
 	secrets   *secret.Tracker
+	commits   *commits
 	auditor   *auditor
 	planner   *planner
 	counter   counter
@@ -53,12 +57,16 @@ func Open(p *policy.Policy, o Options) *Guard {
 	g := &Guard{scope: &scope{o: o, notified: map[string]bool{}}, ready: make(chan struct{}), done: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.secrets = secret.NewTracker(secret.TrackerOptions{
-		Kind:     func(path string) secret.Kind { return g.p.SecretKind(path) },
+		Kind:     func(path string) secret.Kind { return g.p.NamedKind(path) },
+		Names:    func() secret.Names { return g.p.SecretNames() },
+		Ignored:  g.ignored,
 		Control:  func(path string) bool { return g.p.IsControl(path) },
 		Searched: g.searched, Changed: g.secretChanged, Redactor: o.Redactor, Store: secret.StorePath(p.DataDir(), p.Root()),
 	})
 	g.auditor = newAuditor(g.scope)
-	g.planner = newPlanner(g.scope, g.secrets, g.auditor)
+	g.listings, g.pending = map[string]*listing{}, map[string]bool{}
+	g.commits = &commits{scope: g.scope, secrets: g.secrets, head: map[string]headFile{}}
+	g.planner = newPlanner(g.scope, g.secrets, g.commits, g.auditor)
 	g.watcher = safefile.NewWatcher(func(cause error) {
 		if o.Notify != nil {
 			o.Notify(fmt.Sprintf("walking the whole tree around each command, which is slow: %v", cause))
@@ -72,7 +80,8 @@ func Open(p *policy.Policy, o Options) *Guard {
 func (g *Guard) run(p *policy.Policy) {
 	defer close(g.done)
 	g.search(p, func(string) bool { return false })
-	g.Learn(p)
+	g.Learn(g.p)
+	_ = g.commits.settle(g.ctx) // it fails only once closed
 	g.mu.Unlock()
 	close(g.ready)
 	for g.watcher.Wait(g.ctx) == nil {
@@ -99,6 +108,11 @@ func (g *Guard) lock(ctx context.Context) error {
 	g.mu.Lock()
 	g.refresh(false)
 	g.examineUnwatched()
+	g.examinePending()
+	if err := g.commits.settle(ctx); err != nil {
+		g.mu.Unlock()
+		return err
+	}
 	return nil
 }
 
@@ -128,7 +142,7 @@ func (g *Guard) SetPolicy(ctx context.Context, p *policy.Policy) error {
 	defer g.mu.Unlock()
 	old := *g.scope
 	g.search(p, func(path string) bool { return old.p.Writable(path) && old.searched(path) })
-	return g.ctx.Err()
+	return cmp.Or(g.commits.settle(ctx), g.ctx.Err())
 }
 
 // Learn gives the redactor the values in the credential files that p's integrations let in.
@@ -189,12 +203,14 @@ func (g *Guard) Watcher() *safefile.Watcher { return g.watcher }
 // commands. The next Plan has a new Version.
 func (g *Guard) Changed() <-chan struct{} { return g.planner.changed }
 
-// Secrets returns the sorted paths of the secret files found as of the last Sync or Plan.
+// Secrets returns the sorted paths of the files hidden from commands as of the last Sync or Plan.
 func (g *Guard) Secrets() (paths []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, f := range g.secrets.Files() {
-		paths = append(paths, f.Path)
+		if !f.Open {
+			paths = append(paths, f.Path)
+		}
 	}
 	return paths
 }
@@ -220,6 +236,7 @@ func (g *Guard) Close() error {
 	<-g.done
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	_ = g.commits.save() // a later session then takes more for secret
 	g.secrets.Close()
 	g.planner.close()
 	g.watcher.Close()

@@ -47,10 +47,14 @@ func (s *session) open(mounted bool) *session {
 	s.red = secret.NewRedactor()
 	g := Open(p.WithTemp(s.top+"/temp", false), Options{
 		StateDir: testenv.Dir(s.TB), Redactor: s.red, Mounted: mounted, Notify: func(text string) { s.told = append(s.told, text) },
-		Git: func(ctx context.Context, args ...string) (git.Output, error) {
+		Git: func(ctx context.Context, c git.Command) (git.Output, error) {
 			s.gitCalls++
-			out, err := exec.CommandContext(ctx, "git", args...).Output()
-			return git.Output{Stdout: string(out)}, err
+			cmd := exec.CommandContext(ctx, "git", c.Args...)
+			if c.Stdin != nil {
+				cmd.Stdin = c.Stdin
+			}
+			out, _ := cmd.Output()
+			return git.Output{Stdout: string(out), Code: cmd.ProcessState.ExitCode()}, nil
 		},
 	})
 	s.Cleanup(func() { g.Close() })
@@ -121,8 +125,8 @@ func TestFourKindsOfStandIn(t *testing.T) {
 		git update-index --assume-unchanged .env.changed; echo KEY=uncommitted5 > .env.changed
 		printf 'fund=false\n//r/:_authToken=npm-token-06\n' > .npmrc`)
 	seen := s.open(true).sees()
-	if len(seen) != 4 || !strings.HasPrefix(seen[".env"], "# This file is hidden") || !strings.HasPrefix(seen["credentials.json"], "{") ||
-		seen[".env.changed"] != "KEY=committed-01\n" || seen[".npmrc"] != "fund=false\n" {
+	if len(seen) != 4 || !strings.HasPrefix(seen[".env"], "KEY=dummy") || !strings.HasPrefix(seen["credentials.json"], "{") ||
+		seen[".env.changed"] != "KEY=committed-01\n" || strings.TrimSpace(seen[".npmrc"]) != "fund=false" {
 		t.Errorf("stand-ins: %q", seen)
 	}
 	if got := s.red.String("committed-01 same-value-02 untracked-03 in-json-04 uncommitted5 npm-token-06"); strings.Count(got, secret.Mark) != 6 {
@@ -176,7 +180,7 @@ func TestSecretsAreFollowed(t *testing.T) {
 
 func TestAMovedSecretIsKnownInTheNextSession(t *testing.T) {
 	s := newSession(t, nil)
-	s.person(`mkdir .kube certs node_modules; echo t > .kube/config; echo '-----BEGIN PRIVATE KEY-----' | tee certs/a.pem > node_modules/test.pem`)
+	s.person(`mkdir .kube certs node_modules node_modules/p; echo {} | tee certs/package.json > node_modules/p/package.json; echo t > .kube/config; echo '-----BEGIN PRIVATE KEY-----' | tee certs/a.pem > node_modules/p/test.pem`)
 	s.open(true).command(`mv .kube k; mv certs node_modules/`)
 	s.must(s.Close())
 	s.open(true).wantMasked("k/config", "node_modules/certs/a.pem")

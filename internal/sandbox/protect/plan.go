@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,7 @@ type Plan struct {
 	GitConfigs []Mask   // Path becomes a link to Source, which is alone in a directory that git may write
 	Masks      []Mask   // Source is bound read-only over Path; both are files, or both directories
 	Env        []string // added to the command's environment, with or without mounts
+	StandIns   bool     // a file that commands could otherwise change has a stand-in
 
 	// Refresh holds git commands, to be run under the mounts and able to write, before the first such command of
 	// each Version. They show the index that a stand-in is unchanged; else `git reset --hard` tries to replace it.
@@ -40,6 +42,7 @@ type Mask struct {
 type planner struct {
 	*scope
 	secrets *secret.Tracker
+	commits *commits
 	auditor *auditor
 	changed chan struct{} // see Guard.Changed
 
@@ -47,14 +50,15 @@ type planner struct {
 	stale        bool
 	mountPoints  map[string]*mountPoint
 	unsearchable map[string]bool // directories that commands must see as empty
-	head         map[string]headFile
-	excludes     string // the content of the file excludesName
+	dummies      secret.Dummies
+	blobs        sync.Map // the ids that git would give the stand-ins, each with its file's path
+	excludes     string   // the content of the file excludesName
 }
 
-func newPlanner(s *scope, secrets *secret.Tracker, a *auditor) *planner {
+func newPlanner(s *scope, secrets *secret.Tracker, c *commits, a *auditor) *planner {
 	return &planner{
-		scope: s, secrets: secrets, auditor: a, changed: make(chan struct{}, 1),
-		mountPoints: map[string]*mountPoint{}, unsearchable: map[string]bool{}, head: map[string]headFile{},
+		scope: s, secrets: secrets, commits: c, auditor: a, changed: make(chan struct{}, 1),
+		mountPoints: map[string]*mountPoint{}, unsearchable: map[string]bool{},
 	}
 }
 
@@ -65,10 +69,6 @@ func (pl *planner) close() {
 }
 
 func (pl *planner) current(ctx context.Context) (Plan, error) {
-	if pl.secrets.Len() > secret.MaxTracked {
-		return Plan{}, fmt.Errorf("the grants hold more than %d secret files, too many to hide: "+
-			"narrow the grants, or list test fixtures in `allow` under [secrets]", secret.MaxTracked)
-	}
 	pl.checkHidden()
 	if pl.stale || pl.auditor.mountsStale {
 		if err := pl.replan(ctx); err != nil {
@@ -117,7 +117,9 @@ func (pl *planner) hold(path string, id safefile.FileID) {
 	if c.wanted = true; c.id != id {
 		c.held.Close()
 		c.id = id
-		c.held = safefile.Hold(path) // if that fails, the watcher still reports a replacement
+		if c.held = nil; len(pl.mountPoints) <= secret.MaxHeld {
+			c.held = safefile.Hold(path) // without it, the watcher still reports a replacement
+		}
 	}
 }
 
@@ -153,10 +155,8 @@ func (pl *planner) replan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if pl.o.Mounted {
-		if err := pl.secrets.Save(func(path string) bool { return pl.p.Writable(path) && filepath.Dir(path) != pl.p.Root() }); err != nil {
-			return err
-		}
+	if err := pl.commits.save(); err != nil {
+		return err
 	}
 	slices.Sort(pl.next.Fixed)
 	pl.next.Fixed = slices.Compact(pl.next.Fixed)

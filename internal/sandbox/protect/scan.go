@@ -2,12 +2,10 @@ package protect
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -16,20 +14,18 @@ import (
 	"belay/internal/secret"
 )
 
-// maxPath is the longest directory name that is searched. It leaves room below PATH_MAX for a file name and
-// for the sandbox's own prefix.
-const maxPath = unix.PathMax - 512
-
 // search walks all of p's grants. The control files that it finds count as a person's, but for those at paths that
 // were audited already.
 func (g *Guard) search(p *policy.Policy, audited func(path string) bool) {
 	g.setPolicy(p)
+	clear(g.listings)
 	g.unwatched = slices.DeleteFunc(append(p.Scrubbed(), g.roots...), func(path string) bool {
 		info, err := os.Lstat(path)
 		return err == nil && info.IsDir()
 	})
 	g.examineUnwatched()
 	g.walkAll(false)
+	g.examinePending()
 	g.auditor.acceptNew(audited)
 	g.counter.countUnknown()
 	g.planner.stale = true
@@ -37,7 +33,7 @@ func (g *Guard) search(p *policy.Policy, audited func(path string) bool) {
 }
 
 func (g *Guard) secretChanged(f secret.File) {
-	g.planner.stale, g.moved = true, true
+	g.planner.stale, g.moved, g.commits.stale = true, true, true
 	if f.Stamp.Size > secret.MaxFile {
 		g.notifyOnce(fmt.Sprintf("%s is a secret file of over %d MiB: values past that point are not redacted, so keep them in a smaller file",
 			g.short(f.Path), secret.MaxFile>>20))
@@ -68,7 +64,8 @@ func (g *Guard) refresh(thorough bool) {
 // rescan assumes that anything may have changed.
 func (g *Guard) rescan() {
 	g.counter.countUnknown()
-	g.planner.forgetHead()
+	g.forgetHead()
+	g.secrets.Writes.Missed()
 	g.moved = true
 	for _, m := range g.planner.mountPoints {
 		m.replaced = m.replaced || g.watcher.Active() // events were lost
@@ -79,6 +76,9 @@ func (g *Guard) rescan() {
 
 // check acts on what the walk and the events have marked.
 func (g *Guard) check(thorough bool) {
+	if thorough {
+		g.examinePending()
+	}
 	if g.moved {
 		for dir := range g.planner.unsearchable {
 			g.planner.setUnsearchable(dir, couldOpen(dir))
@@ -108,77 +108,53 @@ func (g *Guard) apply(events []safefile.Event) bool {
 		inGit := strings.Contains(e.Path+"/", "/.git/") || safefile.Within(e.Path, g.p.Git().CommonDir)
 		g.counter.count(e, inGit)
 		if inGit && movesHead(e.Path) {
-			g.planner.forgetHead()
+			g.forgetHead()
 		}
 		g.auditor.markRepos(e.Path)
+		g.secrets.Writes.See(e)
+		g.countEntry(e)
 		mounted := g.planner.mountPoints[e.Path]
 		if mounted != nil && e.Created {
 			mounted.replaced = true
 		}
 		g.moved = g.moved || mounted != nil || e.Dir || g.secrets.Has(e.Path)
 		switch {
+		case e.Removed && e.Dir:
+			delete(g.listings, e.Path)
 		case e.Removed:
+			delete(g.pending, e.Path)
 		case e.Dir:
 			if (e.Created || g.planner.unsearchable[e.Path]) && !walked[e.Path] {
 				g.walk(e.Path, false, walked)
 			}
 		case filepath.Base(e.Path) == ".git":
 			g.auditor.addGitFile(e.Path)
-		case g.secrets.Suspects(e.Path, e.Created):
-			g.secrets.Examine(e.Path)
+		case filepath.Base(e.Path) == ".gitignore":
+			if dir := filepath.Dir(e.Path); !walked[dir] {
+				g.walk(dir, false, walked)
+			}
+		case g.secrets.Suspects(e.Path, e.Created) || g.ignored(e.Path):
+			g.examine(e.Path)
 		}
 	}
 	return len(walked) > 0
 }
 
-// walkAll searches every root. With links it looks at each file's inode, to find further names of a secret.
-func (g *Guard) walkAll(links bool) {
-	for _, root := range g.roots {
-		if info, err := os.Lstat(root); err == nil && info.IsDir() {
-			g.walk(root, links, nil)
-		}
+// examine looks at a file now if its name says that it is secret, so that a running command loses sight of it. Any
+// other can wait, by when it is written and its package unpacked.
+func (g *Guard) examine(path string) {
+	if l := g.listings[filepath.Dir(path)]; g.secrets.Has(path) || g.p.NamedKind(path) != secret.Ordinary && (l == nil || !l.packaged) {
+		g.secrets.Examine(path)
+	} else {
+		g.pending[path] = true
 	}
 }
 
-func (g *Guard) walk(dir string, links bool, seen map[string]bool) {
-	if g.ctx.Err() != nil || slices.Contains(g.skipped, dir) {
-		return
+func (g *Guard) examinePending() {
+	for path := range g.pending {
+		g.secrets.Examine(path)
 	}
-	if seen != nil {
-		seen[dir] = true
-	}
-	entries, err := g.list(dir)
-	g.planner.setUnsearchable(dir, err != nil && couldOpen(dir))
-	for _, e := range entries {
-		if e.Name() == "HEAD" {
-			g.auditor.addRepo(dir)
-		}
-	}
-	for _, e := range entries {
-		switch path := strings.TrimSuffix(dir, "/") + "/" + e.Name(); {
-		case e.IsDir():
-			g.walk(path, links, seen)
-		case e.Name() == ".git":
-			g.auditor.addGitFile(path)
-		case links || g.secrets.Suspects(path, false):
-			g.secrets.Examine(path)
-		}
-	}
-}
-
-func (g *Guard) list(dir string) ([]fs.DirEntry, error) {
-	if len(dir) > maxPath {
-		return nil, syscall.ENAMETOOLONG
-	}
-	_ = g.watcher.Add(dir) // a directory that cannot be watched cannot be opened either
-	// The trailing dot fails in a directory that can be listed but not entered.
-	fd, err := unix.Open(dir+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	f := os.NewFile(uintptr(fd), dir)
-	defer f.Close()
-	return f.ReadDir(-1)
+	clear(g.pending)
 }
 
 // couldOpen reports whether a command could get into a directory that belay cannot search: by guessing a name in
@@ -186,4 +162,11 @@ func (g *Guard) list(dir string) ([]fs.DirEntry, error) {
 func couldOpen(dir string) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.IsDir() && (safefile.Owned(info) || unix.Access(dir, unix.X_OK) == nil)
+}
+
+func (g *Guard) forgetHead() {
+	if len(g.commits.head) > 0 {
+		clear(g.commits.head)
+		g.planner.stale, g.commits.stale = true, true
+	}
 }

@@ -17,10 +17,11 @@ type scope struct {
 	roots    []string // the trees that are searched
 	skipped  []string // what is left out of them
 	notified map[string]bool
+	size     int // the entries that the last walk of everything found, without those that git ignores
 }
 
 func (s *scope) setPolicy(p *policy.Policy) {
-	s.p, s.roots = p, p.Searched()
+	s.p, s.roots = p.WithKinds(nil), p.Searched() // the kinds are the Guard's own to find
 	if common := p.Git().CommonDir; common != "" && !safefile.WithinAny(common, s.roots) {
 		s.roots = append(s.roots, common)
 	}

@@ -18,12 +18,19 @@ import (
 // about to go. A path that the root does not show is passed over. With allReadOnly, the
 // targets of redirects are read-only too.
 func (r *Root) Protect(protections []Protection, allReadOnly bool) error {
-	if len(protections) == 0 {
-		return nil
-	}
 	protections = slices.SortedStableFunc(slices.Values(protections), func(a, b Protection) int {
 		return cmp.Or(cmp.Compare(len(a.Path), len(b.Path)), cmp.Compare(a.Kind, b.Kind))
 	})
+	// Each needs a descriptor meanwhile, and a process may have only a thousand.
+	for some := range slices.Chunk(protections, 256) {
+		if err := r.protectSome(some, allReadOnly); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Root) protectSome(protections []Protection, allReadOnly bool) error {
 	return confine.OnThread(func() error {
 		var open descriptors
 		defer open.close()

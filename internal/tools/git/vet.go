@@ -34,7 +34,7 @@ func (r *repo) operands(ctx context.Context, req *request) (revs, paths []string
 			revs = append(revs, id)
 			continue
 		}
-		if r.policy.SecretKind(arg) == secret.Always || filepath.IsAbs(arg) || strings.HasPrefix(arg, "../") {
+		if r.policy.StoredKind(arg) == secret.Always || filepath.IsAbs(arg) || strings.HasPrefix(arg, "../") {
 			// This gives the reason. Git would only say that it does not know the name.
 			if err := r.checkPath(arg, false); err != nil {
 				return nil, nil, err
@@ -118,7 +118,7 @@ func (r *repo) object(ctx context.Context, command, rev, path string) (string, e
 	if err != nil {
 		return "", err
 	}
-	named := r.policy.SecretKind(full) == secret.Always
+	named := r.policy.StoredKind(full) == secret.Always
 	for entry := range strings.SplitSeq(out, "\x00") {
 		// "MODE TYPE ID\tPATH" from a commit, "MODE ID STAGE\tPATH" from the index.
 		info, name, _ := strings.Cut(entry, "\t")
@@ -176,7 +176,7 @@ func (r *repo) denial(path string) *policy.Denial {
 }
 
 // mayBeSecret reports whether some content would make a file of this name secret.
-func (r *repo) mayBeSecret(path string) bool { return r.policy.SecretKind(path) != secret.Ordinary }
+func (r *repo) mayBeSecret(path string) bool { return r.policy.StoredKind(path) != secret.Ordinary }
 
 // secretBlob reports whether the content id makes a file at path a secret.
 func (r *repo) secretBlob(ctx context.Context, path, id string) bool {
@@ -188,7 +188,7 @@ func (r *repo) secretBlob(ctx context.Context, path, id string) bool {
 	}
 	out, err := r.exec(ctx, "cat-file", "blob", id)
 	// A content that git lacks is the working tree's, which is checked by itself.
-	r.blobs[path+id] = err != nil || r.policy.SecretKind(path).IsSecret([]byte(out.Stdout))
+	r.blobs[path+id] = err != nil || r.policy.StoredKind(path).IsSecret([]byte(out.Stdout))
 	return r.blobs[path+id]
 }
 
@@ -206,7 +206,7 @@ func (r *repo) withheld(ctx context.Context, s section) string {
 func (r *repo) secretSection(ctx context.Context, s section) bool {
 	return slices.ContainsFunc(s.paths, func(name string) bool {
 		path := filepath.Join(r.top, name)
-		if r.policy.SecretKind(path) == secret.Always {
+		if r.policy.StoredKind(path) == secret.Always {
 			return true
 		}
 		if d := r.denial(path); d != nil && (d.Kind == policy.KindSecret || d.Kind == policy.KindOwn) {

@@ -1,0 +1,256 @@
+package protect
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"belay/internal/git"
+	"belay/internal/safefile"
+	"belay/internal/secret"
+)
+
+const (
+	// maxPath is the longest directory name that is searched. It leaves room below PATH_MAX for a file name and
+	// for the sandbox's own prefix.
+	maxPath = unix.PathMax - 512
+
+	// An ignored directory that is deeper or fuller than this is a tool's output. In it only names make a file suspect.
+	maxIgnoredDepth, maxIgnoredEntries = 3, 64
+)
+
+// A place is what the way to a directory says about the files in it.
+type place struct {
+	ignore   *git.Ignore
+	depth    int  // 1 in the outermost directory that git ignores, and 0 outside one
+	bulk     bool // no file is read just because it is ignored
+	packaged bool // a package manager fills it
+}
+
+// A listing is what a walk found in one directory.
+type listing struct {
+	place
+	from       place // as its parent gave it
+	ignoreText string
+	stamp      safefile.Stamp // zero if a further change could leave it the same
+	entries    int
+	dirs       []string // names, as are suspects
+	suspects   []string
+	head, link bool // it has a HEAD; its .git is no directory
+	err        error
+}
+
+// below returns the place of the subdirectory at path.
+func (l *listing) below(path string) place {
+	p := l.place
+	if p.depth > 0 || !p.bulk && p.ignore.Ignores(path, true) {
+		p.depth++
+	}
+	p.packaged = p.packaged || secret.IsPackageDir(path)
+	p.bulk = p.bulk || p.packaged || p.depth > maxIgnoredDepth || strings.HasSuffix(path, "/.git")
+	return p
+}
+
+func (l *listing) ignores(path, name string) bool {
+	return !l.bulk && (l.depth > 0 || l.ignore.Ignores(path, false)) && !secret.IsBuilt(name, l.depth > 0)
+}
+
+// ignored reports whether git ignores a file that is worth reading for credentials.
+func (g *Guard) ignored(path string) bool {
+	l := g.listings[filepath.Dir(path)]
+	return l != nil && l.ignores(path, filepath.Base(path))
+}
+
+// countEntry notices an ignored directory that fills up.
+func (g *Guard) countEntry(e safefile.Event) {
+	l := g.listings[filepath.Dir(e.Path)]
+	switch {
+	case l == nil || l.depth == 0:
+	case e.Created:
+		l.entries++
+		l.bulk = l.bulk || l.entries > maxIgnoredEntries
+	case e.Removed:
+		l.entries--
+	}
+}
+
+// walkAll searches every root. With links it looks at each file's inode, to find further names of a secret.
+func (g *Guard) walkAll(links bool) {
+	g.size = 0
+	for _, root := range g.roots {
+		if info, err := os.Lstat(root); err == nil && info.IsDir() {
+			g.walk(root, links, nil)
+		}
+	}
+}
+
+type visit struct {
+	dir  string
+	from place
+}
+
+// walk searches a tree level by level, and lists the directories of each level side by side.
+func (g *Guard) walk(top string, links bool, seen map[string]bool) {
+	for level := []visit{{top, g.placeOf(top)}}; len(level) > 0 && g.ctx.Err() == nil; {
+		level = slices.DeleteFunc(level, func(v visit) bool { return slices.Contains(g.skipped, v.dir) })
+		var next []visit
+		for i, l := range g.listAll(level, links) {
+			dir := level[i].dir
+			if seen != nil {
+				seen[dir] = true
+			} else if l.depth == 0 && !l.bulk {
+				g.size += l.entries
+			}
+			g.takeIn(dir, l, links)
+			for _, name := range l.dirs {
+				path := join(dir, name)
+				next = append(next, visit{path, l.below(path)})
+			}
+		}
+		level = next
+	}
+}
+
+func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
+func (g *Guard) placeOf(dir string) place {
+	if parent := g.listings[filepath.Dir(dir)]; parent != nil && dir != "/" {
+		return parent.below(dir)
+	}
+	if l := g.listings[dir]; l != nil {
+		return l.from
+	}
+	var p place
+	for _, path := range []string{g.p.GitExcludes(), g.p.Git().CommonDir + "/info/exclude"} {
+		data, _ := safefile.ReadHeadFollow(path, git.MaxIgnoreSize) // git would pass over an unreadable one too
+		p.ignore = p.ignore.With(dir, string(data))
+	}
+	return p
+}
+
+func (g *Guard) takeIn(dir string, l *listing, links bool) {
+	g.listings[dir] = l
+	g.planner.setUnsearchable(dir, l.err != nil && couldOpen(dir))
+	if l.head {
+		g.auditor.addRepo(dir)
+	}
+	if l.link {
+		g.auditor.addGitFile(join(dir, ".git"))
+	}
+	for _, name := range l.suspects {
+		if links {
+			g.secrets.Examine(join(dir, name))
+		} else {
+			g.examine(join(dir, name))
+		}
+	}
+	if links {
+		l.suspects, l.stamp = nil, safefile.Stamp{}
+	}
+}
+
+func (g *Guard) listAll(level []visit, links bool) []*listing {
+	const maxWorkers, perWorker = 8, 16
+	// A walk that only takes a watcher's place can pass over the directories that have not changed.
+	reuse := !links && !g.watcher.Active()
+	for _, v := range level {
+		if len(v.dir) <= maxPath {
+			_ = g.watcher.Add(v.dir) // a directory that cannot be watched cannot be opened either
+		}
+	}
+	all := make([]*listing, len(level))
+	var taken atomic.Int64
+	work := func() {
+		for i := taken.Add(1) - 1; int(i) < len(level); i = taken.Add(1) - 1 {
+			if all[i] = g.listings[level[i].dir]; !reuse || !all[i].current(level[i]) {
+				all[i] = g.list(level[i], links)
+			}
+		}
+	}
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, maxWorkers, len(level)/perWorker) {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	return all
+}
+
+// current reports whether listing the directory again would give the same.
+func (l *listing) current(v visit) bool {
+	if l == nil || l.err != nil || l.from != v.from {
+		return false
+	}
+	info, err := os.Lstat(v.dir)
+	return err == nil && safefile.StampOf(info) == l.stamp && (l.ignoreText == "" || l.ignoreText == readIgnore(v.dir))
+}
+
+// readIgnore returns the text of a directory's .gitignore, which is never empty.
+func readIgnore(dir string) string {
+	data, _, _ := safefile.ReadHead(join(dir, ".gitignore"), git.MaxIgnoreSize)
+	return string(data) + "\n"
+}
+
+// list changes nothing in the Guard, so several can run at once.
+func (g *Guard) list(v visit, links bool) *listing {
+	l := &listing{place: v.from, from: v.from}
+	var entries []os.DirEntry
+	entries, l.stamp, l.err = readDir(v.dir)
+	l.entries = len(entries)
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
+	}
+	if l.depth > 0 && !l.packaged && has(".git") { // another repository, with rules of its own
+		l.place = place{}
+	}
+	l.bulk = l.bulk || l.depth > 0 && len(entries) > maxIgnoredEntries
+	if l.depth == 0 && !l.bulk && has(".gitignore") {
+		l.ignoreText = readIgnore(v.dir)
+		if old := g.listings[v.dir]; old != nil && old.from == l.from && old.ignoreText == l.ignoreText {
+			l.ignore = old.ignore // so that the listings below stay current
+		} else {
+			l.ignore = l.ignore.With(v.dir, l.ignoreText)
+		}
+	}
+	for _, e := range entries {
+		name := e.Name()
+		l.head = l.head || name == "HEAD"
+		switch {
+		case e.IsDir():
+			l.dirs = append(l.dirs, name)
+		case name == ".git":
+			l.link = true
+		default:
+			if path := join(v.dir, name); links || g.secrets.Suspects(path, false) || l.ignores(path, name) {
+				l.suspects = append(l.suspects, name)
+			}
+		}
+	}
+	return l
+}
+
+func readDir(dir string) (_ []os.DirEntry, stamp safefile.Stamp, _ error) {
+	if len(dir) > maxPath {
+		return nil, stamp, syscall.ENAMETOOLONG
+	}
+	// The trailing dot fails in a directory that can be listed but not entered.
+	fd, err := unix.Open(dir+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, stamp, err
+	}
+	f := os.NewFile(uintptr(fd), dir)
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && time.Now().UnixNano()-safefile.StampOf(info).Changed > int64(2*time.Second) {
+		stamp = safefile.StampOf(info)
+	}
+	entries, err := f.ReadDir(-1)
+	return entries, stamp, err
+}

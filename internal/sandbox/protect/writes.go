@@ -1,0 +1,57 @@
+package protect
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"belay/internal/policy"
+	"belay/internal/secret"
+)
+
+// A Write is a change that a command is about to make, as the broker reports it.
+type Write struct {
+	Command    uint32
+	Path       string // the file that is opened for writing, or the new name in a rename
+	From       string // the old name
+	Credential bool   // the command holds one
+}
+
+// Changing notes who writes a file, by which the file may turn out to be no secret. Its error refuses the change:
+// git is about to store a stand-in. It takes no lock that a search holds. p is the command's policy.
+func (g *Guard) Changing(p *policy.Policy, w Write) error {
+	if w.From != "" {
+		dir, rest := filepath.Split(w.Path)
+		if name, is := g.planner.blobs.Load(filepath.Base(dir) + rest); is {
+			return fmt.Errorf("git was kept from storing the stand-in for %s, or a copy of it, since that is not the file's real content. "+
+				"Leave that path out, as `git add -A` does for the file itself from the next command on; only the user can commit a secret file", name)
+		}
+	}
+	switch {
+	case w.Credential:
+		g.secrets.Writes.Disclaim(w.Path)
+	case w.From != "":
+		g.secrets.Renaming(w.Command, w.From, w.Path, p.NamedKind(w.From), p.NamedKind(w.Path))
+	default:
+		g.secrets.Opening(w.Command, w.Path, p.NamedKind(w.Path))
+	}
+	return nil
+}
+
+// Forget follows End, and drops what Changing was told of the command.
+func (g *Guard) Forget(command uint32) { g.secrets.Writes.End(command) }
+
+// Authored says that a file tool is about to write this content, which is then no secret.
+func (g *Guard) Authored(content []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.secrets.Authored(content)
+}
+
+// KindOf is for [policy.Policy.WithKinds]. It waits for the first walk.
+func (g *Guard) KindOf(path string, named secret.Kind) secret.Kind {
+	<-g.ready
+	return g.secrets.KindOf(path, named)
+}
+
+// Dummies returns the dummies that the stand-ins of the plans so far have shown.
+func (g *Guard) Dummies() *secret.Dummies { return &g.planner.dummies }
