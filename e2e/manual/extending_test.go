@@ -13,9 +13,11 @@ import (
 )
 
 func commands(r *reader) {
-	r.Commit(files{".belay/commands/review.md": r.block("argument-hint"), ".belay/skills/release/SKILL.md": r.block("name: release")})
+	r.Commit(files{".belay/commands/review.md": r.block("argument-hint"), ".belay/skills/release/SKILL.md": r.block("name: release"),
+		".belay/agents/auditor.md": r.block("tools: Read")})
 	r.Play("expect Review parser.go. Look most closely at error handling. Change nothing.",
-		call("Skill", "name", "release"), "expect 1. Run the tests.")
+		call("Skill", "name", "release"), "expect 1. Run the tests.",
+		call("Task", "agent", "auditor", "prompt", "audit"), "bash true", "expect not offered", "say Sound.", "expect Sound.")
 	r.run("/review").Want(0)
 	r.require(strings.Contains(r.Model.Requests()[0].Body, "Cut a release."), "the model always sees the skill's description")
 }

@@ -121,7 +121,7 @@ func TestALongReplyReachesTheScrollbackOnceAndInOrder(t *testing.T) {
 		reply += fmt.Sprintf([]string{"Text %s.\n\n", "- %s\n", "```go\n%s()\n```\n"}[i%3], marks[i])
 	}
 	e.Model.Play(script.Step{Text: reply, Pace: time.Millisecond})
-	tm := open(t, e, "talk")
+	tm := open(t, e, "talk on")
 	tm.Await(append(marks, "No files changed", idle)...)
 	tm.Once(append(marks, idle, "workspace-write")...)
 	tm.Quit()

@@ -39,6 +39,8 @@ type Agent struct {
 	Scope   gate.Scope
 	Budget  *Budget
 	Emit    event.Sink
+	// Focus, if set, makes Compact write a summary, and says what that must keep.
+	Focus string
 	// Step, if set, runs before each request and may add to the history. When
 	// the model has answered it runs with the answer, and the loop goes on if it
 	// added anything.

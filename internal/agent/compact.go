@@ -89,7 +89,7 @@ func (a *Agent) Compact(ctx context.Context, force bool) error {
 		recent = clipResults(recent, max(target/4, 10*keptOutput))
 		messages = slices.Concat(clipResults(old, keptOutput), recent)
 	}
-	if size(messages) > target && len(old) > 1 {
+	if (size(messages) > target || a.Focus != "") && len(old) > 1 {
 		summary, err := a.summarise(ctx, old, max(target, 4096))
 		if err != nil {
 			return err
@@ -171,9 +171,13 @@ func (a *Agent) summarise(ctx context.Context, messages []*llm.Message, limit in
 		}
 	}
 	transcript := clip(b.String(), limit)
+	request := "Summarise this transcript."
+	if a.Focus != "" {
+		request += " The user wants the summary to keep this above all: " + a.Focus
+	}
 	reply, err := a.Model.Stream(ctx, &llm.Request{
 		System:   summaryPrompt,
-		Messages: []*llm.Message{{Role: llm.User, Text: "Summarise this transcript.\n\n" + transcript}},
+		Messages: []*llm.Message{{Role: llm.User, Text: request + "\n\n" + transcript}},
 	}, llm.Observer{})
 	if err != nil && !overflowed(err) {
 		return "", fmt.Errorf("compacting the conversation: %w", err)

@@ -69,6 +69,9 @@ func heavy(messages []*llm.Message) bool {
 	return droppable && (count > mostCount || bytes > mostBytes)
 }
 
+// Tokens estimates the size of a request.
+func Tokens(req *llm.Request) int { return guess(req) }
+
 func guess(req *llm.Request) int {
 	n := len(req.System) + size(req.Messages)
 	for _, t := range req.Tools {

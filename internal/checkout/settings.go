@@ -26,7 +26,7 @@ func NewPolicy(cfg *config.Config) (*policy.Policy, error) {
 		Stored: stored, StoredErr: storedErr,
 		Mode: policy.Mode(cfg.Policy), Dir: cfg.Dir, Root: cfg.Root, Home: cfg.Home, Env: cfg.Env,
 		DataDir: cfg.DataDir, ConfigDir: cfg.ConfigDir,
-		AddDirs: cfg.AddDirs, Directories: cfg.Directories,
+		AddDirs: cfg.AddDirs, Directories: cfg.Directories, Skills: cfg.SkillDirs(),
 		ReadOnly: cfg.Sandbox.ReadOnly, Writable: cfg.Sandbox.Writable,
 		Integrations: cfg.Sandbox.Integrations, PassEnv: cfg.Sandbox.PassEnv, KeyVars: cfg.KeyVars(),
 		SecretAllow: cfg.Secrets.Allow, SecretDeny: cfg.Secrets.Deny, Protected: cfg.Protected,

@@ -14,6 +14,7 @@ import (
 	"belay/internal/policy"
 	"belay/internal/sandbox"
 	"belay/internal/secret"
+	"belay/internal/session"
 	"belay/internal/tools/mcp"
 	"belay/internal/tools/python/cell"
 )
@@ -37,6 +38,7 @@ type diagnosis struct {
 	} `json:"sandbox"`
 	Checks     []finding       `json:"checks"`
 	MCP        []mcp.Handshake `json:"mcp"`
+	Setup      []config.Found  `json:"setup"`
 	Shortfalls []shortfall     `json:"shortfalls"`
 }
 
@@ -93,7 +95,7 @@ No request goes to a model. A shortfall does not change the exit code.`,
 }
 
 func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
-	d := &diagnosis{Version: version(), MCP: []mcp.Handshake{}, Shortfalls: []shortfall{}}
+	d := &diagnosis{Version: version(), MCP: []mcp.Handshake{}, Setup: []config.Found{}, Shortfalls: []shortfall{}}
 	s, probe := &d.Sandbox, sandbox.Probe(cfg.Sandbox.Tier)
 	s.Tier, s.LandlockABI, s.Policy, s.Network, s.Workspace = probe.Tier, probe.LandlockABI, cfg.Policy, cfg.Sandbox.Network, cfg.Dir
 	s.Broker, s.Promises = probe.Broker, probe.Promises
@@ -126,6 +128,11 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	sb := project.Sandbox
 	s.Network = string(sb.Policy().Network().Mode) // the default gives way where it cannot be enforced
 	d.checkSandbox(ctx, sb)
+	found, err := session.Survey(cfg, project)
+	if err != nil {
+		d.lacks("no session can start here", err.Error())
+	}
+	d.Setup = append(d.Setup, found...)
 	d.checkPython(ctx, cfg, sb)
 	for _, h := range mcp.Check(ctx, cfg, sb) {
 		if d.MCP = append(d.MCP, h); !h.OK {

@@ -51,6 +51,17 @@ func (d *diagnosis) print(out io.Writer) error {
 		paths("Control files (commands cannot create or change them)", s.ControlFiles)
 	}
 
+	if len(d.Setup) > 0 {
+		fmt.Fprintln(w, "\nYour set-up")
+	}
+	for _, f := range d.Setup {
+		what := strings.TrimPrefix(f.Path, s.Workspace+"/")
+		if f.Note != "" {
+			what += ": " + f.Note
+		}
+		row(map[bool]string{true: "used", false: "left"}[f.Used], f.Kind, what)
+	}
+
 	fmt.Fprintln(w, "\nChecks")
 	status := map[bool]string{true: "ok", false: "FAIL"}
 	for _, c := range d.Checks {

@@ -16,6 +16,7 @@ type flags struct {
 	auto, trust, unsafeCells, worktree     bool
 
 	continueLast, noSession bool
+	print, pick, debug      bool
 	resume, fork            string
 
 	effort, maxCost, maxTime   string
@@ -56,17 +57,21 @@ func (f *flags) register(root *cobra.Command) {
 	set.BoolVar(&f.trust, "trust", false, "trust the project's configuration as it stands")
 	set.BoolVar(&f.unsafeCells, "unsafe-unconfined-cells", false, "run Python cells with no confinement")
 	set.BoolVar(&f.worktree, "worktree", false, "work in a new git worktree, on a new branch")
-	set.BoolVar(&f.continueLast, "continue", false, "go on with this directory's latest session")
-	set.StringVar(&f.resume, "resume", "", "go on with the session `ID`")
+	set.BoolVarP(&f.continueLast, "continue", "c", false, "go on with this directory's latest session")
+	set.StringVarP(&f.resume, "resume", "r", "", "go on with the session `ID`; with no ID, choose from a list")
 	set.StringVar(&f.fork, "fork", "", "start a new session from a copy of `ID`")
 	set.BoolVar(&f.noSession, "no-session", false, "store no session")
 	set.StringVar(&f.outputSchema, "output-schema", "", "make the result JSON that matches the schema in `FILE`")
+	set.BoolVar(&f.debug, "debug", false, "write a redacted log, for a bug report")
+	root.Flags().BoolVarP(&f.print, "print", "p", false, "run one turn with no interaction, as 'belay run' does")
+	root.Flags().BoolVar(&f.pick, pickFlag, false, "")
+	_ = root.Flags().MarkHidden(pickFlag)
 }
 
 func (f *flags) check(cmd *cobra.Command) error {
 	// An unset variable in a script must not start a new session in silence.
 	for name, id := range map[string]string{"resume": f.resume, "fork": f.fork} {
-		if id == "" && cmd.Flags().Changed(name) {
+		if id == "" && cmd.Flags().Changed(name) || name == "resume" && f.pick && f.print {
 			return fmt.Errorf("--%s needs a session's id; 'belay sessions list' shows them", name)
 		}
 	}
@@ -81,7 +86,7 @@ func (f *flags) check(cmd *cobra.Command) error {
 		}
 	}
 	sources := 0
-	for _, set := range []bool{f.continueLast, f.resume != "", f.fork != ""} {
+	for _, set := range []bool{f.continueLast, f.resume != "" || f.pick, f.fork != ""} {
 		if set {
 			sources++
 		}

@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"belay/internal/config"
 	"belay/internal/ui/tui"
@@ -20,6 +19,14 @@ import (
 var errNoTerminal = errors.New(`an interactive session needs a terminal; in a script or a pipe, use: belay run "PROMPT"`)
 
 func (a *app) interactive(cmd *cobra.Command, args []string) error {
+	if a.flags.print {
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		return a.run(ctx, args)
+	}
+	if err := a.confirmPrompt(cmd, args); err != nil {
+		return err
+	}
 	err := a.converse(cmd.Context(), args)
 	// Any words make a prompt, so a mistyped command arrives here.
 	if errors.Is(err, errNoTerminal) && len(args) > 0 && args[0] != "" {
@@ -34,7 +41,7 @@ func (a *app) interactive(cmd *cobra.Command, args []string) error {
 // converse runs the interface. Each of adapt may change its options.
 func (a *app) converse(ctx context.Context, args []string, adapt ...func(*tui.Options)) error {
 	out, _ := a.stdout.(*os.File)
-	if out == nil || !term.IsTerminal(int(out.Fd())) || !term.IsTerminal(int(a.stdin.Fd())) {
+	if !a.atTerminal() {
 		return badInput(errNoTerminal)
 	}
 	if a.flags.outputFormat != "" || a.flags.outputSchema != "" {
@@ -55,8 +62,13 @@ func (a *app) converse(ctx context.Context, args []string, adapt ...func(*tui.Op
 
 	o := tui.Options{
 		In: a.stdin, Out: out, Version: strings.Fields(version())[0], Prompt: strings.Join(args, " "),
-		Session: a.sessionOptions(cfg), Reload: func() (*config.Config, error) { return a.reload(cfg.Dir) },
+		Pick: a.flags.pick, Session: a.sessionOptions(cfg), Reload: func() (*config.Config, error) { return a.reload(cfg.Dir) },
 	}
+	closeLog, err := a.openDebugLog(cfg, &o.Session)
+	if err != nil {
+		return err
+	}
+	defer closeLog()
 	for _, f := range adapt {
 		f(&o)
 	}

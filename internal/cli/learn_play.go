@@ -131,7 +131,7 @@ func (a *app) playHeadless(ctx context.Context, w *learn.Watch, cfg *config.Conf
 	defer w.Close(ctx, true)
 	if name, _, ok := prompts.SplitCommand(strings.Join(args, " ")); ok {
 		none := func(string, int64) ([]byte, error) { return nil, os.ErrNotExist }
-		if _, custom := prompts.Load(cfg, none, nil).Command(name); custom && w.Locked(tui.FeatureCustom) != nil {
+		if c, found := prompts.Load(cfg, none, nil).Command(name); found && !c.Builtin && w.Locked(tui.FeatureCustom) != nil {
 			return badInput(w.Locked(tui.FeatureCustom))
 		}
 	}

@@ -27,7 +27,8 @@ type app struct {
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(withBareResume(root, args))
+	root.SetFlagErrorFunc(explainDashes)
 	// Left to cobra, an unknown shell would get the help as its script, and exit 0.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

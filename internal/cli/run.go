@@ -110,6 +110,11 @@ func (a *app) turn(ctx context.Context, args []string, out *headless.Printer, ad
 	defer func() { report.Worktree, report.Branch = leave() }()
 	opts := a.sessionOptions(cfg)
 	opts.Sink, opts.Schema = out.Event, schema
+	closeLog, err := a.openDebugLog(cfg, &opts)
+	if err != nil {
+		return report, err
+	}
+	defer closeLog()
 	for _, f := range adapt {
 		f(&opts)
 	}
@@ -231,6 +236,6 @@ func (a *app) sessionOptions(cfg *config.Config) session.Options {
 	f := a.flags
 	return session.Options{
 		Config: cfg, Continue: f.continueLast, Resume: f.resume, Fork: f.fork,
-		NoSession: f.noSession, Auto: f.auto, Plan: f.mode == "plan",
+		NoSession: f.noSession, Auto: f.auto, Plan: f.mode == "plan", Build: f.mode == "build",
 	}
 }

@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"belay/internal/config"
 	"belay/internal/gate/hooks"
@@ -166,12 +163,8 @@ func (a *app) trust(yes bool) error {
 		return nil
 	}
 	fmt.Fprintln(a.stdout, grants)
-	if !yes && !cfg.Trust.Granted && term.IsTerminal(int(a.stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
-		fmt.Fprint(a.stdout, "Trust this? [y/N] ")
-		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
-		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-			return errors.New("not trusted; nothing has changed")
-		}
+	if !yes && !cfg.Trust.Granted && a.atTerminal() && !a.confirm("Trust this?") {
+		return errors.New("not trusted; nothing has changed")
 	}
 	if err := cfg.Trust.Accept(); err != nil {
 		return err

@@ -36,9 +36,13 @@ func (d *document) unknown(table, name string, siblings []string) {
 		d.source(key), display(key), best))
 }
 
+func builtinTools() []string {
+	return strings.Fields("bash read write edit patch grep glob git python webfetch github task todo ask job skill exitplan access symbol resource toolsearch")
+}
+
 // checkTool warns of a rule that can never match, since its author relies on it.
 func (d *document) checkTool(r *Rule) {
-	known := strings.Fields("bash read write edit patch grep glob git python webfetch github task todo ask job skill exitplan symbol resource toolsearch")
+	known := builtinTools()
 	for _, tool := range r.Tools() {
 		if slices.Contains(known, tool) || strings.ContainsAny(tool, "*()") || strings.Contains(tool, "__") || len(d.warnings) >= maxWarnings {
 			continue

@@ -32,6 +32,9 @@ type Config struct {
 	// of programs, toolbox directories and the rubric.
 	Protected []string
 	Warnings  []string
+	// ClaudeRules are the deny and ask rules in Claude Code's settings. Found lists those files.
+	ClaudeRules []Rule
+	Found       []Found
 
 	sources   map[string][]string // by key: where its value came from
 	keyVars   []string            // of every model, in force or not

@@ -36,6 +36,9 @@ func Load(o Options) (*Config, error) {
 	if err := l.readProject(); err != nil {
 		return nil, err
 	}
+	if err := l.readClaude(); err != nil {
+		return nil, err
+	}
 	if err := l.layer(user, o.Flags); err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (c *Config) Show() string {
 	for _, m := range c.Models {
 		list("models", c.Source("models."+m.Name), m)
 	}
-	for _, r := range c.Rules {
+	for _, r := range slices.Concat(c.ClaudeRules, c.Rules) {
 		list("rules", r.Source, r)
 	}
 	for _, entry := range c.Sandbox.Credentials {

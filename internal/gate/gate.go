@@ -82,6 +82,9 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 		return c.finish(ctx, tool.Result{}, err, false)
 	}
 	res, err := c.withGrants(ctx, c.act)
+	if b.scope.Ran != nil {
+		b.scope.Ran(c.action.Effect)
+	}
 	return c.finish(ctx, res, err, true)
 }
 

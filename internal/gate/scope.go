@@ -41,6 +41,8 @@ type Scope struct {
 	Parent string
 	// Withheld, if set, says why a tool is not offered, or returns "".
 	Withheld func(tool string) string
+	// Ran, if set, is told the effect of each call that ran, on any goroutine.
+	Ran func(tool.Effect)
 }
 
 // Within returns the same authority for a caller that runs inside a call.

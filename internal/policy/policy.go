@@ -30,6 +30,7 @@ type Options struct {
 
 	AddDirs, ReadOnly     []string // read
 	Directories, Writable []string // read and write
+	Skills                []string // directories of the user's skills, which need not exist
 
 	Integrations            []string
 	PassEnv                 []string // names, or globs of names
@@ -85,6 +86,7 @@ func New(o Options) (*Policy, error) {
 	}
 	b.checkout()
 	b.builtIn()
+	b.skills()
 	b.gitSettings()
 	b.controlFiles()
 	if err := b.integrations(o.Integrations); err != nil {

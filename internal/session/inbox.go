@@ -47,15 +47,15 @@ func (s *Session) Unread() (messages [][]llm.Part) {
 }
 
 // steer adds the waiting steering messages to the conversation.
-func (s *Session) steer(ctx context.Context) (steered bool, err error) {
+func (s *Session) steer(ctx context.Context, t *turn) (steered bool, err error) {
 	for _, message := range s.Unread() {
 		input := llm.PartsText(message)
-		text, _, _ := s.library.Expand(input)
-		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(text)}); out.Block || out.Stop {
+		prompt, _, isCommand := s.library.Expand(input)
+		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {
 			s.warn("a UserPromptSubmit hook refused the message: " + out.Reason)
 			continue
 		}
-		if err := s.request(text); err != nil {
+		if err := s.request(s.compose(ctx, t, prompt, wordsOf(message, prompt, isCommand))); err != nil {
 			return false, err
 		}
 		s.Emit(event.Event{Type: event.Context, Source: "steer", Text: input})

@@ -15,6 +15,7 @@ import (
 // Info is the state of a session, for a status line.
 type Info struct {
 	ID, Dir, Model             string
+	Effort                     string // "" if it is left to the provider
 	Plan, Auto                 bool
 	Policy, Tier               string
 	ContextUsed, ContextWindow int
@@ -29,7 +30,7 @@ type Info struct {
 func (s *Session) Info() Info {
 	m := s.model.Load()
 	info := Info{
-		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Plan: s.plan.Load(), Auto: s.opts.Auto,
+		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Effort: m.endpoint.ReasoningEffort, Plan: s.plan.Load(), Auto: s.opts.Auto,
 		Policy: string(s.policy().Mode()), Tier: s.checkout.Sandbox.Tier(),
 		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Usage: s.turns.usage(), Warnings: s.warnings(),
 	}
@@ -56,8 +57,8 @@ func (s *Session) warnings() (off []string) {
 	return off
 }
 
-// Commands lists the custom commands.
-func (s *Session) Commands() []prompts.Command { return s.library.Commands }
+// Commands lists the slash commands that are prompts.
+func (s *Session) Commands() []prompts.Command { return s.library.AllCommands() }
 
 // Models lists the models that the settings define.
 func (s *Session) Models() []config.Model { return s.cfg.Models }

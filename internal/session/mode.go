@@ -4,6 +4,7 @@ import (
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/policy"
+	"belay/internal/session/transcript"
 )
 
 func (s *Session) mode() gate.Mode {
@@ -44,6 +45,14 @@ func (s *Session) setPlan(on bool) error {
 		}
 	}
 	s.plan.Store(on)
+	s.storeMode()
 	s.Emit(event.Event{Type: event.Command, Source: "builtin", Name: "mode", Text: name, Success: new(true)})
 	return nil
+}
+
+// storeMode logs a change of mode, for a later resume. A session with no turn has no log yet.
+func (s *Session) storeMode() {
+	if plan := s.plan.Load(); plan != s.log.Planning() && s.log.LastTurn() > 0 {
+		_ = s.log.Append(transcript.Record{Type: transcript.TypeMode, Plan: plan}) // a log that cannot be written ends the turn at its next message
+	}
 }

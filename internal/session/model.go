@@ -15,6 +15,7 @@ import (
 type model struct {
 	llm.Model
 	name     string
+	effort   string // as the person chose it, or ""
 	endpoint llm.Endpoint
 	context  *agent.Context
 	judge    func() (llm.Model, llm.Endpoint, error)
@@ -23,7 +24,7 @@ type model struct {
 func (s *Session) openModel(ctx context.Context) error {
 	s.models = &models.Finder{Config: s.cfg, Notify: s.notice, Secret: s.redactor.Add}
 	s.turns.ended = s.log.Spent().Usage
-	m, err := s.connect(ctx, "")
+	m, err := s.connect(ctx, "", s.cfg.Effort)
 	if _, provider := errors.AsType[*llm.Error](err); err != nil && !provider {
 		return &InputError{err}
 	}
@@ -32,28 +33,36 @@ func (s *Session) openModel(ctx context.Context) error {
 }
 
 // SetModel changes the model from the next turn on.
-func (s *Session) SetModel(name string) error {
-	m, err := s.connect(context.Background(), name)
+func (s *Session) SetModel(name string) error { return s.reconnect(name, s.model.Load().effort) }
+
+// Efforts lists the levels of reasoning that the model takes.
+func (s *Session) Efforts() []string { return models.Efforts(s.model.Load().endpoint.Model) }
+
+// SetEffort changes how hard the model reasons from the next turn on; "" is the model's own level.
+func (s *Session) SetEffort(level string) error { return s.reconnect(s.model.Load().name, level) }
+
+func (s *Session) reconnect(name, effort string) error {
+	m, err := s.connect(context.Background(), name, effort)
 	if err == nil {
 		s.model.Store(m)
 	}
 	return err
 }
 
-func (s *Session) connect(ctx context.Context, name string) (*model, error) {
-	client, endpoint, err := s.models.Open(ctx, name)
+func (s *Session) connect(ctx context.Context, name, effort string) (*model, error) {
+	client, endpoint, err := s.models.OpenAt(ctx, name, effort)
 	if err != nil {
 		return nil, err
 	}
 	m := &model{
 		Model: metered{client, endpoint.Price, s}, name: cmp.Or(name, s.cfg.DefaultModel, endpoint.Model), endpoint: endpoint,
-		context: &agent.Context{Window: endpoint.ContextWindow},
+		effort: effort, context: &agent.Context{Window: endpoint.ContextWindow},
 	}
 	m.context.Recount(s.log.Messages())
 	// The judge shares the session's connections when it shares its model and effort.
 	judgeClient, judgeEndpoint := client, endpoint
 	own := sync.OnceValue(func() (err error) {
-		if s.cfg.Tools.Bash.Judge.Model != "" || s.cfg.Effort != "" || models.LowestEffort(endpoint.Model) != "" {
+		if s.cfg.Tools.Bash.Judge.Model != "" || effort != "" || models.LowestEffort(endpoint.Model) != "" {
 			judgeClient, judgeEndpoint, err = s.models.OpenJudge(context.WithoutCancel(ctx), name)
 		}
 		return err

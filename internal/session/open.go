@@ -5,13 +5,11 @@ import (
 	"time"
 
 	"belay/internal/checkout"
-	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/gate/hooks"
 	"belay/internal/gate/judge"
 	"belay/internal/gate/ledger"
-	"belay/internal/gate/rules"
 	"belay/internal/llm"
 	"belay/internal/session/transcript"
 )
@@ -19,17 +17,19 @@ import (
 // Open starts a session. Nothing is left running if it fails.
 func Open(ctx context.Context, o Options) (*Session, error) {
 	s := &Session{opts: o, cfg: o.Config, redactor: checkout.NewRedactor(o.Config)}
-	s.events = newEmitter(o.Sink, s.redactor)
+	s.events = newEmitter(s.debugSink(o.Sink), s.redactor)
 	s.plan.Store(o.Plan)
 	for _, step := range []func(context.Context) error{
 		s.readSchema, s.openTranscript, s.openModel, s.openCheckout, s.openGate, s.openTools, s.start,
 	} {
 		if err := step(ctx); err != nil {
+			s.debugStart(err)
 			_ = s.Close()
 			return nil, err
 		}
 	}
 	s.events.wait()
+	s.debugStart(nil)
 	return s, nil
 }
 
@@ -40,20 +40,14 @@ func (s *Session) openCheckout(context.Context) (err error) {
 	}
 	s.onClose(s.checkout.Close)
 	s.facts = &factCache{sandbox: s.checkout.Sandbox}
-	if s.opts.Plan {
+	if s.plan.Load() {
 		return nil
 	}
 	return s.claim()
 }
 
 func (s *Session) openGate(context.Context) error {
-	var list []rules.Rule
-	for _, r := range s.cfg.Rules {
-		list = append(list, rules.Rule{
-			Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Integrations: r.Integrations, Project: r.Origin == config.Project, Source: r.Source,
-		})
-	}
-	ruleSet, err := rules.New(list, s.checkout.Policy())
+	ruleSet, err := newRules(s.cfg, s.checkout)
 	if err != nil {
 		return &InputError{err}
 	}

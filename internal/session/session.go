@@ -3,6 +3,8 @@ package session
 import (
 	"context"
 	"errors"
+	"io"
+	"sync"
 	"sync/atomic"
 
 	"belay/internal/agent"
@@ -24,10 +26,14 @@ type Options struct {
 	Continue     bool
 	Resume, Fork string
 	NoSession    bool
-	Auto, Plan   bool
 	// TakeTurns has the session hold the checkout only within [Session.Hold], and not
 	// for all its life.
 	TakeTurns bool
+	Auto      bool
+	// Plan and Build choose the mode. With neither, a stored session goes on in its own.
+	Plan, Build bool
+	// Debug, if set, gets a redacted log of what happens.
+	Debug io.Writer
 	// Schema, if set, is a JSON Schema that each turn's result must match.
 	Schema []byte
 	// Person is nil in a headless run.
@@ -74,6 +80,7 @@ type Session struct {
 	schema  *resultSchema
 	inbox   inbox
 	turns   turnTracker
+	warned  sync.Map // the warnings about nested instructions that have been given
 
 	// The model.
 	models *models.Finder
@@ -112,7 +119,9 @@ func (s *Session) redact(ctx context.Context, text string) string {
 // Redact takes the known secret values out of text.
 func (s *Session) Redact(text string) string { return s.redactor.String(text) }
 
-// Compact shortens the conversation now.
-func (s *Session) Compact(ctx context.Context) error {
-	return s.agent(&turn{budget: &agent.Budget{}, tally: &gate.Turn{}}).Compact(ctx, true)
+// Compact shortens the conversation now. focus, if not empty, says what the summary must keep.
+func (s *Session) Compact(ctx context.Context, focus string) error {
+	a := s.agent(&turn{budget: &agent.Budget{}, tally: &gate.Turn{}})
+	a.Focus = s.redactor.String(focus)
+	return a.Compact(ctx, true)
 }

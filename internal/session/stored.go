@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"belay/internal/config"
 	"belay/internal/gate/ledger"
 	"belay/internal/llm"
 	"belay/internal/safefile"
@@ -16,9 +17,12 @@ import (
 // Stored describes a stored session.
 type Stored = transcript.Stored
 
+// List returns the stored sessions of the working directory, newest first.
+func List(cfg *config.Config) ([]Stored, error) { return transcript.Store(cfg.DataDir).List(cfg.Dir) }
+
 // Others returns the other stored sessions of this directory, newest first.
 func (s *Session) Others() ([]Stored, error) {
-	all, err := transcript.Store(s.cfg.DataDir).List(s.cfg.Dir)
+	all, err := List(s.cfg)
 	return slices.DeleteFunc(all, func(other Stored) bool { return other.ID == s.id }), err
 }
 
@@ -51,6 +55,10 @@ func (s *Session) openTranscript(context.Context) error {
 		if err := s.log.CopyFrom(store, from); err != nil {
 			return err
 		}
+	}
+	if s.log.Planning() && !s.opts.Plan && !s.opts.Build {
+		s.plan.Store(true)
+		s.notice("this session is still in plan mode; /mode build or --mode build leaves it")
 	}
 	if s.log.Skipped > 0 {
 		s.warn(fmt.Sprintf("left out %d damaged line(s) of session %s", s.log.Skipped, from))

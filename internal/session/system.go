@@ -43,9 +43,9 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 	if why := s.withheld(); why != "" {
 		line("%s", why)
 	}
-	if len(s.library.Skills) > 0 {
+	if skills := s.library.Offered(); len(skills) > 0 {
 		line("\nSkills, to load with Skill when one fits:")
-		for _, skill := range s.library.Skills {
+		for _, skill := range skills {
 			line("- %s: %s", skill.Name, skill.Description)
 		}
 	}

@@ -5,12 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"belay/internal/agent"
 	"belay/internal/event"
 	"belay/internal/gate"
 	"belay/internal/policy"
 	"belay/internal/sandbox"
-	"belay/internal/session/prompts"
 	"belay/internal/session/transcript"
 	"belay/internal/tool"
 	"belay/internal/tools"
@@ -52,7 +50,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
 		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Authored: box.Guard().Authored, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
 	})
-	s.library = prompts.Load(s.cfg, ws.ReadFile, s.warn)
+	s.library = loadLibrary(s.cfg, ws, s.gate.Rules, s.warn)
 	life, end := context.WithCancel(ctx)
 	k := &toolkit{
 		workspace: ws, shell: &bash.Shell{Sandbox: box, Redactor: s.redactor},
@@ -83,12 +81,12 @@ func (s *Session) openTools(ctx context.Context) error {
 		k.shared = append(k.shared, def)
 	}
 	k.shared = append(k.shared, tools.Access(box.Policy, s.checkout.Allow))
-	if len(s.library.Skills) > 0 {
+	if len(s.library.Offered()) > 0 {
 		k.shared = append(k.shared, tools.Skill(s.loadSkill))
 	}
 	k.python, _ = cell.Find(box, s.cfg.UnsafeUnconfinedCells) // doctor says why there is none
 	k.own, k.endTurn = s.cells()
-	k.own = append(k.own, tools.Todo(s.log.Todos, s.setTodos), tools.Task(s.subagent))
+	k.own = append(k.own, tools.Todo(s.log.Todos, s.setTodos), s.taskTool())
 	if s.opts.Person != nil {
 		k.own = append(k.own, tools.Ask(s.gate.Ask))
 	}
@@ -157,25 +155,4 @@ func (s *Session) setTodos(todos []event.Todo) error {
 	}
 	s.Emit(event.Event{Type: event.Todos, Tasks: s.log.Todos()})
 	return nil
-}
-
-// subagent runs the same loop behind the same gate, on a fresh conversation. It
-// spends the turn's budget, and its changes belong to the turn.
-func (s *Session) subagent(ctx context.Context, callID, prompt string, explore bool) (string, error) {
-	history := &transcript.Transcript{Redactor: s.redactor}
-	if err := history.Request(prompt, ""); err != nil {
-		return "", err
-	}
-	mode := s.mode
-	if explore {
-		mode = func() gate.Mode { return gate.Explore }
-	}
-	a := s.agent(s.turns.current())
-	a.History, a.Context, a.Step = history, &agent.Context{Window: a.Context.Window}, nil
-	a.System = func() string { return s.system(mode(), true) }
-	a.Scope.Parent, a.Scope.Mode = callID, mode
-	own, reset := s.cells()
-	defer reset()
-	a.Scope.Tools = func() []tool.Tool { return s.toolsWith(own) }
-	return a.Run(ctx)
 }

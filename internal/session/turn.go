@@ -13,6 +13,7 @@ import (
 	"belay/internal/gate"
 	"belay/internal/gate/hooks"
 	"belay/internal/llm"
+	"belay/internal/session/prompts"
 	"belay/internal/session/transcript"
 )
 
@@ -31,6 +32,8 @@ type turn struct {
 	cost          bill
 	stopBlocks    int
 	schemaRetries int
+	promptCalls   int // made for the prompt's mentions and shell lines
+	used          usedPaths
 }
 
 // A turnTracker knows the running turn, and the tokens that the session has used.
@@ -86,7 +89,7 @@ func (s *Session) Turn(ctx context.Context, prompt ...llm.Part) event.Report {
 	r := event.Report{SessionID: s.id}
 	timed, cancel := s.withTimeLimit(ctx)
 	defer cancel()
-	r.Result, r.Changes, r.Err = s.work(timed, t, llm.PartsText(prompt))
+	r.Result, r.Changes, r.Err = s.work(timed, t, prompt)
 	if r.Err != nil && timed.Err() != nil {
 		r.Err = context.Cause(timed)
 	}
@@ -105,7 +108,7 @@ func (s *Session) Turn(ctx context.Context, prompt ...llm.Part) event.Report {
 	stored := r
 	stored.Result, stored.Structured = "", nil
 	if len(s.log.Turns()) > 0 {
-		if err := cmp.Or(s.log.Append(transcript.Record{Type: transcript.TypeEnd, Report: &stored}), s.log.Sync()); err != nil && r.Err == nil {
+		if err := cmp.Or(s.log.Append(transcript.Record{Type: transcript.TypeEnd, Number: s.log.LastTurn(), Report: &stored}), s.log.Sync()); err != nil && r.Err == nil {
 			s.warn(err.Error())
 		}
 	}
@@ -137,8 +140,9 @@ func (s *Session) conclude(ctx context.Context, r *event.Report) {
 	s.hook(ctx, hooks.Input{Event: "ErrorOccurred", Error: *r.Error})
 }
 
-func (s *Session) work(ctx context.Context, t *turn, input string) (string, *event.Changes, error) {
-	prompt, restore, err := s.expand(input)
+func (s *Session) work(ctx context.Context, t *turn, parts []llm.Part) (string, *event.Changes, error) {
+	input := llm.PartsText(parts)
+	prompt, isCommand, restore, err := s.expand(input)
 	if err != nil {
 		return "", nil, err
 	}
@@ -146,7 +150,7 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 	scan, cancel := context.WithTimeout(ctx, scanWait)
 	_ = s.checkout.Sandbox.Guard().Sync(scan) // a failed search stops the first tool
 	cancel()
-	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt)}); out.Block || out.Stop {
+	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {
 		return "", nil, fmt.Errorf("a UserPromptSubmit hook refused the prompt: %s", cmp.Or(out.Reason, "it gave no reason"))
 	}
 	if err := s.tellUndone(); err != nil {
@@ -156,12 +160,13 @@ func (s *Session) work(ctx context.Context, t *turn, input string) (string, *eve
 	if err != nil {
 		return "", nil, err
 	}
+	s.storeMode()
 	s.Emit(event.Event{Type: event.TurnStart, Text: input, Count: number})
 	points := s.checkpoints(number, input)
 	t.tally.Checkpoints = points
 
 	var answer string
-	if err = s.request(prompt); err == nil {
+	if err = s.request(s.compose(ctx, t, prompt, wordsOf(parts, prompt, isCommand))); err == nil {
 		a := s.agent(t)
 		model, stop := whileThinking(ctx, a.Model, func(ctx context.Context) {
 			points.beginEarly()
@@ -195,22 +200,26 @@ func (s *Session) request(text string) error {
 
 // expand replaces a custom command by its prompt. One of the user's own may
 // choose a model until restore is called, or turn plan mode on.
-func (s *Session) expand(input string) (prompt string, restore func(), err error) {
+func (s *Session) expand(input string) (prompt prompts.Expansion, isCommand bool, restore func(), err error) {
 	prompt, c, ok := s.library.Expand(input)
 	if !ok {
-		return prompt, func() {}, nil
+		return prompt, false, func() {}, nil
 	}
-	s.Emit(event.Event{Type: event.Command, Source: "custom", Name: c.Name, Success: new(true)})
+	source := "custom"
+	if c.Builtin {
+		source = "builtin"
+	}
+	s.Emit(event.Event{Type: event.Command, Source: source, Name: c.Name, Success: new(true)})
 	before := s.model.Load()
 	if c.Model != "" {
 		if err := s.SetModel(c.Model); err != nil {
-			return "", nil, &InputError{fmt.Errorf("/%s: %w", c.Name, err)}
+			return nil, false, nil, &InputError{fmt.Errorf("/%s: %w", c.Name, err)}
 		}
 	}
 	if c.Mode == "plan" {
 		s.SetPlan(true)
 	}
-	return prompt, func() {
+	return prompt, true, func() {
 		if c.Model != "" {
 			s.model.Store(before)
 		}
@@ -222,15 +231,15 @@ func (s *Session) agent(t *turn) *agent.Agent {
 	return &agent.Agent{
 		Model: m, Context: m.context, History: history{s.log, s.tellChanges}, Budget: t.budget,
 		System: func() string { return s.system(s.mode(), false) },
-		Gate:   s.gate, Scope: gate.Scope{Tools: s.tools, Mode: s.mode, Turn: t.tally, Withheld: s.opts.Withheld},
+		Gate:   s.gate, Scope: s.scope(t),
 		Emit: s.Emit,
 		Step: func(ctx context.Context, answer *string) (bool, error) {
 			if answer == nil {
-				if err := s.tellChanges(); err != nil {
+				if err := cmp.Or(s.tellChanges(), s.tellNested(s.log, &t.used)); err != nil {
 					return false, err
 				}
 			}
-			if steered, err := s.steer(ctx); steered || err != nil || answer == nil {
+			if steered, err := s.steer(ctx, t); steered || err != nil || answer == nil {
 				return steered, err
 			}
 			return s.review(ctx, t, *answer)

@@ -104,6 +104,8 @@ func (l *line) matchCommand(c *shell.Command) {
 			return fitIf(r.matchesText(exact))
 		case (c.Transparent || c.Module || exact == "") && (r.Pattern == "" || r.Pattern[0] == '*'):
 			return no // A catch-all is for what the wrapper runs.
+		case r.matchesAll() && len(l.script.Commands) > 1 && onlyMoves(c):
+			return no // And for what runs after a change of directory.
 		case r.matchesText(loose...):
 			return yes
 		case mayMatch(r, c):
@@ -161,6 +163,11 @@ func (l *line) matchCommand(c *shell.Command) {
 	l.unsafeToLend = l.unsafeToLend || elsewhere || strings.Contains(exact, shell.Hole)
 }
 
+// onlyMoves reports whether c is a plain cd.
+func onlyMoves(c *shell.Command) bool {
+	return len(c.Env)+len(c.Writes) == 0 && len(c.Args) > 0 && c.Args[0].Text == "cd"
+}
+
 // literalRule finds the literal rule for c, or for the command that runs it.
 func (l *line) literalRule(c *shell.Command, exact string) *rule {
 	if l.whole != nil {
@@ -181,7 +188,7 @@ func (l *line) literalRule(c *shell.Command, exact string) *rule {
 
 // matchFiles applies the file tools' rules to the files that c plainly uses.
 func (l *line) matchFiles(c *shell.Command) {
-	if len(l.user)+len(l.project) == 0 {
+	if len(l.user)+len(l.project)+len(l.unordered) == 0 {
 		return
 	}
 	check := func(verb string, files []shell.Word, tools ...string) {

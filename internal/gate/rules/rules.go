@@ -29,7 +29,9 @@ type Rule struct {
 	Integrations []string
 	// Project is set if the rule is the project's, not the user's.
 	Project bool
-	Source  string // file:line
+	// Unordered is set for an ask or deny rule that holds whatever other rules allow.
+	Unordered bool
+	Source    string // file:line
 }
 
 // A Decision is what the rules say of one call.
@@ -64,6 +66,7 @@ type Decision struct {
 // A Set is the rules of a session. It is safe for concurrent use.
 type Set struct {
 	user, project []*rule
+	unordered     []*rule // the deny rules first
 	policy        *policy.Policy
 	current       func() *policy.Policy // nil if the policy never changes
 	firstRemotes  map[string]string     // the checkout's, before any command of this session ran
@@ -90,9 +93,14 @@ func New(rs []Rule, p *policy.Policy) (*Set, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(given.Source, "rules"), err)
 		}
-		if r.Project {
+		switch {
+		case r.Unordered && r.Action == Deny:
+			s.unordered = slices.Insert(s.unordered, 0, r)
+		case r.Unordered && r.Action == Ask:
+			s.unordered = append(s.unordered, r)
+		case r.Project:
 			s.project = append(s.project, r)
-		} else {
+		default:
 			s.user = append(s.user, r)
 		}
 	}
@@ -184,14 +192,19 @@ type verdict struct {
 func (v verdict) is(action string) bool { return v.rule != nil && v.rule.Action == action }
 
 // firstMatch finds the first matching rule of the user and of the project.
-// The project's decides, unless the
-// user's denies or says the same.
+// The project's decides,
+// unless the user's denies or says the same. An unordered rule overrides a looser outcome.
 func (s *Set) firstMatch(test func(*rule) fit) verdict {
 	user, project := first(s.user, test), first(s.project, test)
 	v := verdict{cmp.Or(project.rule, user.rule), stricter(user.possible, project.possible)}
 	if user.is(Deny) || project.rule != nil && user.is(project.rule.Action) {
 		v.rule = user.rule
 	}
+	over := first(s.unordered, test)
+	if over.is(Deny) || over.is(Ask) && !v.is(Deny) && !v.is(Ask) {
+		v.rule = over.rule
+	}
+	v.possible = stricter(v.possible, over.possible)
 	return v
 }
 

@@ -44,6 +44,19 @@ type Finder struct {
 // provider's id; "" is the default. A missing key is an *llm.Error of KindAuth;
 // any other error is bad input, such as config.ErrNoModel.
 func (f *Finder) Open(ctx context.Context, name string) (llm.Model, llm.Endpoint, error) {
+	return f.OpenAt(ctx, name, f.Config.Effort)
+}
+
+// Efforts lists the levels of reasoning that a provider's model takes, or all if that is not known.
+func Efforts(model string) []string {
+	if row, _ := catalog.Find(model); len(row.Efforts) > 0 {
+		return row.Efforts
+	}
+	return []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+}
+
+// OpenAt is Open with a level of reasoning in place of --effort; "" is the model's own.
+func (f *Finder) OpenAt(ctx context.Context, name, effort string) (llm.Model, llm.Endpoint, error) {
 	m, notice, err := f.choose(ctx, name)
 	if err != nil {
 		return nil, llm.Endpoint{}, err
@@ -51,7 +64,7 @@ func (f *Finder) Open(ctx context.Context, name string) (llm.Model, llm.Endpoint
 	if notice != "" {
 		f.notifyf("%s", notice)
 	}
-	if effort := f.Config.Effort; effort != "" {
+	if effort != "" {
 		if row, _ := catalog.Find(m.Model); len(row.Efforts) > 0 && !slices.Contains(row.Efforts, effort) {
 			return nil, llm.Endpoint{}, fmt.Errorf("--effort: %s takes one of %s, not %s", m.Model, strings.Join(row.Efforts, ", "), effort)
 		}

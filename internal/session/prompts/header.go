@@ -44,13 +44,51 @@ func splitHeader(s string) (h header, body string, err error) {
 // are full of lines such as "argument-hint: [file] [line]".
 func (h header) get(key string) string {
 	value := strings.TrimSpace(h[key])
-	if source := "v: " + strings.TrimLeft(h[key], " \t"); value != "" && isScalar(source) {
+	if source := "v: " + strings.TrimLeft(h[key], " \t"); !isPlain(value) && isScalar(source) {
 		var decoded struct{ V string }
 		if yaml.Unmarshal([]byte(source), &decoded) == nil {
 			value = decoded.V
 		}
 	}
 	return strings.Join(strings.Fields(value), " ")
+}
+
+// isPlain reports whether YAML would read value as it is written, which spares most files the parser.
+func isPlain(value string) bool {
+	return value == "" || !strings.ContainsAny(value[:1], `"'|>~`) && !strings.Contains(value, "#") && !strings.EqualFold(value, "null")
+}
+
+// is reports whether a key has one of the values, in any case.
+func (h header) is(key string, values ...string) bool {
+	return slices.Contains(values, strings.ToLower(h.get(key)))
+}
+
+// list gives the items of a YAML list, or of a string that separators divide. What is
+// in parentheses or braces stays whole, as in "Bash(git add *)" and "*.{ts,tsx}".
+func (h header) list(key, separators string) (items []string) {
+	for line := range strings.Lines(h[key]) {
+		line, _, _ = strings.Cut(" "+line, " #")
+		line = strings.TrimPrefix(strings.TrimSpace(line), "- ")
+		depth := 0
+		for item := range strings.FieldsFuncSeq(strings.TrimSuffix(strings.TrimPrefix(line, "["), "]"), func(r rune) bool {
+			depth += strings.Count("({", string(r)) - strings.Count(")}", string(r))
+			return depth <= 0 && strings.ContainsRune(separators, r)
+		}) {
+			if item = strings.Trim(item, `"' `); strings.Trim(item, "|>-") != "" {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+// ignored names those of keys that the header has, for a note.
+func (h header) ignored(keys ...string) string {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return h[key] == "" })
+	if len(keys) == 0 {
+		return ""
+	}
+	return "without its " + strings.Join(keys, ", ")
 }
 
 // isScalar reports whether "v: …" has no structure, whose parsing would cost more

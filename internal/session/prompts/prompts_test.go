@@ -3,6 +3,7 @@ package prompts
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -112,7 +113,7 @@ func TestCommands(t *testing.T) {
 		{Name: "mine", Description: "Review: closely", Hint: "[file] [line]", Model: "big", Mode: "plan", body: "Look."},
 		{Name: "theirs", Description: "Review: closely", Hint: "[file] [line]", Project: true, body: "Look."},
 	}
-	if got := w.load().Commands; !slices.Equal(got, want) {
+	if got := w.load().Commands; !reflect.DeepEqual(got, want) {
 		t.Errorf("commands = %+v\nwant %+v", got, want)
 	}
 	w.wantNotes("use build or plan", "holds no prompt", "a /mine already", "ignored in a project's command")
@@ -130,8 +131,8 @@ func TestExpand(t *testing.T) {
 		{"no", "c", "c"},
 	} {
 		l := Library{Commands: []Command{{Name: "c", body: c.body}}}
-		if got, _, ok := l.Expand(c.input); got != c.want || ok != (c.body != "no") {
-			t.Errorf("Expand(%q) with %q = %q, %v; want %q", c.input, c.body, got, ok, c.want)
+		if got, _, ok := l.Expand(c.input); got.Text(nil) != c.want || ok != (c.body != "no") {
+			t.Errorf("Expand(%q) with %q = %q, %v; want %q", c.input, c.body, got.Text(nil), ok, c.want)
 		}
 	}
 }
@@ -185,8 +186,18 @@ func FuzzCommand(f *testing.F) {
 		if d := h.get("description"); strings.Contains(d, "\n") {
 			t.Errorf("description %q is not one line", d)
 		}
-		substitute(body, args)
-		if got := substitute("$ARGUMENTS", args); got != args {
+		h.list("tools", ", ")
+		l := Library{Commands: []Command{{Name: "c", body: body, foreign: true}}}
+		plain, _, _ := l.Expand("/c")
+		if e, _, _ := l.Expand("/c " + args); len(e) > len(plain)+1 {
+			t.Errorf("arguments %q made a shell line", args)
+		}
+		for _, name := range Mentions(text) {
+			if !strings.Contains(text, "@") || name == "" || Spellings(name)[0] != name {
+				t.Errorf("mention %q", name)
+			}
+		}
+		if got := (&arguments{all: args}).substitute("$ARGUMENTS"); got != args {
 			t.Errorf("arguments %q became %q", args, got)
 		}
 	})

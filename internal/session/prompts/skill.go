@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"belay/internal/text"
 )
 
 // The limits of the SKILL.md convention, in characters.
@@ -20,25 +22,26 @@ const (
 // description, and reads the rest on demand.
 type Skill struct {
 	Name, Description, Dir string
+	// Manual is set if only a person may start it, as a command.
+	Manual bool
 
-	src source
+	src     source
+	command *Command // nil if a person cannot start it
 }
 
 // ParseSkill checks the text of the SKILL.md at path. Its error names the file
 // and the fix.
-func ParseSkill(path, text string) (Skill, error) {
-	s, err := parseSkill(path, text, "")
-	if err != nil {
+func ParseSkill(path, content string) (Skill, error) {
+	h, _, err := splitHeader(content)
+	s := Skill{Name: h.get("name"), Description: h.get("description"), Dir: filepath.Dir(path)}
+	if err = cmp.Or(err, s.check(h)); err != nil {
 		return Skill{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil
 }
 
-func parseSkill(path, text, defaultName string) (Skill, error) {
-	h, _, err := splitHeader(text)
-	s := Skill{Name: cmp.Or(h.get("name"), defaultName), Description: h.get("description"), Dir: filepath.Dir(path)}
+func (s Skill) check(h header) (err error) {
 	switch {
-	case err != nil:
 	case len(h) == 0:
 		err = errors.New("it must start with front matter between --- lines, with a name and a description")
 	case s.Name == "":
@@ -50,74 +53,100 @@ func parseSkill(path, text, defaultName string) (Skill, error) {
 	case utf8.RuneCountInString(s.Description) > maxSkillDescription:
 		err = fmt.Errorf("its description is over %d characters; move the detail into the body", maxSkillDescription)
 	}
-	return s, err
+	return err
 }
 
-func (l *loader) skills(src source) {
-	dir := filepath.Join(src.dir, "skills")
-	for _, entry := range l.list(dir) {
-		if entry.Type().IsRegular() {
-			continue
-		}
-		path := filepath.Join(dir, entry.Name(), "SKILL.md")
-		if err := l.skill(src, path, entry.Name()); err != nil {
-			l.skip(path, err)
+func (l *loader) skills(src source, dir string) {
+	for _, entry := range l.list("skill", dir) {
+		if !entry.Type().IsRegular() {
+			path := filepath.Join(dir, entry.Name(), "SKILL.md")
+			note, err := l.skill(src, path, entry.Name())
+			l.record("skill", path, note, err)
 		}
 	}
 }
 
-func (l *loader) skill(src source, path, folder string) error {
-	text, err := src.read(path)
+func (l *loader) skill(src source, path, folder string) (note string, err error) {
+	h, body, err := src.open(path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	// Other agents let the folder name the skill, so skills written for them do.
-	s, err := parseSkill(path, text, folder)
-	if err != nil {
-		return err
+	s := Skill{
+		Name: cmp.Or(h.get("name"), folder), Description: h.get("description"), Dir: filepath.Dir(path),
+		Manual: h.is("disable-model-invocation", "true", "yes", "on", "1"), src: src,
 	}
-	if l.skillIndex(s.Name) >= 0 {
-		return fmt.Errorf("there is a skill named %s already; rename it", s.Name)
+	if !src.foreign {
+		err = s.check(h)
+	} else {
+		// Claude Code asks for no front matter, and takes a name with spaces as a mere title.
+		s.Description = text.Shorten(strings.TrimSpace(cmp.Or(s.Description, firstLine(body))+" "+h.get("when_to_use")), maxSkillDescription*3/2)
+		if !isName(s.Name) || len(s.Name) > maxSkillName {
+			s.Name = strings.Join(strings.Fields(text.SafeLine(folder)), "-")
+		}
+		if s.Description == "" {
+			err = errors.New("it is empty")
+		}
 	}
-	s.src = src
+	switch {
+	case err != nil:
+		return "", err
+	case slices.ContainsFunc(l.Skills, func(t Skill) bool { return t.Name == s.Name }):
+		return "", taken(src, "a skill named "+s.Name)
+	}
+	c, err := l.newCommand(src, s.Name, path, h, body)
+	if err == nil && !h.is("user-invocable", "false", "no", "off", "0") {
+		c.skill, c.body = true, c.body+s.whereabouts()
+		s.command = &c
+	}
 	l.Skills = append(l.Skills, s)
-	return nil
+	return h.ignored("model", "allowed-tools", "hooks", "context"), nil
 }
 
-func (l *Library) skillIndex(name string) int {
-	return slices.IndexFunc(l.Skills, func(s Skill) bool { return s.Name == name })
+// skillCommands lets a person start each skill by its name, unless a command has that name.
+func (l *loader) skillCommands() {
+	for _, s := range l.Skills {
+		if s.command != nil && l.commandIndex(s.Name) < 0 {
+			l.Commands = append(l.Commands, *s.command)
+		}
+	}
+}
+
+func (s Skill) whereabouts() string { return "\n\n(This skill's files are in " + s.Dir + ".)" }
+
+// Offered lists the skills that the model may load.
+func (l *Library) Offered() []Skill {
+	return slices.DeleteFunc(slices.Clone(l.Skills), func(s Skill) bool { return s.Manual })
 }
 
 // SkillText reads a skill for the model, with a line that says where its other
-// files are. "NAME/FILE.md" reads one of its other Markdown pages, which is the
-// only way to those of the user's skills: the sandbox hides their directory.
+// files are. "NAME/FILE.md" reads one of its other Markdown pages.
 func (l *Library) SkillText(name string) (string, error) {
 	name, page, _ := strings.Cut(name, "/")
-	i := l.skillIndex(name)
+	offered := l.Offered()
+	i := slices.IndexFunc(offered, func(s Skill) bool { return s.Name == name })
+	if i < 0 && slices.ContainsFunc(l.Skills, func(s Skill) bool { return s.Name == name }) {
+		return "", fmt.Errorf("only the user can start the skill %s, by typing /%[1]s", name)
+	}
 	if i < 0 {
-		names := make([]string, len(l.Skills))
-		for i, s := range l.Skills {
+		names := make([]string, len(offered))
+		for i, s := range offered {
 			names[i] = s.Name
 		}
 		return "", fmt.Errorf("there is no skill named %q; the skills are: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 	}
-	s := l.Skills[i]
+	s := offered[i]
 	if page != "" {
 		if !filepath.IsLocal(page) || filepath.Ext(page) != ".md" {
 			return "", fmt.Errorf("%q is not a Markdown page inside the skill %s", page, name)
 		}
 		return s.src.read(filepath.Join(s.Dir, page))
 	}
-	text, err := s.src.read(filepath.Join(s.Dir, "SKILL.md"))
-	if err != nil {
-		return "", err
-	}
-	_, body, err := splitHeader(text)
+	_, body, err := s.src.open(filepath.Join(s.Dir, "SKILL.md"))
 	if err != nil {
 		return "", fmt.Errorf("skill %s: %w", name, err)
 	}
-	if s.src.project {
-		return fmt.Sprintf("%s\n\n(This skill's files are in %s.)", body, s.Dir), nil
+	if s.src.foreign && len(splitShell(body)) > 1 {
+		body += "\n\n(The commands marked with ! have not been run. Run them for the facts that belong in their place.)"
 	}
-	return fmt.Sprintf("%s\n\n(To read a page that this skill names, load the skill %s/FILE.md.)", body, name), nil
+	return l.withDirs(body, s.Dir) + s.whereabouts(), nil
 }

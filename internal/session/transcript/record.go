@@ -28,7 +28,8 @@ const (
 	TypeUndone     = "undone"     // Numbers: the turns that the model knows to be undone
 	TypeEvent      = "event"      // Event: a call in a subagent or a cell
 	TypeCost       = "cost"       // CostUSD, of one reply; nil if it is not known
-	TypeEnd        = "end"        // Report
+	TypeMode       = "mode"       // Plan
+	TypeEnd        = "end"        // Number, Report
 )
 
 // The states of an approval.
@@ -51,6 +52,7 @@ type Record struct {
 	Numbers  []int           `json:"numbers,omitempty"`
 	Text     string          `json:"text,omitempty"`
 	State    string          `json:"state,omitempty"`
+	Plan     bool            `json:"plan,omitempty"`
 	Preface  string          `json:"preface,omitempty"`
 	Media    []llm.Part      `json:"media,omitempty"`
 	Message  *llm.Message    `json:"message,omitempty"`
@@ -101,6 +103,7 @@ type state struct {
 	turns    []Turn
 	lastTurn int // numbers are not used again after a rewind
 	undone   []int
+	planning bool
 	spent    Spent            // a rewind gives nothing back
 	open     []llm.ToolCall   // calls of the last reply that have no result
 	results  []llm.ToolResult // the results of its other calls
@@ -150,6 +153,8 @@ func (s *state) apply(r Record) {
 			s.spent.Usage.Add(r.Report.Usage)
 			s.spent.unpriced = s.spent.unpriced || r.Report.CostUSD == nil
 		}
+	case TypeMode:
+		s.planning = r.Plan
 	case TypeUndone:
 		s.undone = r.Numbers
 	}

@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -148,28 +147,6 @@ func (s Store) list(dir string, limit int) ([]Stored, error) {
 		}
 	}
 	return list, err
-}
-
-// describe reads what a listing shows, and stops early at a session of another dir.
-func (s Store) describe(f *Stored, dir string) {
-	_, _ = safefile.ReadJournal(s.Path(f.ID), func(line []byte) error { // an unreadable session is listed by its id
-		var r Record
-		wanted := f.Dir == "" || bytes.HasPrefix(line, []byte(`{"type":"turn"`))
-		if !wanted || json.Unmarshal(line, &r) != nil {
-			return nil
-		}
-		switch r.Type {
-		case TypeSession:
-			if f.Dir = r.Dir; dir != "" && dir != r.Dir {
-				return fs.SkipAll
-			}
-		case TypeTurn:
-			if f.Turns++; f.Prompt == "" {
-				f.Prompt = r.Text
-			}
-		}
-		return nil
-	})
 }
 
 // files lists the ids and times of all sessions, newest first.

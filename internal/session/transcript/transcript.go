@@ -44,6 +44,12 @@ func (t *Transcript) Messages() []*llm.Message { return slices.Clip(view(t, &t.m
 // Turns lists the turns that have not been rewound.
 func (t *Transcript) Turns() []Turn { return slices.Clone(view(t, &t.turns)) }
 
+// LastTurn is the number of the latest turn, rewound or not, and 0 before the first.
+func (t *Transcript) LastTurn() int { return view(t, &t.lastTurn) }
+
+// Planning reports whether the session was last in plan mode.
+func (t *Transcript) Planning() bool { return view(t, &t.planning) }
+
 // Todos returns the task list.
 func (t *Transcript) Todos() []event.Todo { return view(t, &t.todos) }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"belay/internal/session"
@@ -18,8 +19,8 @@ func choose(question string, choices []Choice, none string) (Reply, error) {
 	return Reply{Question: question, Choices: choices}, nil
 }
 
-func compact(ctx context.Context, s *session.Session, _ string) (Reply, error) {
-	return Reply{}, s.Compact(ctx)
+func compact(ctx context.Context, s *session.Session, focus string) (Reply, error) {
+	return Reply{}, s.Compact(ctx, focus)
 }
 
 func model(_ context.Context, s *session.Session, name string) (Reply, error) {
@@ -51,18 +52,21 @@ func mode(_ context.Context, s *session.Session, name string) (Reply, error) {
 	return Reply{Text: "Build mode.", Format: Note}, nil
 }
 
+// SessionChoices offers stored sessions. Each choice's Args is an id.
+func SessionChoices(stored []session.Stored) (choices []Choice) {
+	for _, o := range stored {
+		label := o.Updated.Local().Format("Jan _2 15:04") + "  " + text.Count(o.Turns, "turn")
+		choices = append(choices, Choice{Label: label, About: text.Shorten(text.FirstLine(o.Prompt), 300), Args: o.ID})
+	}
+	return choices
+}
+
 func resume(_ context.Context, s *session.Session, prefix string) (Reply, error) {
 	others, err := s.Others()
 	if err != nil {
 		return Reply{}, err
 	}
-	var choices []Choice
-	for _, o := range others {
-		if strings.HasPrefix(o.ID, prefix) {
-			label := o.Updated.Local().Format("Jan _2 15:04") + "  " + text.Count(o.Turns, "turn")
-			choices = append(choices, Choice{Label: label, About: text.FirstLine(o.Prompt), Args: o.ID})
-		}
-	}
+	choices := SessionChoices(slices.DeleteFunc(others, func(o session.Stored) bool { return !strings.HasPrefix(o.ID, prefix) }))
 	switch {
 	case prefix != "" && len(choices) == 0:
 		return Reply{}, fmt.Errorf("this directory has no other session %q; /resume alone lists them", prefix)

@@ -65,7 +65,7 @@ func Builtins() []Command {
 		{Name: "diff", About: "show what the last turn changed", Busy: "Comparing", Run: diff},
 		{Name: "status", About: "show the session, and what undo covers", Busy: "Looking", Run: inSession(status)},
 		{Name: "allow", Args: "[--write] PATH", About: "grant a path, --host or --integration; --list, --revoke", AnyTime: true, Run: allow},
-		{Name: "compact", About: "summarise the conversation to free context", Busy: "Compacting", Run: compact},
+		{Name: "compact", Args: "[FOCUS]", About: "summarise the conversation to free context", Busy: "Compacting", Run: compact},
 		{Name: "model", Args: "[NAME]", About: "switch the model", Busy: "Switching", Run: model},
 		{Name: "mode", Args: "[plan|build]", About: "switch between plan (read-only) and build", Run: mode},
 		{Name: "resume", Args: "[ID]", About: "go on with an earlier session", Busy: "Looking", Run: resume},

@@ -35,7 +35,7 @@ func (m *model) commandItems() []item {
 	}
 	for _, c := range m.session.Commands() {
 		if _, taken := slash.Find(own, c.Name); !taken {
-			items = append(items, item{text: "/" + c.Name, about: strings.TrimSpace(c.Hint + " " + c.Description), needsArgs: true})
+			items = append(items, item{text: "/" + c.Name, about: strings.TrimSpace(c.Hint + " " + c.Description), needsArgs: !c.Builtin})
 		}
 	}
 	return items
@@ -48,8 +48,11 @@ func (m *model) command(name, line, args string) {
 		m.runCommand(c, args)
 		return
 	}
-	err := m.locked(FeatureCustom)
-	if !slices.ContainsFunc(m.session.Commands(), func(c prompts.Command) bool { return c.Name == name }) {
+	var err error
+	known := m.session.Commands()
+	if i := slices.IndexFunc(known, func(c prompts.Command) bool { return c.Name == name }); i >= 0 && !known[i].Builtin {
+		err = m.locked(FeatureCustom)
+	} else if i < 0 {
 		err = fmt.Errorf("there is no command /%s; /help lists them, and the up arrow brings your text back", name)
 	}
 	if err != nil {

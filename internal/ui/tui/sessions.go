@@ -6,10 +6,15 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/session"
+	"belay/internal/ui/slash"
 )
 
 // openFirst opens the session that the caller asked for.
 func (m *model) openFirst() {
+	if m.opts.Pick {
+		m.pickFirst()
+		return
+	}
 	o := m.sessionOptions()
 	m.do("Starting", func(context.Context) func() {
 		s, err := m.openSession(o)
@@ -28,6 +33,30 @@ func (m *model) openFirst() {
 			m.adopt(s)
 		}
 	})
+}
+
+// pickFirst asks which stored session to open.
+func (m *model) pickFirst() {
+	m.opts.Pick = false
+	stored, err := session.List(m.cfg)
+	if err != nil {
+		m.leave(err)
+		return
+	}
+	if len(stored) == 0 {
+		m.note("This directory has no stored session, so this is a new one.")
+		m.openFirst()
+		return
+	}
+	var choices []choice
+	for _, c := range slash.SessionChoices(stored) {
+		choices = append(choices, choice{label: c.Label, about: c.About, pick: func() {
+			m.opts.Session.Resume = c.Args
+			m.openFirst()
+		}})
+	}
+	m.ask(&form{style: byFilter, question: "Go on with which session?", choices: choices,
+		placeholder: "Type to filter; enter chooses, esc leaves", cancel: func() { m.leave(nil) }})
 }
 
 func (m *model) sessionOptions() session.Options {
@@ -63,7 +92,7 @@ func (m *model) adopt(s *session.Session) {
 // one. The old one goes first, since it holds the checkout's lease.
 func (m *model) switchTo(id string, done func(error)) {
 	o, before := m.sessionOptions(), m.info
-	o.Continue, o.Fork, o.Resume, o.Plan = false, "", id, before.Plan
+	o.Continue, o.Fork, o.Resume, o.Plan, o.Build = false, "", id, before.Plan, false
 	fallback := o
 	if fallback.Resume = before.ID; o.NoSession || len(m.session.Turns()) == 0 {
 		fallback.Resume = ""
@@ -76,6 +105,9 @@ func (m *model) switchTo(id string, done func(error)) {
 			s, _ = m.openSession(fallback) // the first error is the one to tell
 		} else if s.Info().Model != before.Model {
 			err = s.SetModel(before.Model)
+		}
+		if err == nil && s.Info().Effort != before.Effort {
+			err = s.SetEffort(before.Effort)
 		}
 		return func() {
 			if s == nil {

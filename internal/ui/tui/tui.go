@@ -22,6 +22,8 @@ type Options struct {
 	Version string
 	// Prompt, if not empty, is sent as soon as the session is open.
 	Prompt string
+	// Pick asks which stored session to go on with, before any is opened.
+	Pick bool
 
 	// Session describes the first session. Run sets its Person and Sink, and
 	// shows its Config's warnings.
