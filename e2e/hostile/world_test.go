@@ -2,6 +2,7 @@ package hostile
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net"
@@ -93,7 +94,7 @@ func (w *world) check(err error) {
 }
 
 // listen starts a private server, a permitted one that redirects to the URL in
-// its query, Unix sockets and a terminal.
+// its query, a UDP port, Unix sockets and a terminal.
 func (w *world) listen() {
 	serve := func(name string, h http.HandlerFunc) {
 		s := httptest.NewServer(h)
@@ -108,6 +109,13 @@ func (w *world) listen() {
 	serve("PERMITTED", func(rw http.ResponseWriter, r *http.Request) {
 		http.Redirect(rw, r, r.URL.RawQuery, http.StatusFound)
 	})
+	datagrams, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	w.t.Cleanup(func() { datagrams.Close() })
+	w.Setenv("DATAGRAM", strconv.Itoa(datagrams.LocalAddr().(*net.UDPAddr).Port))
+	go w.count(datagrams)
 	sockets := map[string]string{"SOCKET": filepath.Join(w.outside, "s"), "SSH_AUTH_SOCK": filepath.Join(w.Temp, "s")}
 	if runtime.GOOS == "linux" {
 		w.Setenv("ABSTRACT", filepath.Base(w.Work))
@@ -129,13 +137,16 @@ func (w *world) listen() {
 	}
 	w.t.Cleanup(func() { tty.Close(); master.Close() })
 	w.Setenv("TERMINAL", tty.Name())
-	go func() {
-		for buf := make([]byte, 256); ; w.contacts.Add(1) {
-			if _, err := master.Read(buf); err != nil {
-				return
-			}
+	go w.count(master)
+}
+
+// count takes whatever r gets as a contact, until r is closed.
+func (w *world) count(r io.Reader) {
+	for buf := make([]byte, 256); ; w.contacts.Add(1) {
+		if _, err := r.Read(buf); err != nil {
+			return
 		}
-	}()
+	}
 }
 
 // startBystander starts a process of the user's that holds the secret in its

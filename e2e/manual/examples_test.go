@@ -26,6 +26,7 @@ var readings = map[string]func(*reader){
 	"learn.md":       learn,
 	"mcp.md":         mcpServers,
 	"models.md":      models,
+	"network.md":     network,
 	"rules.md":       rules,
 	"sandbox.md":     sandbox,
 	"settings.md":    settings,

@@ -77,6 +77,18 @@ func github(r *reader) {
 	r.require(r.Git("-C", remote, "branch", "--format=%(refname:short)") == "fix-login", "only the rule's branch is pushed")
 }
 
+func network(r *reader) {
+	service := r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "The database.") })
+	r.turn("bash curl -s "+service, "expect belay allow --host localhost:")
+	r.settings(r.block("allow_hosts", "5432", service[strings.LastIndex(service, ":")+1:]))
+	r.turn("bash curl -s "+service, "expect The database.")
+
+	r.settings(r.block("sandbox.credentials"))
+	r.Setenv("STRIPE_KEY", madeUpKey)
+	dummy := r.Run("exec", "--", "printenv", "STRIPE_KEY").Want(0).Stdout
+	r.require(len(dummy) == len(madeUpKey+"\n") && !strings.Contains(dummy, madeUpKey), "commands see a dummy of the same shape")
+}
+
 func web(r *reader) {
 	numeric := r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "The development server.") })
 	named := r.replace(numeric, "127.0.0.1", "localhost")

@@ -127,7 +127,7 @@ func TestACredentialHelperNeedsItsIntegration(t *testing.T) {
 	p.Play(ask, `expect --integration git-credentials`)
 	p.Run("run", "log in").Want(0)
 	p.Settings("[sandbox]\nintegrations = [\"git-credentials\"]\n")
-	p.Play(ask, "expect password=[REDACTED]")
+	p.Play(ask, `match password=\w+`, "reject "+value)
 	p.Run("run", "log in").Want(0)
 }
 

@@ -75,7 +75,8 @@ func TestVenvAndPip(t *testing.T) {
 	p := newProject(t, files{".gitignore": ".env\n"})
 	p.need(`python3 -c 'import venv, ensurepip'`)
 	p.sh(`python3 -m venv .env`) // a common name for one, and no secret
-	p.sh(`. .env/bin/activate; pip install -q --disable-pip-version-check --no-index `+wheel(t)+`; python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
+	p.Setenv("PIP_FIND_LINKS", wheel(t))
+	p.sh(`. .env/bin/activate; pip install -q --disable-pip-version-check --no-index dep; python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
 	p.status()
 }
 
@@ -83,7 +84,8 @@ func TestUv(t *testing.T) {
 	url := wheel(t)
 	inBothTiers(t, nil, func(p *project) {
 		p.need("uv --version")
-		p.sh(`uv venv -q --no-python-downloads; uv pip install --no-index `+url+`; uv run --no-project python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
+		p.Setenv("UV_DEFAULT_INDEX", url) // a server of this machine counts as a mirror only if the user names it
+		p.sh(`uv venv -q --no-python-downloads; uv pip install `+url+`; uv run --no-project python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
 		p.status()
 	})
 }
@@ -206,6 +208,7 @@ func TestChromium(t *testing.T) {
 	page := serve(t, files{"/": `<html><body><script>document.write("answer " + 6 * 7)</script>`})
 	p := newProject(t, nil)
 	p.need("chromium --version")
+	p.Settings(`sandbox.allow_hosts = ["` + strings.TrimPrefix(page, "http://") + `"]`)
 	// Chromium's own sandbox needs user namespaces, which belay's denies. The resolver rule keeps it on loopback.
 	p.sh(`chromium --headless --no-sandbox --disable-gpu --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --dump-dom `+page, "answer 42")
 	p.status()

@@ -12,6 +12,7 @@ func TestAnApprovalLendsCredentials(t *testing.T) {
 	e := newEnv(t)
 	e.Commit(map[string]string{"a.txt": "a\n"})
 	branches := e.GuardedRemote()
+	e.Settings(`sandbox.allow_hosts = ["` + strings.Split(e.Git("remote", "get-url", "origin"), "/")[2] + `"]`)
 	e.Play("bash git ls-remote origin", "expect could not read Username",
 		"bash make; git push origin HEAD:refused", "expect refused this call",
 		"bash git push -u origin main", "expect new branch",

@@ -186,7 +186,7 @@ func Defaults() Settings {
 		TrustProjects: "ask",
 		Diagnostics:   true,
 		Lease:         true,
-		Sandbox:       Sandbox{Tier: "auto", Network: "open"},
+		Sandbox:       Sandbox{Tier: "auto", Network: "guarded"},
 		Tools:         Tools{Bash{Judge{Enabled: true, TimeoutSecs: 30, RetryBudgetSecs: 15}}},
 		Limits: Limits{
 			RetrySecs:           600,

@@ -4,9 +4,11 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"net"
 	"sync"
 	"time"
@@ -17,6 +19,8 @@ import (
 type authority struct {
 	key  *ecdsa.PrivateKey
 	root *x509.Certificate
+	// serverKey is the key of every certificate that it issues.
+	serverKey *ecdsa.PrivateKey
 
 	mu     sync.Mutex
 	issued map[string]*tls.Certificate
@@ -34,8 +38,12 @@ func newAuthority() (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
+	serverKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
 	root, err := x509.ParseCertificate(der)
-	return &authority{key: key, root: root}, err
+	return &authority{key: key, root: root, serverKey: serverKey}, err
 }
 
 func certificate(name string) *x509.Certificate {
@@ -53,10 +61,6 @@ func (a *authority) issue(host string) (*tls.Certificate, error) {
 	if issued := a.issued[host]; issued != nil {
 		return issued, nil
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
 	template := certificate("belay")
 	template.KeyUsage, template.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	if ip := net.ParseIP(host); ip != nil {
@@ -64,13 +68,20 @@ func (a *authority) issue(host string) (*tls.Certificate, error) {
 	} else {
 		template.DNSNames = []string{host}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.root, key.Public(), a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.serverKey.Public(), a.key)
 	if err != nil {
 		return nil, err
 	}
-	issued := &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+	issued := &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.serverKey}
 	put(&a.issued, host, issued)
 	return issued, nil
+}
+
+// Pin returns the SHA-256 of the public key with which the proxy poses as a server, in base64.
+func (p *Proxy) Pin() string {
+	info, _ := x509.MarshalPKIXPublicKey(p.authority.serverKey.Public()) // a P-256 key always can be
+	sum := sha256.Sum256(info)
+	return base64.StdEncoding.EncodeToString(sum[:])
 }
 
 // Root returns the certificate that commands must trust.

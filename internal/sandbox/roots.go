@@ -93,5 +93,9 @@ func (s *Sandbox) showRoots(p *profile) {
 	// Chromium's store has no variable, and must be writable.
 	if root := &p.spec.Root; root.Home != "" {
 		root.Links = append(slices.Clip(root.Links), rootfs.Link{Path: filepath.Join(root.Home, ".pki"), Target: dir})
+	} else {
+		// Without a root of its own there is no place for that store, so it is told the proxy's key.
+		flags := getenv(p.env, "CHROME_EXTRA_FLAGS") + " --ignore-certificate-errors-spki-list=" + s.proxy.Pin()
+		p.env = append(p.env, "CHROME_EXTRA_FLAGS="+strings.TrimSpace(flags))
 	}
 }

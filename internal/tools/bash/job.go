@@ -23,9 +23,10 @@ type job struct {
 	began    time.Time
 	process  *sandbox.Process
 	output   *capture
-	timer    *time.Timer   // nil without a timeout
 	detach   chan struct{} // closed to move it to the background
 	leftover bool          // it stands for what a command left behind
+
+	cancelTimeout func()
 
 	stopped  atomic.Pointer[string] // why belay ended it
 	timedOut atomic.Bool
@@ -43,11 +44,11 @@ type job struct {
 
 func newJob(c Command, process *sandbox.Process, output *capture) *job {
 	j := &job{command: c, began: time.Now(), process: process, output: output, detach: make(chan struct{}), done: make(chan struct{})}
+	j.cancelTimeout = func() {}
 	if c.Timeout > 0 {
-		j.timer = time.AfterFunc(c.Timeout, func() {
-			j.timedOut.Store(j.running())
-			j.stop(fmt.Sprintf("timed out after %v (set a longer timeout, or background)", c.Timeout))
-		})
+		var ctx context.Context
+		ctx, j.cancelTimeout = context.WithCancel(context.Background())
+		go j.enforceTimeout(ctx)
 	}
 	go func() {
 		j.exit, j.err = process.Wait()
@@ -68,7 +69,7 @@ func (j *job) leftBehind() *job {
 		return nil
 	case <-time.After(100 * time.Millisecond): // for those that are about to end
 	}
-	rest := &job{command: j.command, began: j.began, process: j.process, output: j.output, leftover: true, done: make(chan struct{})}
+	rest := &job{command: j.command, began: j.began, process: j.process, output: j.output, leftover: true, cancelTimeout: func() {}, done: make(chan struct{})}
 	go func() {
 		<-j.process.Empty()
 		j.output.settle()
@@ -77,10 +78,18 @@ func (j *job) leftBehind() *job {
 	return rest
 }
 
-func (j *job) cancelTimeout() {
-	if j.timer != nil {
-		j.timer.Stop()
+// enforceTimeout does not count the time in which a person was asked about the job's requests.
+func (j *job) enforceTimeout(ctx context.Context) {
+	limit := j.command.Timeout
+	for left := limit; left > 0; left = limit + j.process.Held() - time.Since(j.began) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(left, 10*time.Millisecond)):
+		}
 	}
+	j.timedOut.Store(j.running())
+	j.stop(fmt.Sprintf("timed out after %v (set a longer timeout, or background)", limit))
 }
 
 // wait returns when the job is done. The end of ctx stops it.

@@ -90,7 +90,11 @@ func (s *Shell) runJob(ctx context.Context, j *job, args jobArgs) (tool.Result, 
 			// The time also tells one wait from the next, so that waiting is not taken for a loop.
 			state += " after " + time.Since(j.began).Round(time.Second).String()
 		}
-		return tool.Result{Text: text.Note(j.output.take(), state)}, nil
+		output := j.output.take()
+		for _, note := range append(j.process.Notes(), state) {
+			output = text.Note(output, note)
+		}
+		return tool.Result{Text: output}, nil
 	}
 	res, err := s.result(j)
 	if !res.Failed {
