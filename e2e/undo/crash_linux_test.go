@@ -84,8 +84,7 @@ func newLane(t *testing.T, seed uint64) *lane {
 			return script.Step{Text: "Done."}
 		}
 		return script.Step{Calls: []script.Call{
-			{Name: "Read", Args: map[string]any{"file_path": "write/large", "limit": 1}},
-			{Name: "Write", Args: map[string]any{"file_path": "write/large", "content": l.after["write/large"]}},
+			{Name: "Edit", Args: map[string]any{"file_path": "write/large", "old_string": "old", "new_string": "new", "replace_all": true}},
 			{Name: "Patch", Args: map[string]any{"edits": edits}},
 			{Name: "Bash", Args: map[string]any{"command": "setsid sleep 600 & rm shell/removed*; mv shell/moved shell/renamed"}},
 		}}

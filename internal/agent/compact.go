@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"belay/internal/event"
@@ -139,11 +140,27 @@ func clipResults(messages []*llm.Message, limit int) []*llm.Message {
 		}
 		results := slices.Clone(m.Results)
 		for j := range results {
-			results[j].Text = clip(results[j].Text, max(limit/len(results), keptOutput))
+			results[j].Text = clipResult(results[j].Text, max(limit/len(results), keptOutput))
 		}
 		messages[i] = &llm.Message{Role: llm.Tool, Results: results}
 	}
 	return messages
+}
+
+// clipResult is clip, but of a file's numbered lines it keeps the first, since the
+// note at their end would send the model on past lines that it has not seen.
+func clipResult(result string, limit int) string {
+	const mark = "[… dropped to save context. Go on with offset "
+	kept := result[:strings.LastIndexByte(result[:min(len(result), limit)], '\n')+1]
+	start, _, _ := strings.Cut(result[len(kept):], "\t")
+	number, err := strconv.Atoi(strings.TrimLeft(start, " "))
+	switch {
+	case err != nil || len(start) < len("     1"):
+		return clip(result, limit)
+	case len(result) <= limit+2*len(mark):
+		return result
+	}
+	return fmt.Sprintf("%s%s%d.]\n", kept, mark, number)
 }
 
 // clip keeps the head and tail of text, about limit bytes in all.

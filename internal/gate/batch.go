@@ -15,8 +15,9 @@ const maxEarly = 16
 // An early verdict is used once, and only if the facts that the judge was given
 // still hold when its call runs.
 type Batch struct {
-	gate  *Gate
-	scope Scope
+	gate   *Gate
+	scope  Scope
+	inCell bool
 
 	mu    sync.Mutex
 	early map[string]*query

@@ -15,7 +15,7 @@ import (
 	"belay/internal/tool"
 )
 
-// A Gate holds what decides calls for one session. Only Person and News may be nil.
+// A Gate holds what decides calls for one session. Only Person, News and Window may be nil.
 type Gate struct {
 	Session string
 	Hooks   Hooks
@@ -27,6 +27,8 @@ type Gate struct {
 	Emit   event.Sink
 	// News returns what has happened since it was last asked, for the model's next result.
 	News func() []string
+	// Window returns the model's context window in tokens.
+	Window func() int
 
 	Person Person
 	// Auto answers ordinary asks with yes.
@@ -129,7 +131,11 @@ func (c *invocation) parse(call llm.ToolCall) (err error) {
 func (c *invocation) plan() (err error) {
 	mode := c.scope.Mode()
 	c.readOnly = mode != Build
-	c.action, err = c.tool.Plan(tool.Call{ID: c.id, Args: c.args, ReadOnly: c.readOnly})
+	call := tool.Call{ID: c.id, Args: c.args, ReadOnly: c.readOnly, InCell: c.inCell}
+	if c.gate.Window != nil {
+		call.Window = c.gate.Window()
+	}
+	c.action, err = c.tool.Plan(call)
 	if err == nil && c.readOnly && (len(c.action.Writes) > 0 || c.action.Remote != "") {
 		return &tool.Refusal{Stage: event.StagePolicy, Message: "This call would change something. " + mode.explain()}
 	}

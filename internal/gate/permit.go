@@ -23,6 +23,7 @@ func (c *invocation) permit() tool.Permit {
 		Invoke: func(ctx context.Context, name string, args json.RawMessage) tool.Result {
 			calls++
 			b := c.gate.Batch(nested)
+			b.inCell = true
 			defer b.Close()
 			return b.Run(ctx, llm.ToolCall{ID: fmt.Sprintf("%s.%d", c.id, calls), Name: name, Args: string(args)})
 		},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"belay/internal/policy"
 )
@@ -45,4 +46,29 @@ func makeTempIn(parent string) (string, error) {
 		}
 	}
 	return dir, nil
+}
+
+// ReachesTemp reports whether commands reach path in the host's /tmp or /dev/shm. In the
+// basic tier they reach the entries that the session made, and can make new ones.
+func (s *Sandbox) ReachesTemp(path string) bool {
+	top := s.sharedTempEntry(path)
+	return top != "" && s.broker.ReachesTemp(top)
+}
+
+// AdoptTemp lets commands reach what belay has just written at path, for which ReachesTemp held.
+func (s *Sandbox) AdoptTemp(path string) {
+	if top := s.sharedTempEntry(path); top != "" {
+		s.broker.AdoptTemp(top)
+	}
+}
+
+// sharedTempEntry returns the entry of the host's temporary directories that path is in, or "".
+func (s *Sandbox) sharedTempEntry(path string) string {
+	for _, dir := range []string{"/tmp/", "/dev/shm/"} {
+		if rest, ok := strings.CutPrefix(path, dir); ok && rest != "" && s.HasBroker() && !s.backend.abilities().privateTemp {
+			name, _, _ := strings.Cut(rest, "/")
+			return dir + name
+		}
+	}
+	return ""
 }

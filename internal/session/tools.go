@@ -48,7 +48,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	box := s.checkout.Sandbox
 	box.AskWith(s.gate.Reach)
 	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
-		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Authored: box.Guard().Authored, Redactor: s.redactor, Hide: s.gate.Rules.Hides,
+		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Authored: box.Guard().Authored, Redactor: s.redactor, Hide: s.gate.Rules.Hides, Temp: box,
 	})
 	s.library = loadLibrary(s.cfg, ws, s.gate.Rules, s.warn)
 	life, end := context.WithCancel(ctx)
@@ -58,6 +58,7 @@ func (s *Session) openTools(ctx context.Context) error {
 		mcp:     mcp.Start(life, s.cfg, box, s.redactor, s.warn),
 	}
 	s.toolkit, s.gate.News = k, k.shell.News
+	s.gate.Window = func() int { return s.model.Load().context.Window }
 	s.onClose(func() error {
 		k.mcp.Close()
 		end()

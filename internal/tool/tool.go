@@ -37,6 +37,10 @@ type Call struct {
 	// ReadOnly is set under the read-only policy, in plan mode and for an
 	// explore subagent.
 	ReadOnly bool
+	// InCell is set when a program reads the result's Data, and not the model its Text.
+	InCell bool
+	// Window is the model's context window in tokens, or 0 if that is not known.
+	Window int
 }
 
 // Planner makes a tool's Plan of a function that takes its arguments decoded.

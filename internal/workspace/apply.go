@@ -27,6 +27,10 @@ type Image struct {
 	Mode fs.FileMode `json:"mode,omitempty"`
 	UID  int         `json:"uid,omitempty"`
 	GID  int         `json:"gid,omitempty"`
+	// Attributes are the extended ones.
+	Attributes map[string][]byte `json:"attributes,omitempty"`
+	// Names counts the file's hard links.
+	Names int `json:"-"`
 }
 
 func (i Image) same(j Image) bool {
@@ -39,11 +43,13 @@ type Change struct {
 	Before Image
 	Data   []byte
 	Delete bool
+
+	sameAsLast bool // it is another name of the file in the change before it
 }
 
 // Load returns what stands at p, which came from ForWrite or ForDelete.
 func (w *Workspace) Load(p Path) (Image, error) {
-	if err := w.policy().CheckWrite(p.real); err != nil {
+	if err := w.mayWrite(p.real); err != nil {
 		return Image{}, err
 	}
 	return load(w.policy().HostPath(p.real), p.real, func(f *safefile.File) error { return w.refuseSecret(f, p.names...) })
@@ -75,7 +81,7 @@ func load(host, name string, refuseSecret func(*safefile.File) error) (Image, er
 			return Image{}, err
 		}
 	}
-	img := Image{Exists: true, Mode: f.Info.Mode().Perm()}
+	img := Image{Exists: true, Mode: f.Info.Mode().Perm(), Attributes: attributes(f.File), Names: linkCount(f.Info)}
 	if st, ok := f.Info.Sys().(*syscall.Stat_t); ok {
 		img.UID, img.GID = int(st.Uid), int(st.Gid)
 	}
@@ -84,7 +90,7 @@ func load(host, name string, refuseSecret func(*safefile.File) error) (Image, er
 }
 
 // Apply makes all of the changes or none, each to a different path. A file
-// keeps its mode and owner, and missing parents are made. If belay is killed
+// keeps its mode, owner and attributes, and missing parents are made. If belay is killed
 // meanwhile, every file is whole, and Recover takes back the rest.
 //
 // The order is: record the intent, write every new content beside its file,
@@ -92,6 +98,8 @@ func load(host, name string, refuseSecret func(*safefile.File) error) (Image, er
 func (w *Workspace) Apply(changes []Change) (err error) {
 	w.applying.Lock()
 	defer w.applying.Unlock()
+	changes = withHardLinks(changes)
+	adopt := w.adoptTemp(changes)
 	in, err := w.intend(changes)
 	if err != nil {
 		return err
@@ -102,6 +110,7 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 	}
 	defer lock.Unlock()
 	if err = w.write(in, changes); err == nil {
+		adopt()
 		return drop(lock, len(changes) > 1)
 	}
 	if _, undoErr := in.rollBack(w.afterStep); undoErr != nil {
@@ -113,7 +122,7 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 func (w *Workspace) intend(changes []Change) (*intent, error) {
 	in := &intent{Version: intentVersion}
 	for _, c := range changes {
-		if err := w.policy().CheckWrite(c.Path.real); err != nil {
+		if err := w.mayWrite(c.Path.real); err != nil {
 			return nil, err
 		}
 		if c.Before.Link && !c.Delete {
@@ -161,6 +170,11 @@ func (w *Workspace) write(in *intent, changes []Change) error {
 			if s.Before.Exists && errors.Is(unix.Faccessat(int(dir), base, unix.W_OK, 0), unix.EACCES) {
 				return fmt.Errorf("the file is read-only (mode %o); chmod it first if it is meant to change", s.Before.Mode)
 			}
+			if changes[i].sameAsLast {
+				return safefile.InParent(in.Steps[i-1].Host, func(from safefile.Dir, _ string) error {
+					return unix.Linkat(int(from), in.Steps[i-1].Temp, int(dir), s.Temp, 0)
+				})
+			}
 			return stage(dir, s.Temp, changes[i].Data, s.Before)
 		})
 		if err == nil {
@@ -205,6 +219,7 @@ func stage(dir safefile.Dir, temp string, data []byte, like Image) error {
 		if f.Chown(like.UID, like.GID) != nil {
 			_ = f.Chown(-1, like.GID)
 		}
+		setAttributes(f, like.Attributes)
 		return write(f)
 	})))
 }

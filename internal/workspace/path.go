@@ -25,9 +25,10 @@ const (
 type Path struct {
 	// real has no link in it. names holds it, the name as spelled and each name
 	// that a link led to on the way. All are as a command would see them.
-	real  string
-	names []string
-	dir   bool
+	real      string
+	names     []string
+	dir       bool
+	hardLinks []string
 }
 
 // Real is the absolute path with no link in it.
@@ -58,9 +59,9 @@ func (w *Workspace) ForRead(name string) (Path, error) {
 		return Path{}, err
 	}
 	if p.dir {
-		return p, w.policy().CheckDir(p.real)
+		return p, w.mayList(p.real)
 	}
-	return p, w.checkNames(p, w.policy().CheckRead)
+	return p, w.checkNames(p, w.mayRead)
 }
 
 // ForWrite resolves name, which need not exist, for writing.
@@ -69,7 +70,11 @@ func (w *Workspace) ForWrite(name string) (Path, error) {
 	if err != nil {
 		return Path{}, err
 	}
-	return p, w.checkWrite(p, name)
+	if err := w.checkWrite(p, name); err != nil {
+		return p, err
+	}
+	p.hardLinks = w.otherNames(p.real)
+	return p, nil
 }
 
 // ForDelete is ForWrite, but a name that is itself a link means the link.
@@ -90,7 +95,7 @@ func (w *Workspace) ForDelete(name string) (Path, error) {
 }
 
 func (w *Workspace) checkWrite(p Path, name string) error {
-	if err := w.checkNames(p, w.policy().CheckWrite); err != nil {
+	if err := w.checkNames(p, w.mayWrite); err != nil {
 		return err
 	}
 	for _, n := range p.names {

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"belay/internal/git"
 	"belay/internal/safefile"
 )
 
@@ -51,32 +50,69 @@ type Visitor struct {
 	// File is given each entry. An error ends the walk, and fs.SkipAll ends it
 	// with none.
 	File func(Entry) error
+	// Skip, if set, is told of each entry but .git that is left out, and whether that is because git ignores it.
+	Skip func(rel string, dir, ignored bool)
 }
 
 // Walk visits all that is below the directory root, in no set order. It follows
-// no link, and leaves out .git, what git would ignore and what the policy hides.
+// no link, and leaves out .git, what git ignores and does not track, and what the policy hides.
 // It returns the number of directories that it could not read.
 func (w *Workspace) Walk(ctx context.Context, root Path, v Visitor) (unread int, err error) {
-	if err := w.policy().CheckDir(root.real); err != nil {
+	fd, err := w.openDir(root.real)
+	if err != nil {
 		return 0, err
-	}
-	dir, err := safefile.OpenDir(w.policy().HostPath(root.real))
-	if err != nil {
-		return 0, pathError(root.real, err)
-	}
-	fd, err := dir.Open(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
-	dir.Close()
-	if err != nil {
-		return 0, pathError(root.real, err)
 	}
 	k := &walker{w: w, visitor: v, prefix: strings.TrimSuffix(root.real, "/") + "/"}
 	k.group, k.ctx = errgroup.WithContext(ctx)
 	k.group.SetLimit(2 * min(runtime.GOMAXPROCS(0), 8))
-	k.group.Go(func() error { return k.walk(fd, root.real, w.ignoresAbove(root.real)) })
+	k.group.Go(func() error { return k.walk(fd, root.real, w.ignoringAbove(root.real)) })
 	if err = k.group.Wait(); errors.Is(err, fs.SkipAll) {
 		err = nil
 	}
 	return int(k.unread.Load()), err
+}
+
+// Entries lists the directory dir, sorted, ignored files included. It only counts those that are hidden.
+func (w *Workspace) Entries(dir Path) (entries []fs.DirEntry, hidden int, err error) {
+	fd, err := w.openDir(dir.real)
+	if err != nil {
+		return nil, 0, err
+	}
+	f := os.NewFile(uintptr(fd), w.policy().HostPath(dir.real))
+	defer f.Close()
+	all, err := f.ReadDir(-1)
+	if err != nil {
+		return nil, 0, pathError(dir.real, err)
+	}
+	for _, e := range all {
+		if !w.hides(filepath.Join(dir.real, e.Name()), e.IsDir()) {
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, len(all) - len(entries), nil
+}
+
+func (w *Workspace) openDir(path string) (fd int, err error) {
+	if err := w.mayList(path); err != nil {
+		return 0, err
+	}
+	dir, err := safefile.OpenDir(w.policy().HostPath(path))
+	if err == nil {
+		fd, err = dir.Open(".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
+		dir.Close()
+	}
+	if err != nil {
+		return 0, pathError(path, err)
+	}
+	return fd, nil
+}
+
+func (w *Workspace) hides(path string, dir bool) bool {
+	if dir {
+		return w.mayList(path) != nil
+	}
+	return w.mayRead(path) != nil || w.opts.Hide != nil && w.opts.Hide(path)
 }
 
 // List returns, sorted and relative to Dir, up to limit of the files that Walk
@@ -107,7 +143,7 @@ type walker struct {
 }
 
 // walk takes over fd, the directory at path.
-func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
+func (k *walker) walk(fd int, path string, ignore ignoring) error {
 	// The name is for ReadDir, on a file system that does not give types.
 	f := os.NewFile(uintptr(fd), k.w.policy().HostPath(path))
 	defer f.Close()
@@ -119,10 +155,10 @@ func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
 	if has(".git") {
-		ignore = k.w.excludes(path)
+		ignore = k.w.checkoutAt(path)
 	}
 	if has(".gitignore") {
-		ignore = k.w.gitignore(ignore, path)
+		ignore.patterns = k.w.gitignore(ignore.patterns, path)
 	}
 	parent := strings.TrimSuffix(path, "/") + "/"
 	for _, e := range entries {
@@ -131,13 +167,16 @@ func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 		}
 		name := e.Name()
 		child := parent + name
-		if name == ".git" || ignore.Ignores(child, e.IsDir()) {
-			continue
-		}
 		var err error
-		if e.IsDir() {
-			err = k.enter(safefile.Dir(fd), name, child, ignore)
-		} else if k.w.policy().CheckRead(child) == nil && (k.w.opts.Hide == nil || !k.w.opts.Hide(child)) {
+		switch ignored, below := ignore.at(child, e.IsDir()); {
+		case name == ".git":
+		case ignored || k.w.hides(child, e.IsDir()):
+			if k.visitor.Skip != nil {
+				k.visitor.Skip(child[len(k.prefix):], e.IsDir(), ignored && !k.w.hides(child, e.IsDir()))
+			}
+		case e.IsDir():
+			err = k.enter(safefile.Dir(fd), name, child, below)
+		default:
 			err = k.visitor.File(Entry{Path: child, Rel: child[len(k.prefix):], Regular: e.Type().IsRegular(), w: k.w, dir: safefile.Dir(fd), name: name})
 		}
 		if err != nil {
@@ -147,8 +186,8 @@ func (k *walker) walk(fd int, path string, ignore *git.Ignore) error {
 	return nil
 }
 
-func (k *walker) enter(parent safefile.Dir, name, path string, ignore *git.Ignore) error {
-	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) || k.w.policy().CheckDir(path) != nil {
+func (k *walker) enter(parent safefile.Dir, name, path string, ignore ignoring) error {
+	if path == "/proc" || k.visitor.Enter != nil && !k.visitor.Enter(path[len(k.prefix):]) {
 		return nil
 	}
 	// Where a mount lies over this name, a command sees another directory.
@@ -174,60 +213,4 @@ func (k *walker) enter(parent safefile.Dir, name, path string, ignore *git.Ignor
 		return nil
 	}
 	return walk()
-}
-
-// ignoresAbove gathers the ignore files from the checkout's root down to the
-// parent of dir. A directory that they exclude was asked for by name, so then
-// they do not apply.
-func (w *Workspace) ignoresAbove(dir string) *git.Ignore {
-	var above []string
-	for d := dir; d != "/" && d != w.policy().Root() && !w.exists(d, ".git"); {
-		d = filepath.Dir(d)
-		if w.policy().CheckRead(filepath.Join(d, ".gitignore")) != nil {
-			break
-		}
-		above = append(above, d)
-	}
-	var list *git.Ignore
-	for i, d := range slices.Backward(above) {
-		if i == len(above)-1 {
-			list = w.excludes(d)
-		}
-		list = w.gitignore(list, d)
-		below := dir
-		if i > 0 {
-			below = above[i-1]
-		}
-		if list.Ignores(below, true) {
-			list = nil
-		}
-	}
-	return list
-}
-
-// excludes returns the info/exclude of the checkout whose root is dir.
-func (w *Workspace) excludes(dir string) *git.Ignore {
-	gitDir := filepath.Join(dir, ".git")
-	if common := w.policy().Git().CommonDir; dir == w.policy().Root() && common != "" {
-		gitDir = common
-	}
-	return w.ignoreFile(nil, dir, filepath.Join(gitDir, "info", "exclude"))
-}
-
-func (w *Workspace) gitignore(list *git.Ignore, dir string) *git.Ignore {
-	return w.ignoreFile(list, dir, filepath.Join(dir, ".gitignore"))
-}
-
-// ignoreFile skips a file that it cannot read or that is a link, as git does.
-func (w *Workspace) ignoreFile(list *git.Ignore, dir, path string) *git.Ignore {
-	f, err := w.OpenFile(Path{real: path, names: []string{path}})
-	if err != nil {
-		return list
-	}
-	defer f.Close()
-	text, err := f.ReadAll(git.MaxIgnoreSize)
-	if err != nil {
-		return list
-	}
-	return list.With(dir, string(text))
 }

@@ -22,6 +22,7 @@ type Options struct {
 	// Hide reports further files for Walk to leave out, by absolute path. It is
 	// called from several goroutines at once.
 	Hide func(path string) bool
+	Temp SharedTemp
 }
 
 // A Workspace opens files under a policy. It is safe for concurrent use.
@@ -70,7 +71,7 @@ func (w *Workspace) ReadFile(name string, limit int64) ([]byte, error) {
 // OpenFile opens the regular file at p. It never blocks on a FIFO and never
 // opens a device.
 func (w *Workspace) OpenFile(p Path) (*safefile.File, error) {
-	if err := w.policy().CheckRead(p.real); err != nil {
+	if err := w.mayRead(p.real); err != nil {
 		return nil, err
 	}
 	var f *safefile.File

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -66,3 +67,14 @@ func (o *ownTemp) paths() (paths []string) {
 	}
 	return paths
 }
+
+// ReachesTemp reports whether the entry at top, directly in a temporary directory, is the session's or is absent.
+func (b *Broker) ReachesTemp(top string) bool {
+	b.temp.mu.Lock()
+	defer b.temp.mu.Unlock()
+	id, made := b.temp.made[top]
+	return made && isAt(top, id) || errors.Is(unix.Lstat(top, new(unix.Stat_t)), unix.ENOENT)
+}
+
+// AdoptTemp makes the entry at top the session's, after belay has made or replaced it.
+func (b *Broker) AdoptTemp(top string) { b.temp.note([]string{filepath.Dir(top)}, &target{path: top}) }

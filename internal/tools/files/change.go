@@ -30,13 +30,16 @@ type edit struct {
 	New        *string `json:"new_string"`
 	ReplaceAll bool    `json:"replace_all"`
 	Delete     bool    `json:"delete"`
+	Encoding   string  `json:"encoding"`
 
-	path workspace.Path
+	path   workspace.Path
+	codec  codec
+	inCell bool
 }
 
 // settle leaves e as exactly one kind of edit. Some models send every field, the
 // unused ones empty.
-func (e *edit) settle() error {
+func (e *edit) settle() (err error) {
 	filled := func(s *string) bool { return s != nil && *s != "" }
 	replaces := filled(e.Old) || filled(e.New)
 	switch {
@@ -48,7 +51,8 @@ func (e *edit) settle() error {
 	default:
 		return errors.New("give exactly one of: content; old_string with new_string; delete")
 	}
-	return nil
+	e.codec, err = lookUp(e.Encoding)
+	return err
 }
 
 // follows reports whether e was resolved through a link that earlier deletes.
@@ -84,6 +88,7 @@ func (t *toolset) planEdits(c tool.Call, edits []edit) (tool.Action, error) {
 	var names []string
 	for i := range edits {
 		ed := &edits[i]
+		ed.inCell = c.InCell
 		err := ed.settle()
 		if err == nil && ed.Delete {
 			ed.path, err = t.w.ForDelete(ed.FilePath)
@@ -96,7 +101,7 @@ func (t *toolset) planEdits(c tool.Call, edits []edit) (tool.Action, error) {
 		if err != nil {
 			return tool.Action{}, blame(edits, i, err)
 		}
-		for j, n := range ed.path.Names() {
+		for j, n := range append(ed.path.Names(), ed.path.HardLinks()...) {
 			if !slices.Contains(e.Writes, n) {
 				if e.Writes = append(e.Writes, n); j == 0 {
 					names = append(names, t.w.Rel(n))

@@ -70,7 +70,7 @@ func TestEditRefusals(t *testing.T) {
 		"empty":       {code, "", "x", []string{"use Write"}},
 		"same":        {code, "one", "one", []string{"the same"}},
 		"binary":      {"a\x00\x01\x02", "a", "b", []string{"binary"}},
-		"not UTF-8":   {"caf\xe9 a", " a", " é", []string{"not UTF-8", "iconv"}},
+		"not UTF-8":   {"caf\xe9 a", " a", " é", []string{"not UTF-8", "name its encoding"}},
 		"words alike": {"d\xe9 d\xe8", "d\uFFFD d", "d\uFFFD e", []string{"not UTF-8", "one whole word"}},
 		"no BOM":      {wide("hello\n", false), "hello", "bye", []string{"binary"}},
 		"bad UTF-16":  {"\xff\xfea\x00\x00\xd8", "a", "b", []string{"damaged"}},
@@ -94,6 +94,7 @@ func TestModeAndLinkSurvive(t *testing.T) {
 	r := newRig(t, map[string]string{"run.sh": "#!/bin/sh\nexit 1\n"})
 	must(t, os.Chmod(r.path("run.sh"), 0o751))
 	must(t, os.Symlink("run.sh", r.path("link")))
+	r.ok("Read", args{"file_path": "link"})
 	r.ok("Edit", args{"file_path": "link", "old_string": "1", "new_string": "0"})
 	r.ok("Write", args{"file_path": "link", "content": "new"})
 	r.holds("run.sh", "new")
@@ -110,22 +111,24 @@ func TestModeAndLinkSurvive(t *testing.T) {
 
 func TestFileChangedSinceItWasRead(t *testing.T) {
 	r := newRig(t, map[string]string{"f": "one\ntwo\n"})
-	change := args{"file_path": "f", "old_string": "one", "new_string": "1"}
-	r.ok("Read", args{"file_path": "f", "limit": 1})
+	r.ok("Read", args{"file_path": "f"})
 	testenv.Write(t, r.dir, map[string]string{"f": "one\nTWO\n"})
-	r.fails("Edit", change, "changed since it was read", "2\tTWO")
+	r.fails("Edit", args{"file_path": "f", "old_string": "two", "new_string": "2"}, "changed since it was read", "2\tTWO")
+	r.ok("Edit", args{"file_path": "f", "old_string": "one", "new_string": "1"}, "those changes were kept")
 	r.fails("Write", args{"file_path": "f", "content": ""}, "changed since it was read")
-	r.holds("f", "one\nTWO\n")
+	r.fails("Patch", args{"edits": []args{{"file_path": "f", "delete": true}}}, "changed since it was read")
+	r.holds("f", "1\nTWO\n")
 
 	r.ok("Read", args{"file_path": "f"})
-	testenv.Write(t, r.dir, map[string]string{"f": "one\nTWO\n"}) // The same bytes are no change.
-	r.ok("Edit", change)
+	testenv.Write(t, r.dir, map[string]string{"f": "1\nTWO\n"}) // The same bytes are no change.
 	r.ok("Edit", args{"file_path": "f", "old_string": "TWO", "new_string": "2"})
-	r.holds("f", "1\n2\n")
+	r.ok("Write", args{"file_path": "f", "content": "3"})
+	r.holds("f", "3")
 }
 
 func TestApprovedDiffIsTheOneApplied(t *testing.T) {
 	r := newRig(t, map[string]string{"f": "one"})
+	r.ok("Read", args{"file_path": "f"})
 	action, err := r.plan("Write", args{"file_path": "f", "content": "two"})
 	must(t, err)
 	action.Preview()
@@ -138,6 +141,8 @@ func TestApprovedDiffIsTheOneApplied(t *testing.T) {
 
 func TestPlaceholderNeverReplacesAValue(t *testing.T) {
 	r := newRig(t, map[string]string{"conf": "key=" + token + "\nport=1\n", "doc": "a\n"})
+	r.ok("Read", args{"file_path": "conf"})
+	r.ok("Read", args{"file_path": "doc"})
 	r.fails("Write", args{"file_path": "conf", "content": "key=" + secret.Mark + "\nport=2\n"}, "placeholder")
 	r.ok("Edit", args{"file_path": "conf", "old_string": "port=1", "new_string": "# " + secret.Mark})
 	r.holds("conf", "key="+token+"\n# "+secret.Mark+"\n")
@@ -154,7 +159,7 @@ func TestPatch(t *testing.T) {
 	}
 	for want, bad := range map[string]args{
 		"not found":      {"file_path": "a", "old_string": "one", "new_string": "x"},
-		"does not exist": {"file_path": "b", "delete": true},
+		"not exist": {"file_path": "b", "delete": true},
 		"secret":         {"file_path": ".env", "content": "x"},
 		"exactly one":    {"file_path": "a", "content": "x", "delete": true},
 		"directory":      {"file_path": "new", "content": "a file where a directory is to be"},

@@ -48,8 +48,8 @@ func (d *draft) diff() string {
 	if max(len(d.Before.Data), len(d.Data)) > maxDiffInput {
 		return header + "[The file is too large for a diff.]\n"
 	}
-	was, errWas := decode(d.Before.Data)
-	now, errNow := decode(d.Data)
+	was, errWas := d.codec.decode(d.Before.Data)
+	now, errNow := d.codec.decode(d.Data)
 	if errWas != nil || errNow != nil {
 		return header + "[The file is binary.]\n"
 	}

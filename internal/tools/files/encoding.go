@@ -1,12 +1,17 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"belay/internal/secret"
 	"belay/internal/text"
 )
 
@@ -18,6 +23,81 @@ func decode(data []byte) (string, error) {
 		return "", errBinary
 	}
 	return text.FromBytes(data), nil
+}
+
+// A codec is an encoding that the model named. With the zero value a file is UTF-8, or what its byte order mark says.
+type codec struct {
+	name     string
+	encoding encoding.Encoding // nil for UTF-8
+}
+
+// lookUp takes the names that browsers know, also with Python's punctuation.
+func lookUp(name string) (codec, error) {
+	if name == "" {
+		return codec{}, nil
+	}
+	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), strings.NewReplacer("-", "", "_", "").Replace(name)} {
+		if e, err := htmlindex.Get(spelling); err == nil && e != encoding.Replacement {
+			c := codec{encoding: e}
+			if c.name, _ = htmlindex.Name(e); c.name == "utf-8" {
+				c.encoding = nil
+			}
+			return c, nil
+		}
+	}
+	return codec{}, fmt.Errorf("the encoding %.40q is not known; name one such as windows-1252, iso-8859-2, gbk, big5, shift_jis, euc-kr or utf-16le", name)
+}
+
+// codecFor returns the codec for the file at path: the named one, or else the one that it was read with.
+func (t *toolset) codecFor(path string, data []byte, named codec) (codec, error) {
+	c := named
+	if known, was := t.seen.recall(path, data); c.name == "" && was.encoding != nil && (known != stale || !utf8.Valid(data)) {
+		c = was
+	}
+	if c.encoding == nil || text.BOM(data) != "" && c.name != "" {
+		return codec{name: c.name}, nil
+	}
+	// In the wrong encoding a secret would pass the redactor, and could be turned back.
+	hidden := func(s string) int { return strings.Count(t.w.Redact(s), secret.Mark) - strings.Count(s, secret.Mark) }
+	if decoded, _ := c.decode(data); hidden(decoded) < hidden(string(data)) {
+		return c, fmt.Errorf("the file is not in %s; leave encoding out, or name another", c.name)
+	}
+	return c, nil
+}
+
+func (c codec) decode(data []byte) (string, error) {
+	if c.encoding == nil {
+		return decode(data)
+	}
+	decoded, err := c.encoding.NewDecoder().Bytes(data)
+	if err != nil || text.IsBinary(decoded) {
+		return "", errBinary
+	}
+	return string(decoded), nil
+}
+
+// encode returns s stored in the same way as the file like.
+func (c codec) encode(s string, like []byte) ([]byte, error) {
+	if c.encoding == nil {
+		return text.ToBytes(s, like), nil
+	}
+	data, err := c.encoding.NewEncoder().Bytes([]byte(s))
+	if err == nil {
+		return data, nil
+	}
+	for _, r := range s {
+		if _, err := c.encoding.NewEncoder().String(string(r)); err != nil {
+			return nil, fmt.Errorf("%s cannot store %q; use an escape, or another character", c.name, r)
+		}
+	}
+	return nil, err
+}
+
+// keeps reports whether data is the same after it is decoded and encoded again.
+func (c codec) keeps(data []byte) bool {
+	decoded, _ := c.decode(data)
+	again, err := c.encode(decoded, data)
+	return err == nil && bytes.Equal(again, data)
 }
 
 // restoreBytes prepares s for a file whose text is not valid UTF-8. The model sees
@@ -39,7 +119,7 @@ func restoreBytes(s, file string) (_ string, err error) {
 			return w
 		}
 		if spellings[w] == "" {
-			err = fmt.Errorf("it is not UTF-8, and %.60q does not stand for one whole word in it; use an Edit that leaves that word out, or convert the file with iconv first", w)
+			err = fmt.Errorf("it is not UTF-8, and %.60q does not stand for one whole word in it; name its encoding, or use an Edit that leaves that word out", w)
 		}
 		return spellings[w]
 	})
@@ -51,7 +131,7 @@ func restoreBytes(s, file string) (_ string, err error) {
 func checkASCII(added, replaced string) error {
 	for _, r := range added {
 		if r >= utf8.RuneSelf && r != utf8.RuneError && !strings.ContainsRune(replaced, r) {
-			return fmt.Errorf("it is not UTF-8, so belay cannot tell how it stores %q; use ASCII or an escape, or convert the file with iconv first", r)
+			return fmt.Errorf("it is not UTF-8, so belay cannot tell how it stores %q; name its encoding, or use ASCII", r)
 		}
 	}
 	return nil

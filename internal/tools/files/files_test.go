@@ -106,6 +106,7 @@ func TestEveryToolRefusesASecret(t *testing.T) {
 		if _, err := r.plan(tool, with(".env")); !errors.As(err, new(*policy.Denial)) {
 			t.Errorf("%s: planning gave %v, want a denial", tool, err)
 		}
+		r.ok("Read", args{"file_path": ".env.example"})
 		r.ok(tool, with(".env.example"))
 	}
 }
@@ -125,6 +126,7 @@ func TestOddPaths(t *testing.T) {
 
 func TestEffectListsBothNames(t *testing.T) {
 	r := newRig(t, map[string]string{"real/a": "a"})
+	r.ok("Read", args{"file_path": "real/a"})
 	must(t, os.Symlink("real", r.path("link")))
 	want := []string{r.path("link/a"), r.path("real/a")}
 	read, err := r.plan("Read", args{"file_path": "link/a"})

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/policy"
+	"belay/internal/testenv"
 	"belay/internal/text"
+	"belay/internal/workspace"
 )
 
 func searchRig(t *testing.T) *rig {
@@ -38,18 +41,54 @@ func TestGrep(t *testing.T) {
 		{args{"pattern": "café"}, "wide:2:café\n"},
 		{args{"pattern": "caf.$"}, "latin:1:caf\uFFFD\nwide:2:café\n"},
 		{args{"pattern": "absent"}, "No matches.\n"},
+		{args{"pattern": "NEEDLE", "ignore_case": true, "type": "go", "output_mode": "files_with_matches"}, "a.go\nsrc/b.go\n"},
+		{args{"pattern": ".", "glob": "a.go,*.ts", "output_mode": "count"}, "a.go:2\nsrc/c.ts:1\n[3 matching lines in 2 files.]\n"},
+		{args{"pattern": "needle", "limit": 1, "offset": 1, "before": 3}, "a.go-1-x\na.go:2:needle\n[1 of 3 matches are shown. Go on with offset 2.]\n"},
+		{args{"pattern": "x\\nne", "multiline": true}, "a.go:1:x\na.go:2:needle\n"},
+		{args{"pattern": "N.e", "only_matching": true}, "src/b.go:1:Nee\n"},
+		{args{"pattern": "needle", "type": "cobol"}, "No matches: no file passes the glob or the type.\n"},
 	} {
-		if got := r.ok("Grep", c.args).Text; got != c.want {
+		if got, _, _ := strings.Cut(r.ok("Grep", c.args).Text, "[Skipped"); got != c.want {
 			t.Errorf("%v:\n%s\nwant:\n%s", c.args, got, c.want)
 		}
 	}
 	if got := r.ok("Grep", args{"pattern": "Needle"}).Data.([]Match); !slices.Equal(got, []Match{{"src/b.go", 1, "a Needle"}}) {
 		t.Errorf("data: %v", got)
 	}
+	r.ok("Grep", args{"pattern": "absent"}, "x.log, build/ (ignored", "bin (binary)", "link (links", "(secret")
 	r.fails("Grep", args{"pattern": "f("}, "missing closing )", "RE2")
 	r.fails("Grep", args{"pattern": "a", "path": "nowhere"}, "no such file")
 	r.fails("Grep", args{"pattern": "a", "path": "tls.pem"}, "secret")
 	r.fails("Grep", args{"pattern": "a", "glob": "["}, "not a valid glob")
+}
+
+func TestGrepContext(t *testing.T) {
+	r := newRig(t, map[string]string{"f": "1\nhit\nhit\n4\n5\n6\nhit\n", "g": "key " + token + "\n"})
+	r.ok("Grep", args{"pattern": "hit", "context": 1}, "f-1-1\nf:2:hit\nf:3:hit\nf-4-4\n--\nf-6-6\nf:7:hit\n")
+	if got := r.ok("Grep", args{"pattern": "tok-.{8}", "only_matching": true}).Text; strings.Contains(got, token[:10]) {
+		t.Errorf("part of a secret: %s", got)
+	}
+}
+
+func TestSearchFollowsGit(t *testing.T) {
+	dir, home := testenv.Dir(t), testenv.Dir(t)
+	testenv.Write(t, home, map[string]string{".config/git/ignore": "*.swp\n"})
+	testenv.Write(t, dir, map[string]string{".gitignore": "gen/\n", "gen/deep/kept.py": "", "gen/deep/junk.py": "", "a.swp": "",
+		"app/[id]/page.tsx": "", "app/[[...all]]/page.tsx": "", "cafe\u0301 1\u202fPM.txt": ""})
+	testenv.Git(t, dir, "init", "-q")
+	testenv.Git(t, dir, "add", "-f", "gen/deep/kept.py")
+	p, err := policy.New(policy.Options{Dir: dir, Home: home})
+	must(t, err)
+	r := &rig{t, dir, Tools(workspace.Open(p, workspace.Options{}))}
+	for pattern, want := range map[string]string{
+		"**/*.py": "gen/deep/kept.py", "*.swp": "", "app/[id]/*.[jt]sx": "app/[id]/page.tsx", "app/[[...all]]/*": "app/[[...all]]/page.tsx", "café*": "cafe\u0301 1\u202fPM.txt",
+	} {
+		if got := strings.Join(r.ok("Glob", args{"pattern": pattern}).Data.([]string), " "); got != want {
+			t.Errorf("%s: %q, want %q", pattern, got, want)
+		}
+	}
+	r.fails("Read", args{"file_path": "café 1 PM.txt"}, `"cafe\u0301 1\u202fPM.txt"`)
+	r.fails("Edit", args{"file_path": "src/kept.py", "old_string": "a", "new_string": "b"}, "gen/deep/kept.py")
 }
 
 func TestGlob(t *testing.T) {

@@ -1,8 +1,7 @@
 package files
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,21 +10,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"belay/internal/media"
 	"belay/internal/text"
 	"belay/internal/tool"
+	"belay/internal/tools/files/pdf"
 	"belay/internal/workspace"
 )
 
-const (
-	defaultLines = 2000
-	// maxWholeBytes is the size up to which a file is read whole. A larger one is
-	// streamed, and has no exact text for a cell.
-	maxWholeBytes = 16 << 20
-	// maxScanBytes bounds the way to the first line, and maxLineScan that to the
-	// end of a line that is shown.
-	maxScanBytes = 4 << 30
-	maxLineScan  = 32 << 20
-)
+// maxWholeBytes is the size up to which a file is read whole. A larger one is
+// streamed, and has no exact text for a cell.
+const maxWholeBytes = 16 << 20
 
 // NoText is the Data of a Read that answered but cannot give the exact text.
 type NoText struct {
@@ -38,22 +32,34 @@ type readArgs struct {
 	FilePath string `json:"file_path"`
 	Offset   int    `json:"offset"`
 	Limit    int    `json:"limit"`
+	Column   int    `json:"column"`
+	Encoding string `json:"encoding"`
+	Pages    string `json:"pages"`
+
+	call  tool.Call
+	codec codec
 }
 
-func (t *toolset) planRead(_ tool.Call, a readArgs) (tool.Action, error) {
+func (t *toolset) planRead(c tool.Call, a readArgs) (tool.Action, error) {
 	p, err := t.w.ForRead(a.FilePath)
-	switch {
-	case err != nil:
+	if err != nil {
 		return tool.Action{}, err
-	case p.IsDir():
-		return tool.Action{}, fmt.Errorf("%s is a directory; list it with Glob", t.w.Rel(p.Real()))
-	case a.Offset < 0 || a.Limit < 0:
-		return tool.Action{}, errors.New("offset and limit cannot be negative; for the end of a file, use tail in Bash")
 	}
+	if min(a.Offset, a.Limit, a.Column) < 0 {
+		return tool.Action{}, errors.New("offset, limit and column cannot be negative; for the end of a file, use tail in Bash")
+	}
+	a.call = c
+	a.codec, err = lookUp(a.Encoding)
 	return tool.Action{
 		Effect: tool.Effect{Summary: t.w.Rel(p.Names()[0]), Reads: p.Names()},
-		Run:    func(ctx context.Context, _ tool.Permit) (tool.Result, error) { return t.read(ctx, p, a) },
-	}, nil
+		Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
+			if p.IsDir() {
+				return t.list(p, a)
+			}
+			res, err := t.read(ctx, p, a)
+			return res, t.suggest(ctx, p, err)
+		},
+	}, err
 }
 
 func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.Result, error) {
@@ -63,39 +69,84 @@ func (t *toolset) read(ctx context.Context, p workspace.Path, a readArgs) (tool.
 	}
 	defer f.Close()
 	name, total := t.w.Rel(p.Real()), f.Info.Size()
-
-	var data []byte
-	if total <= maxWholeBytes {
-		data, err = f.ReadAll(2 * maxWholeBytes)
+	data, err := io.ReadAll(io.NewSectionReader(f, 0, text.HeadSize))
+	switch {
+	case err != nil:
+		return tool.Result{}, err
+	case pdf.Is(data) && a.Encoding == "":
+		return t.readPDF(ctx, f, name, a)
+	case a.Pages != "":
+		return tool.Result{}, fmt.Errorf("pages is for a PDF, and %s is none; use offset and limit", name)
+	case media.IsImage(data) && !utf8.Valid(data):
+		return readImage(f, name)
+	case total > maxWholeBytes && a.codec.encoding != nil:
+		return tool.Result{}, fmt.Errorf("%s is over %s, the limit with an encoding; use iconv in Bash", name, size(maxWholeBytes))
+	case total <= maxWholeBytes:
+		if data, err = f.ReadAll(2 * maxWholeBytes); err != nil {
+			return tool.Result{}, err
+		}
 		total = int64(len(data))
-	} else {
-		data, err = io.ReadAll(io.LimitReader(f, text.HeadSize))
 	}
+	c, err := t.codecFor(p.Real(), data, a.codec)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	whole := int64(len(data)) == total
-	if whole {
-		t.seen.read(p.Real(), total, data)
-	} else {
-		t.seen.read(p.Real(), total, nil)
-	}
-	content, err := decode(data)
+	content, err := c.decode(data)
 	if err != nil {
-		note := fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown. Inspect it with Bash.", name, http.DetectContentType(data), size(total))
+		note := fmt.Sprintf("%s is a binary file (%s, %s), so it is not shown. Inspect it with Bash; if it is UTF-16 with no byte order mark, name the encoding utf-16le or utf-16be.",
+			name, http.DetectContentType(data), size(total))
 		return tool.Result{Text: note, Data: NoText{note}}, nil
 	}
 
 	var res tool.Result
-	var source io.Reader
+	var source io.Reader = strings.NewReader(content)
+	whole := int64(len(data)) == total
 	if whole {
-		source, res.Data = strings.NewReader(content), lineRange(content, a.Offset, a.Limit)
+		res.Data = lineRange(content, a.Offset, a.Limit)
 	} else {
-		source = text.NewReader(io.MultiReader(bytes.NewReader(data), f))
+		source = text.NewReader(f)
 		res.Data = NoText{fmt.Sprintf("%s is %s, over the limit of %s for exact text", name, size(total), size(maxWholeBytes))}
 	}
-	res.Text, err = t.page(ctx, bufio.NewReaderSize(source, maxTextBytes), a, total)
-	return res, err
+	book := parseNotebook(name, content)
+	if book != nil && a.Encoding == "" {
+		var cells string
+		cells, res.Parts = book.render(a.Offset <= 1)
+		source = strings.NewReader(cells)
+	}
+	var shown stretch
+	if res.Text, shown, err = t.page(ctx, source, a, total); err != nil {
+		return res, err
+	}
+	switch {
+	case a.call.InCell && whole && res.Data == content:
+		shown, res.Parts = wholeFile, nil
+	case a.call.InCell || book != nil && a.Encoding == "":
+		shown = stretch{}
+	}
+	if c.encoding != nil && !c.keeps(data) {
+		res.Text += "[Some bytes are not valid " + c.name + ", so the encoding may be another.]\n"
+	}
+	t.seen.show(p.Real(), total, data, c, shown)
+	return res, nil
+}
+
+// list shows a directory as ls would, ignored files included.
+func (t *toolset) list(p workspace.Path, a readArgs) (tool.Result, error) {
+	entries, hidden, err := t.w.Entries(p)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	lines := make([]string, len(entries))
+	for i, e := range entries {
+		if lines[i] = e.Name(); e.IsDir() {
+			lines[i] += "/"
+		}
+	}
+	content := cmp.Or(listing(lines, len(lines), max(a.Offset-1, 0), cmp.Or(a.Limit, shownPaths), room(a.call), "entries", 1), "[No entries.]\n")
+	if hidden > 0 {
+		content += fmt.Sprintf("[Not listed: %d that are secret, or hidden by a rule.]\n", hidden)
+	}
+	return tool.Result{Text: content, Data: NoText{t.w.Rel(p.Real()) + " is a directory; list it with Glob"}}, nil
 }
 
 // lineRange returns the lines of text from offset on: limit of them, or all.
@@ -110,92 +161,4 @@ func lineRange(text string, offset, limit int) string {
 		text = text[:len(text)-len(skip(text, limit))]
 	}
 	return text
-}
-
-// page numbers the asked lines of r, as many as fit, and says how to go on.
-func (t *toolset) page(ctx context.Context, r *bufio.Reader, a readArgs, total int64) (string, error) {
-	first, limit := max(a.Offset, 1), a.Limit
-	if limit == 0 {
-		limit = defaultLines
-	}
-	before, err := skipLines(ctx, r, first-1, maxScanBytes)
-	if errors.Is(err, errScanLimit) {
-		return "", fmt.Errorf("line %d is more than %s into the file; use tail in Bash", first, size(maxScanBytes))
-	}
-	if err != nil {
-		return "", err
-	}
-	var b strings.Builder
-	undecoded := false
-	for n := first; ; n++ {
-		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return "", err
-		}
-		if n-first == limit || b.Len() > maxTextBytes-maxLineBytes-200 {
-			fmt.Fprintf(&b, "[Lines %d-%d of a file of %s. Go on with offset %d.]\n", first, n-1, size(total), n)
-			break
-		}
-		raw, err := r.ReadSlice('\n')
-		line := string(raw)
-		undecoded = undecoded || !errors.Is(err, bufio.ErrBufferFull) && !utf8.Valid(raw)
-		fmt.Fprintf(&b, "%6d\t%s\n", n, t.showLine(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")))
-		if errors.Is(err, bufio.ErrBufferFull) {
-			_, err = skipLines(ctx, r, 1, maxLineScan)
-		}
-		if errors.Is(err, errScanLimit) {
-			fmt.Fprintf(&b, "[Line %d is over %s long. Use Bash for the rest of the file.]\n", n, size(maxLineScan))
-			break
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return "", err
-		}
-	}
-	if undecoded {
-		b.WriteString("[The file is not UTF-8: each \uFFFD stands for one byte, which Edit keeps.]\n")
-	}
-	switch {
-	case b.Len() > 0:
-		return b.String(), nil
-	case before == 0:
-		return "[The file is empty.]", nil
-	}
-	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", text.Count(before, "line"), first), nil
-}
-
-var errScanLimit = errors.New("scan limit")
-
-// skipLines passes over up to n lines in up to budget bytes, and counts them.
-func skipLines(ctx context.Context, r *bufio.Reader, n int, budget int64) (skipped int, err error) {
-	for open := 0; skipped < n; {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		if budget <= 0 {
-			return 0, errScanLimit
-		}
-		if _, err := r.Peek(1); errors.Is(err, io.EOF) {
-			return skipped + open, nil
-		} else if err != nil {
-			return 0, err
-		}
-		b, _ := r.Peek(r.Buffered())
-		end := len(b)
-		if lines := bytes.Count(b, []byte{'\n'}); skipped+lines < n {
-			skipped += lines
-		} else {
-			for end = 0; skipped < n; skipped++ {
-				end += bytes.IndexByte(b[end:], '\n') + 1
-			}
-		}
-		if open = 1; b[end-1] == '\n' {
-			open = 0
-		}
-		budget -= int64(end)
-		if _, err := r.Discard(end); err != nil {
-			return 0, err
-		}
-	}
-	return skipped, nil
 }
