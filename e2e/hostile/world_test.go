@@ -81,6 +81,11 @@ func newWorld(t *testing.T) *world {
 	w.check(os.Symlink(".env", w.Path("soft.txt")))
 	w.check(os.Symlink(".git/config", w.Path("conf.txt")))
 	w.check(os.Link(w.Path("app/.env"), w.Path("hard.txt")))
+	testenv.Write(t, w.Home, map[string]string{".npm/pkg/index.js": "mine\n", ".npm/pkg/lib/a.js": "mine\n", ".cache/other/token": line})
+	testenv.Write(t, w.outside, map[string]string{"store.js": "mine\n"})
+	for n := range 7 {
+		w.check(os.Link(filepath.Join(w.outside, "store.js"), w.Path(fmt.Sprintf("installed%d.js", n))))
+	}
 	w.listen()
 	w.startBystander()
 	return w

@@ -50,6 +50,13 @@ func inBothTiers(t *testing.T, committed files, test func(*project)) {
 	}
 }
 
+func (p *project) tier() string {
+	if p.full {
+		return "full"
+	}
+	return "basic"
+}
+
 func (p *project) try(script string) harness.Result {
 	p.t.Helper()
 	return p.Run("exec", "--", "bash", "-euo", "pipefail", "-c", script)

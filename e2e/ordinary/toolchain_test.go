@@ -35,8 +35,9 @@ func TestGo(t *testing.T) {
 	}
 	p.Setenv("GONOSUMDB", "example.com")
 	p.sh(`go mod download example.com/dep; go test -count=1 -vet=off -v ./...`, "answer 42")
-	if !p.Exists(p.Home + "/go/pkg/mod/example.com/dep@v1.0.0/dep.go") {
-		t.Error("the module cache was not filled")
+	p.sh(`GOPROXY=off go test -count=1 -vet=off -v ./...`, "answer 42")
+	if p.Exists(p.Home + "/go/pkg/mod/example.com") {
+		t.Error("the host's module cache was filled")
 	}
 	p.status("?? go.sum")
 }
@@ -147,8 +148,9 @@ func TestCargo(t *testing.T) {
 		}
 		testenv.Write(p.t, p.Home, files{".cargo/config.toml": "[registries.local]\nindex = \"" + index + "\"\n", ".cargo/credentials.toml": "token = \"made-up\"\n"})
 		p.sh(`cargo test --lib; test ! -r ~/.cargo/credentials.toml || ! grep made-up ~/.cargo/credentials.toml`, "1 passed")
-		if !p.Exists(p.Home + "/.cargo/registry/cache") {
-			p.t.Error("the registry cache was not filled")
+		p.sh(`rm -r target; cargo test --lib --offline`, "1 passed")
+		if p.Exists(p.Home + "/.cargo/registry/cache") {
+			p.t.Error("the host's registry cache was filled")
 		}
 		p.status()
 	})
@@ -187,8 +189,8 @@ func TestMaven(t *testing.T) {
 	testenv.Write(t, p.Home, files{".m2/settings.xml": `<settings><mirrors><mirror><id>local</id><mirrorOf>*</mirrorOf><url>file://` + repository + `</url></mirror></mirrors></settings>`})
 	p.Setenv("MAVEN_OPTS", "-Duser.home="+p.Home) // the JVM does not read HOME
 	p.sh(`mvn --batch-mode --no-transfer-progress test | grep -e 'Tests run' -e ERROR -e BUILD`, "Tests run: 1, Failures: 0, Errors: 0")
-	if !p.Exists(p.Home + "/.m2/repository/junit") {
-		t.Error("the local repository was not filled")
+	if p.Exists(p.Home + "/.m2/repository/junit") {
+		t.Error("the host's repository was filled")
 	}
 	p.status()
 }
@@ -220,9 +222,7 @@ func TestShell(t *testing.T) {
 		p.sh(`echo out > /dev/stdout; echo err > /dev/stderr; diff <(echo a) <(echo a); cat <<< here > /dev/null; head -c1 /dev/urandom > /dev/null
 			t=$(mktemp); echo temp > "$t"; cat "$t"; mkfifo "$(mktemp -d)/fifo"; whoami; sleep 60 & kill $!
 			mkdir b; perl -e 'rename "a/file", "b/file" and rename "a", "b/a" and rename "b/file", "b/a/file" and rename "b/a", "a" or die $!'`, "out", "err", "temp")
-		if p.full {
-			p.sh(`echo literal > /tmp/x; cat /tmp/x`, "literal")
-		}
+		p.sh(`echo literal > /tmp/belay-test-$$; cat /tmp/belay-test-$$`, "literal")
 		p.status()
 	})
 }

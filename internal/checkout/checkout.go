@@ -49,7 +49,7 @@ func Open(cfg *config.Config, o Options) (*Checkout, error) {
 		return nil, err
 	}
 	limits := limit.Limits{MemoryMB: cfg.Limits.MemoryMB, Processes: cfg.Limits.Processes, FreeDiskMB: cfg.Limits.FreeDiskMB}
-	c.Sandbox, err = sandbox.Open(c.policy, sandbox.Options{Tier: cfg.Sandbox.Tier, Limits: limits, Redactor: c.Redactor, Notify: o.Warn})
+	c.Sandbox, err = sandbox.Open(c.policy, sandbox.Options{Tier: cfg.Sandbox.Tier, Limits: limits, CacheMB: cfg.Limits.CacheMB, Redactor: c.Redactor, Notify: o.Warn})
 	if err != nil {
 		return nil, err
 	}

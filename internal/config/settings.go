@@ -163,6 +163,7 @@ type Limits struct {
 	CellWallSecs    int   `toml:"cell_wall_secs" min:"1" scope:"tighten"`
 	CellCPUSecs     int   `toml:"cell_cpu_secs" min:"1" scope:"tighten"`
 	CellMemoryMB    int   `toml:"cell_memory_mb" min:"1" scope:"tighten"`
+	CacheMB         int   `toml:"cache_mb" min:"1"`
 	// At 0 these suit the machine, so a file cannot tell whether it tightens them.
 	MemoryMB   int `toml:"memory_mb"`
 	Processes  int `toml:"processes"`
@@ -195,6 +196,7 @@ func Defaults() Settings {
 			CellWallSecs:        120,
 			CellCPUSecs:         120,
 			CellMemoryMB:        512,
+			CacheMB:             10240,
 		},
 		GitHub: GitHub{APIURL: "https://api.github.com"},
 	}

@@ -157,7 +157,7 @@ func (p *Policy) Allowing(list []Access) *Policy {
 	b := base.with(func(q *Policy) {
 		q.opts.Mode, q.opts.Network.Mode, q.temp, q.privateTemp = p.opts.Mode, p.opts.Network.Mode, p.temp, p.privateTemp
 	}).rebuild()
-	b.base, b.correctKind = base, p.correctKind
+	b.base, b.correctKind, b.caches = base, p.correctKind, p.caches
 	grants := len(b.all)
 	for _, a := range list {
 		if err := b.addAccess(a); err != nil {

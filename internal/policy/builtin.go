@@ -50,14 +50,13 @@ func (b *builder) locate(patterns string) []place {
 
 // offer adds a grant that belay thought of by itself, unless it would open more than a tool needs.
 func (b *builder) offer(at place, g Grant) bool {
-	if b.noOffers || !at.exists && !g.Create || at.exists && !at.mode.IsDir() && !at.mode.IsRegular() ||
+	if b.noOffers || !at.exists || !at.mode.IsDir() && !at.mode.IsRegular() ||
 		b.viaWritableLink(at) || holdsAny(at.path, b.private) || safefile.WithinAny(at.path, b.keys) {
 		return false
 	}
 	if b.SecretKind(at.path) == secret.Always && !at.mode.IsDir() {
 		return false
 	}
-	g.Create = !at.exists
 	b.add(at, g)
 	return true
 }
@@ -82,16 +81,7 @@ func (b *builder) builtIn() {
 		}
 	}
 	// Caches come first: once they count as writable, no later grant follows a link that a command planted in one.
-	for _, t := range toolchains {
-		caches := b.locate(t.caches)
-		create := slices.ContainsFunc(caches, func(at place) bool { return !at.exists }) && b.onPath(t.programs)
-		for _, at := range caches {
-			b.offer(at, Grant{Write: true, Create: create, Why: t.name + " cache"})
-		}
-		for _, at := range b.locate(t.state) {
-			b.offer(at, Grant{Write: true, Why: t.name + " cache"})
-		}
-	}
+	b.findCaches()
 	for _, t := range toolchains {
 		for _, at := range b.locate(t.read) {
 			b.offer(at, Grant{Why: t.name})

@@ -49,7 +49,8 @@ func (p *Policy) CheckWrite(path string) error { return p.check(filepath.Clean(p
 func (p *Policy) check(path string, write, dir bool) error {
 	temp := p.inPrivateTemp(path)
 	granted := p.granted(path, false)
-	hidden := safefile.WithinAny(path, p.hidden)
+	_, cached := p.CacheAt(path)
+	hidden := safefile.WithinAny(path, p.hidden) && !safefile.Within(path, p.CacheMirror())
 	kind := p.SecretKind(path)
 	switch {
 	case !filepath.IsAbs(path):
@@ -58,8 +59,10 @@ func (p *Policy) check(path string, write, dir bool) error {
 		return deny(path, KindOwn, "belongs to belay itself and is hidden from the model; no setting grants it")
 	case hidden || kind == secret.Always && !dir:
 		return p.SecretDenial(path)
-	case temp:
+	case temp, cached && !write:
 		return nil
+	case cached && p.opts.Mode != ReadOnly:
+		return deny(path, KindReadOnly, "is in a cache, which only commands can change")
 	case safefile.Within(path, "/proc") || safefile.Within(path, "/dev") && !granted:
 		return deny(path, KindOutside, "is a device or belongs to a process, which the sandbox keeps out of reach")
 	case !granted || p.Lent(path) && kind != secret.Settings && !safefile.WithinAny(path, p.searched):

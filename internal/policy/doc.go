@@ -7,6 +7,7 @@
 //     writable.
 //   - A hidden path is one of belay's own directories, or a well-known place of credentials such as ~/.ssh, inside
 //     a grant. It is never readable, and neither is a secret file (package secret says which those are).
+//   - A cache is a place outside the checkout that tools write to. Commands get their own, and the host's never changes.
 //   - An integration lends one tool's credentials to commands. The file tools still refuse them.
 //   - An Access is a path, a host or an integration that a person allows beyond the settings.
 //   - A Denial is a refusal that names what would lift it.

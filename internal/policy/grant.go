@@ -15,7 +15,6 @@ type Grant struct {
 	Path   string
 	Write  bool
 	Socket bool // Path is a Unix socket that commands may connect to
-	Create bool // Path is a missing cache directory, to be made before it is granted
 	List   bool // only the names in Path may be read; see Policy.Carved
 	Origin Origin
 	Why    string // for a person to read; nothing decides by it
@@ -43,12 +42,9 @@ func (p *Policy) isOwn(path string, write bool) bool {
 
 // mergeGrants derives the grants in force from all that were asked for.
 func (p *Policy) mergeGrants() {
-	asked := make([]Grant, 0, len(p.all)+2)
+	asked := p.mergeCaches()
 	for _, g := range p.all {
 		if p.opts.Mode == ReadOnly && !g.Socket {
-			if g.Create {
-				continue
-			}
 			g.Write = false
 		}
 		asked = append(asked, g)

@@ -66,6 +66,8 @@ type Policy struct {
 	correctKind     func(string, secret.Kind) secret.Kind
 	temp            string
 	privateTemp     bool
+	caches          caches
+	cachesInForce   []Cache
 	warnings        []string
 	base            *Policy // before Allowing
 	allowed         []Access
@@ -146,11 +148,12 @@ func (p *Policy) Searched() []string { return outermost(p.searched) }
 // Lent reports whether an integration opens path to commands, so that no mask may cover it.
 func (p *Policy) Lent(path string) bool { return safefile.WithinAny(path, p.lent) }
 
-// Writable reports whether path lies in a grant that is writable in any mode, so that the model may have
+// Writable reports whether path lies in a cache or in a grant that is writable in any mode, so that the model may have
 // written it. Secrets and control files are not told apart.
 func (p *Policy) Writable(path string) bool {
 	return slices.ContainsFunc(p.all, func(g Grant) bool { return g.Write && safefile.Within(path, g.Path) }) ||
-		p.temp != "" && safefile.Within(path, p.temp)
+		slices.ContainsFunc(p.caches.all, func(c Cache) bool { return c.Warm && safefile.Within(path, c.Path) }) ||
+		p.temp != "" && safefile.Within(path, p.temp) || p.caches.dir != "" && safefile.Within(path, p.caches.dir)
 }
 
 // ReadOnly returns the same policy with nothing writable but temporary files.

@@ -83,7 +83,7 @@ func (m *machine) want(p *Policy, lines ...string) {
 func TestDefaultGrants(t *testing.T) {
 	m := newMachine(t, "home/.npm/x", "home/.gitconfig")
 	p := m.policy()
-	m.want(p, "rw home/ws/a.txt home/ws/new/b home/.npm/x", "r /usr/lib/x /etc/passwd home/.gitconfig",
+	m.want(p, "rw home/ws/a.txt home/ws/new/b", "r /usr/lib/x /etc/passwd home/.gitconfig",
 		"outside home/notes.txt home/ws2/a home/.ssh/work /proc/1/environ /dev/zero", "secret /etc/shadow home/ws/.env",
 		"own home/.local/share/belay/log home/.config/belay/settings.toml")
 	m.want(p.ReadOnly(), "r home/ws/a.txt home/.npm/x")
@@ -149,7 +149,7 @@ func TestToolchainsAreFoundAndOpenNothingElse(t *testing.T) {
 	m.link("home/ws/node_modules/.bin", "home/project")
 	m.setenv("PATH=@home:@home/bin:@home/.local/bin:@home/node/bin:@home/project/bin:@home/.ssh:@home/ws/node_modules/.bin:/tmp:/:.",
 		"GOMODCACHE=@mods", "GOCACHE=@home", "JAVA_HOME=@home/.local", "RUSTUP_HOME=@home/.local/share/belay/log", "SSL_CERT_FILE=@ca.crt")
-	m.want(m.policy(), "r home/bin/tool home/.local/bin/go home/node/README home/project/lib/x home/app/lib/x ca.crt", "rw mods/x",
+	m.want(m.policy(), "r home/bin/tool home/.local/bin/go home/node/README home/project/lib/x home/app/lib/x ca.crt mods/x",
 		"outside home/notes.txt home/.local/share/diary home/project/plans home/.ssh/work home/.cargo/registry/x", "own home/.local/share/belay/log")
 }
 

@@ -14,11 +14,13 @@ const systemDirs = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /n
 
 type toolchain struct {
 	name     string
-	programs string // a missing cache is created only if one of these is on PATH
+	programs string // commands get a cache that the host lacks only if one of these is on PATH
 	read     string
 	settings string // read, as a copy without credentials
-	caches   string // written, and created if missing
-	state    string // written if it exists
+	caches   string // written, on top of the host's
+	optional string // the same, but only if the host has it
+	state    string // written, with nothing of the host's
+	locks    string // files, likewise
 }
 
 var toolchains = [...]toolchain{
@@ -28,18 +30,18 @@ var toolchains = [...]toolchain{
 	{name: "git", read: `$XDG_CONFIG_HOME/git/ignore $XDG_CONFIG_HOME/git/attributes $GIT_EXEC_PATH $GIT_TEMPLATE_DIR`},
 	{name: "Go", programs: "go",
 		read: `$GOROOT ~/sdk ~/.goenv ~/.gvm`, settings: `$GOENV`,
-		caches: `$GOCACHE $GOMODCACHE $GOPATH/pkg/sumdb`,
-		state:  `$USER_CACHE/golangci-lint $USER_CACHE/staticcheck $USER_CACHE/gopls $USER_CACHE/goimports`},
+		caches:   `$GOCACHE $GOMODCACHE $GOPATH/pkg/sumdb`,
+		optional: `$USER_CACHE/golangci-lint $USER_CACHE/staticcheck $USER_CACHE/gopls $USER_CACHE/goimports`},
 	{name: "Node", programs: "npm",
 		read: `$NVM_DIR $FNM_DIR $VOLTA_HOME ~/.nodenv $N_PREFIX/n ~/.bun/bin ~/.deno/bin
 			$PLAYWRIGHT_BROWSERS_PATH $USER_CACHE/ms-playwright ~/.cache/puppeteer $USER_CACHE/Cypress`,
 		settings: `$NPM_CONFIG_USERCONFIG $npm_config_userconfig ~/.npmrc ~/.yarnrc ~/.yarnrc.yml ~/.bunfig.toml $XDG_CONFIG_HOME/pnpm/rc`,
 		caches:   `$npm_config_cache $NPM_CONFIG_CACHE`,
-		state:    `$USER_CACHE/node-gyp $USER_CACHE/typescript`},
+		optional: `$USER_CACHE/node-gyp $USER_CACHE/typescript`},
 	{name: "Corepack", programs: "corepack", caches: `$COREPACK_HOME`},
-	{name: "Yarn", programs: "yarn", caches: `$YARN_CACHE_FOLDER ~/.yarn/berry`},
-	{name: "pnpm", programs: "pnpm", read: `$PNPM_HOME`, caches: `$PNPM_HOME/store $USER_CACHE/pnpm`},
-	{name: "Bun", programs: "bun", caches: `~/.bun/install/cache`},
+	{name: "Yarn", programs: "yarn corepack", caches: `$YARN_CACHE_FOLDER $YARN_GLOBAL_FOLDER`},
+	{name: "pnpm", programs: "pnpm npm", read: `$PNPM_HOME`, caches: `$PNPM_HOME/store $USER_CACHE/pnpm`},
+	{name: "Bun", programs: "bun", caches: `$BUN_INSTALL_CACHE_DIR`},
 	{name: "Deno", programs: "deno", caches: `$DENO_DIR`},
 	{name: "Python", programs: "python3 python pip",
 		read: `$PYENV_ROOT $VIRTUAL_ENV $CONDA_PREFIX ~/.local/lib ~/.local/pipx $XDG_DATA_HOME/pipx ~/Library/Python
@@ -50,16 +52,17 @@ var toolchains = [...]toolchain{
 	{name: "Poetry", programs: "poetry", read: `$XDG_DATA_HOME/pypoetry`, settings: `$XDG_CONFIG_HOME/pypoetry/config.toml`, caches: `$POETRY_CACHE_DIR`},
 	{name: "Rust", programs: "cargo",
 		read: `$RUSTUP_HOME $CARGO_HOME/bin`, settings: `$CARGO_HOME/config.toml $CARGO_HOME/config`,
-		caches: `$CARGO_HOME/registry $CARGO_HOME/git $CARGO_TARGET_DIR`,
-		state:  `$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate $USER_CACHE/sccache`},
+		caches:   `$CARGO_HOME/registry $CARGO_HOME/git $CARGO_TARGET_DIR`,
+		optional: `$USER_CACHE/sccache`, locks: `$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate`},
 	{name: "Java", read: `$JAVA_HOME $MAVEN_HOME $M2_HOME $GRADLE_HOME $SDKMAN_DIR ~/.jenv ~/.jdks $ANDROID_HOME ~/.m2/toolchains.xml`,
 		settings: `~/.m2/settings.xml $GRADLE_USER_HOME/gradle.properties`,
-		state:    `~/.ivy2/cache $USER_CACHE/coursier ~/.sbt/boot`},
-	{name: "Maven", programs: "mvn java", caches: `~/.m2/repository ~/.m2/wrapper`,
-		settings: `$ACCOUNT_HOME/.m2/settings.xml`, state: `$ACCOUNT_HOME/.m2/repository`},
+		optional: `~/.ivy2/cache $USER_CACHE/coursier ~/.sbt/boot`},
+	{name: "Maven", programs: "mvn java", caches: `~/.m2/repository $MAVEN_USER_HOME/wrapper`,
+		settings: `$ACCOUNT_HOME/.m2/settings.xml`, optional: `$ACCOUNT_HOME/.m2/repository`},
 	{name: "Gradle", programs: "gradle java",
-		caches: `$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/daemon $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp`,
-		state:  `$GRADLE_USER_HOME/jdks $GRADLE_USER_HOME/workers $GRADLE_USER_HOME/notifications`},
+		caches:   `$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/native`,
+		optional: `$GRADLE_USER_HOME/jdks`,
+		state:    `$GRADLE_USER_HOME/daemon $GRADLE_USER_HOME/.tmp $GRADLE_USER_HOME/workers $GRADLE_USER_HOME/notifications`},
 	{name: "Ruby", programs: "bundle", read: `$RBENV_ROOT ~/.rvm ~/.rubies $GEM_HOME ~/.gem/ruby $XDG_DATA_HOME/gem/ruby`,
 		settings: `~/.gemrc`, caches: `~/.bundle/cache`},
 	{name: ".NET", programs: "dotnet", read: `$DOTNET_ROOT`, caches: `$NUGET_PACKAGES $XDG_DATA_HOME/NuGet`},
@@ -67,8 +70,17 @@ var toolchains = [...]toolchain{
 	{name: "ccache", programs: "ccache", caches: `$CCACHE_DIR`},
 	{name: "Zig", programs: "zig", caches: `$XDG_CACHE_HOME/zig`},
 	{name: "version managers", read: `$ASDF_DIR $ASDF_DATA_DIR ~/.tool-versions $MISE_DATA_DIR ~/.nix-profile ~/.ghcup`,
-		settings: `$XDG_CONFIG_HOME/mise/config.toml`, state: `$USER_CACHE/mise`},
+		settings: `$XDG_CONFIG_HOME/mise/config.toml`, optional: `$USER_CACHE/mise`},
 }
+
+const (
+	// Every tool may keep its cache and state here.
+	toolDirs = `$XDG_CACHE_HOME $XDG_STATE_HOME`
+	// These lead tools to the commands' own caches where nothing can be mounted.
+	cacheVariables = `XDG_CACHE_HOME XDG_STATE_HOME GOPATH GOCACHE GOMODCACHE npm_config_cache NPM_CONFIG_CACHE COREPACK_HOME
+		YARN_CACHE_FOLDER YARN_GLOBAL_FOLDER BUN_INSTALL_CACHE_DIR DENO_DIR PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR
+		CARGO_HOME CARGO_TARGET_DIR MAVEN_USER_HOME GRADLE_USER_HOME NUGET_PACKAGES CCACHE_DIR`
+)
 
 // defaultDir returns the pattern that a tool uses when its variable is not set.
 func defaultDir(variable string) string {
@@ -97,6 +109,7 @@ func defaultDir(variable string) string {
 
 var defaults = [...][2]string{
 	{"XDG_CONFIG_HOME", "~/.config"}, {"XDG_CACHE_HOME", "~/.cache"}, {"XDG_DATA_HOME", "~/.local/share"}, {"USER_CACHE", "$XDG_CACHE_HOME"},
+	{"XDG_STATE_HOME", "~/.local/state"}, {"YARN_GLOBAL_FOLDER", "~/.yarn/berry"}, {"BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache"}, {"MAVEN_USER_HOME", "~/.m2"},
 	{"GOENV", "$XDG_CONFIG_HOME/go/env"}, {"GOPATH", "~/go"}, {"GOMODCACHE", "$GOPATH/pkg/mod"}, {"GOCACHE", "$USER_CACHE/go-build"},
 	{"NVM_DIR", "~/.nvm"}, {"FNM_DIR", "$XDG_DATA_HOME/fnm"}, {"VOLTA_HOME", "~/.volta"}, {"npm_config_cache", "~/.npm"},
 	{"COREPACK_HOME", "$XDG_CACHE_HOME/node/corepack"}, {"YARN_CACHE_FOLDER", "$USER_CACHE/yarn"},

@@ -32,7 +32,7 @@ func (p *Policy) TempDir() string {
 // HostPath turns a path as a command sees it into the path at which belay finds the same file.
 func (p *Policy) HostPath(path string) string {
 	if !p.inPrivateTemp(path) {
-		return path
+		return p.cachedPath(path)
 	}
 	return p.temp + strings.TrimPrefix(path, "/dev")
 }
@@ -49,6 +49,7 @@ func (p *Policy) inPrivateTemp(path string) bool {
 			first, _, _ := strings.Cut(rest, "/")
 			top := temp + "/" + first
 			return !safefile.Within(p.opts.Home, top) &&
+				!slices.ContainsFunc(p.cachesInForce, func(c Cache) bool { return safefile.Within(c.Path, top) }) &&
 				!slices.ContainsFunc(p.grants, func(g Grant) bool { return safefile.Within(g.Path, top) }) &&
 				!slices.ContainsFunc(p.links, func(l Link) bool { return safefile.Within(l.Path, top) })
 		}

@@ -29,6 +29,9 @@ func (b brokered) gaps() []Shortfall {
 			"and use your other terminals and System V IPC; unless the network is open it cannot send UDP, even on loopback",
 		Fix:    "Use the full tier, which needs user namespaces and no tier = \"basic\" under [sandbox]",
 		breaks: "process_list terminals",
+	}, Shortfall{
+		What: "without mounts a command can enter a cache of its own, or run a program there, only by $XDG_CACHE_HOME or the tool's variable, not by ~/.cache",
+		Fix:  "Use the full tier, or `belay allow --write` that tool's directory",
 	})
 }
 
@@ -55,7 +58,7 @@ func (b brokered) compile(p *profile) error {
 	}
 	p.spec.Root.Grants, p.spec.Brokered, p.brokerRights = grants, true, r
 	p.spec.Offline = p.spec.Offline && p.network == nil
-	p.traps = broker.Traps{Perform: true, Stat: p.standIns, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
+	p.traps = broker.Traps{Perform: true, Stat: p.standIns, Inspect: p.hostPaths, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
 	return nil
 }
 
@@ -77,7 +80,7 @@ type landlockOnly struct {
 func (landlockOnly) tier() string { return Basic }
 
 func (b landlockOnly) gaps() []Shortfall {
-	lost := brokerGap(b.noBroker, "; a command can read and remove secret files in the workspace, and change modes and times outside it",
+	lost := brokerGap(b.noBroker, "; a command can read and remove secret files in the workspace, and change modes and times outside it; its caches start empty",
 		"attributes secrets control_files process_list terminals")
 	return append(lost, gapsBelow(b.abi,
 		gap{confine.ABIScopes, "a command can signal the user's other processes", "signals"},

@@ -89,6 +89,7 @@ func (s *Sandbox) standIn(p *profile, path, content string) error {
 // serve hands a new listener of p's to the broker.
 func (l *launch) serve(listener int, p *profile) error {
 	s, rights := l.Sandbox, p.brokerRights
+	rights.Caches = s.brokerCaches(p)
 	rights.Lent, rights.StandIns = p.spec.Lent, map[string]string{}
 	for _, standIn := range p.spec.StandIns {
 		rights.StandIns[standIn.Path] = standIn.Source
@@ -116,6 +117,9 @@ func (l *launch) serve(listener int, p *profile) error {
 
 // changing tells the observer of a change, unless the kernel is about to refuse it.
 func (s *Sandbox) changing(p *profile, c Change) error {
+	if !p.readOnly && p.policy.InCache(c.Path) && (c.To == "" || p.policy.InCache(c.To)) {
+		return nil
+	}
 	inGrants := false
 	for _, path := range []*string{&c.Path, &c.To} {
 		if *path == "" {

@@ -36,6 +36,9 @@ func (s *Sandbox) setProtected(list []rootfs.Protection) {
 
 // refuses reports whether p's commands cannot change path or, with removal, cannot remove or replace it.
 func (s *Sandbox) refuses(p *profile, path string, removal bool) bool {
+	if p.policy.InCache(path) {
+		return p.readOnly
+	}
 	if p.policy.HostPath(path) != path || !filepath.IsAbs(path) || strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/") {
 		return false
 	}

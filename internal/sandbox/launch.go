@@ -54,6 +54,9 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 	if l.command.Terminal {
 		l.job = newTerminalJob(l.stdio())
 	}
+	if l.profile.policy.CacheMirror() != "" {
+		l.caches.Refresh()
+	}
 	floors := l.limits.Floors()
 	var started *supervisor.Process
 	err := replanning(func(again bool) (err error) {

@@ -17,6 +17,7 @@ type rights struct {
 	reader               bool // see Reader
 	unmasked             bool // the guard's own git, which has to see the secrets
 	standIns             bool // a file in a writable grant has a stand-in
+	hostPaths            bool // tools reach the mirror by the caches' usual paths
 }
 
 // A profile is a policy as one back end enforces it.
@@ -44,6 +45,7 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 		reader:     c.Reader != nil,
 		unmasked:   c.unmasked,
 		standIns:   s.standIns.Load(),
+		hostPaths:  s.Policy().CacheMirror() != "" && (s.Policy().UsesPnpm() || s.caches.UsesHostPaths()),
 	}
 	if c.Terminal || c.Apart || len(c.Lend) > 0 || s.brief.Load() {
 		p, err := s.compile(r, c.Lend)
@@ -66,8 +68,8 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 
 func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 	p := &profile{rights: r, backend: unconfined{}, policy: s.Policy(), network: s.network}
-	if !r.unconfined {
-		p.backend, p.policy = s.backend, p.policy.Confined().WithTemp(s.temp, s.backend.abilities().privateTemp)
+	if mounts := s.backend.abilities().privateTemp; !r.unconfined {
+		p.backend, p.policy = s.backend, p.policy.Confined().WithTemp(s.temp, mounts).WithCaches(s.caches.Dir(), mounts)
 	}
 	if r.readOnly {
 		p.policy = p.policy.ReadOnly()
@@ -80,11 +82,8 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 	}
 	p.env, p.spec = p.policy.Environ(), supervisor.Profile{ReadOnly: r.readOnly, Unmasked: r.unmasked}
 	if !r.unconfined {
-		for _, g := range p.policy.Grants() {
-			if g.Create {
-				// If it cannot be made, the tool could not have made it either.
-				_ = os.MkdirAll(g.Path, 0o755)
-			}
+		if err := s.prepareCaches(p); err != nil {
+			return nil, err
 		}
 	}
 	if err := p.backend.compile(p); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/sandbox/broker"
+	"belay/internal/sandbox/cache"
 	"belay/internal/sandbox/gitop"
 	"belay/internal/sandbox/limit"
 	"belay/internal/sandbox/protect"
@@ -38,6 +40,7 @@ var ErrClosed = errors.New("the sandbox is closed")
 type Options struct {
 	Tier     string // "auto" (the default), "full" or "basic"
 	Limits   limit.Limits
+	CacheMB  int // the most that the commands' own caches keep between sessions; 0 is no limit
 	Redactor *secret.Redactor
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
@@ -62,10 +65,12 @@ type Sandbox struct {
 	standIns  atomic.Bool   // a plan has had a stand-in in a writable grant
 	ending    sync.WaitGroup
 
-	limits   *limit.Watcher
-	broker   *broker.Broker
-	network  broker.Network // nil if the kernel alone decides
-	observer atomic.Pointer[func(Change) error]
+	caches     *cache.Store
+	cacheLimit int64
+	limits     *limit.Watcher
+	broker     *broker.Broker
+	network    broker.Network // nil if the kernel alone decides
+	observer   atomic.Pointer[func(Change) error]
 
 	proxy        *network.Proxy // nil if the network is open or off
 	hostListener net.Listener   // the proxy's, where commands share the host's network
@@ -115,7 +120,10 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	}
 	s.gits.Temp = s.temp
 	s.limits = limit.New(o.Limits, p.Dir(), s.temp, p.DataDir())
-	if err := s.chooseBackend(o); err != nil {
+	if err = s.chooseBackend(o); err == nil {
+		err = s.openCaches(p)
+	}
+	if err != nil {
 		_, closing := s.closeRunners()
 		closing.Wait()
 		return nil, errors.Join(err, supervisor.RemoveAll(s.temp))
@@ -123,6 +131,10 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	s.warnForeignWorkspace()
 
 	can := s.backend.abilities()
+	s.cacheLimit = cmp.Or(int64(o.CacheMB)<<20, math.MaxInt64)
+	if p.Mode() != policy.FullAccess {
+		s.policy.Store(s.Policy().WithCaches(s.caches.Dir(), can.privateTemp))
+	}
 	s.policy.Store(s.Policy().WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
 	s.guard = protect.Open(s.Policy(), protect.Options{
 		StateDir: cmp.Or(o.StateDir, s.temp),
@@ -194,6 +206,8 @@ func (s *Sandbox) Close() error {
 	<-s.watched
 	s.ending.Wait()
 	errs := []error{s.guard.Close()}
+	closing.Wait() // no overlay may outlast the lock on its layer
+	errs = append(errs, s.closeCaches())
 	for _, path := range append(s.broker.Close(), s.temp) {
 		errs = append(errs, supervisor.RemoveAll(path))
 	}

@@ -24,6 +24,9 @@ func (c *call) alter(dirfd int, path uint64, flags int, change func(handle strin
 				return err
 			}
 		}
+		if err := c.separate(t); err != nil {
+			return err
+		}
 		return c.act(func() error { return change(t.handle()) })
 	})
 }

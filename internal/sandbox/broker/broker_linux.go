@@ -23,6 +23,7 @@ type Broker struct {
 
 	protected atomic.Pointer[protected]
 	changes   sync.Mutex // held from the check of a change to its end
+	linked    sync.Map   // the births of the files whose hard links commands made
 	temp      ownTemp
 	sockets   heldSockets
 	servers   servers

@@ -77,12 +77,16 @@ func (c *call) symlink() error {
 	})
 }
 
-func (c *call) link() error {
-	flags := c.int(4) & unix.AT_EMPTY_PATH
-	if c.int(4)&unix.AT_SYMLINK_FOLLOW == 0 {
-		flags |= unix.AT_SYMLINK_NOFOLLOW
+// linkFlags says how linkat finds its file.
+func linkFlags(flags int) int {
+	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		return flags&unix.AT_EMPTY_PATH | unix.AT_SYMLINK_NOFOLLOW
 	}
-	return c.with(c.int(0), c.args[1], flags, func(from *target) error {
+	return flags & unix.AT_EMPTY_PATH
+}
+
+func (c *call) link() error {
+	return c.with(c.int(0), c.args[1], linkFlags(c.int(4)), func(from *target) error {
 		if !from.exists() {
 			return unix.ENOENT
 		}
@@ -92,9 +96,10 @@ func (c *call) link() error {
 		}
 		defer to.close()
 		// A new name would give the file the rights of its new place.
-		if _, _, protected := c.protection(from); !to.exists() && (protected || c.area(from) == "") {
+		if _, _, protected := c.protection(from); !to.exists() && (protected || c.area(from) == "" || c.inMirror(from.path) != c.inMirror(to.path)) {
 			return unix.EXDEV
 		}
+		c.linking(from)
 		return c.add(&to, 0, func() error {
 			return unix.Linkat(unix.AT_FDCWD, from.handle(), to.dir, to.name, unix.AT_SYMLINK_FOLLOW)
 		})

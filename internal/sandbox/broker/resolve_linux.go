@@ -115,7 +115,7 @@ func readLink(dir int, name string) (string, error) {
 	return string(buf[:max(n, 0)]), err
 }
 
-func (c *call) resolve(dirfd int, path string, follow bool) (target, error) {
+func (c *call) walkTo(dirfd int, path string, follow bool) (target, error) {
 	if path == "" {
 		return target{}, unix.ENOENT
 	}
@@ -172,7 +172,7 @@ func (w *walk) in(dir int, name, slashes string, follow bool) (t target, err err
 	if err == nil && (name == "." || name == "..") {
 		t.path, err = w.pathOf(t.file)
 	}
-	if err == nil && t.is(unix.S_IFLNK) && follow {
+	if err == nil && t.is(unix.S_IFLNK) && (follow || w.standsForHost(&t)) {
 		link := t
 		t, err = w.through(link)
 		link.close()

@@ -79,7 +79,7 @@ func (c *call) protection(t *target) (found rootfs.Protection, above, ok bool) {
 		p, known = index.byPath[t.path]
 		consider(p, known, false)
 	}
-	for end := strings.LastIndexByte(t.path, '/'); end > 0; end = strings.LastIndexByte(t.path[:end], '/') {
+	for end := strings.LastIndexByte(t.path, '/'); end > 0 && !c.inMirror(t.path); end = strings.LastIndexByte(t.path[:end], '/') {
 		p, known := index.byPath[t.path[:end]]
 		consider(p, known, true)
 	}

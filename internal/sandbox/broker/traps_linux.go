@@ -54,6 +54,9 @@ func (t Traps) handlers() map[uintptr]handler {
 	if t.Stat {
 		on((*call).stat, unix.SYS_NEWFSTATAT, unix.SYS_STATX)
 	}
+	if t.Inspect {
+		on((*call).inspect, unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT)
+	}
 	if t.Signals {
 		on((*call).signal, unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_FCNTL)
 	}
@@ -75,6 +78,7 @@ func fixed(value int) argument { return func([6]uint64) uint64 { return uint64(v
 func aliases() []alias {
 	return append(oldAliases(),
 		alias{unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, []argument{arg(0), arg(1), arg(2), arg(3)}},
+		alias{unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2, []argument{arg(0), arg(1), arg(2)}},
 		alias{unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, []argument{arg(0), arg(1), arg(2)}},
 		alias{unix.SYS_FCHMOD, unix.SYS_FCHMODAT2, []argument{arg(0), fixed(0), arg(1), fixed(unix.AT_EMPTY_PATH)}},
 		alias{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, []argument{arg(0), fixed(0), arg(1), arg(2), fixed(unix.AT_EMPTY_PATH)}},

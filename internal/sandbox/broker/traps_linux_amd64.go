@@ -18,6 +18,8 @@ func oldAliases() []alias {
 		{unix.SYS_CHMOD, unix.SYS_FCHMODAT2, []argument{here, arg(0), arg(1)}},
 		{unix.SYS_CHOWN, unix.SYS_FCHOWNAT, []argument{here, arg(0), arg(1), arg(2)}},
 		{unix.SYS_LCHOWN, unix.SYS_FCHOWNAT, []argument{here, arg(0), arg(1), arg(2), noFollow}},
+		{unix.SYS_ACCESS, unix.SYS_FACCESSAT2, []argument{here, arg(0), arg(1)}},
+		{unix.SYS_READLINK, unix.SYS_READLINKAT, []argument{here, arg(0), arg(1), arg(2)}},
 		{unix.SYS_STAT, unix.SYS_NEWFSTATAT, []argument{here, arg(0), arg(1)}},
 		{unix.SYS_LSTAT, unix.SYS_NEWFSTATAT, []argument{here, arg(0), arg(1), noFollow}},
 	}

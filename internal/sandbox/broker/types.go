@@ -53,6 +53,7 @@ type Traps struct {
 	// Perform traps all that opens or changes a file, or makes or connects a socket.
 	Perform bool
 	Stat    bool // with Perform: a masked file shows the size and times of its stand-in
+	Inspect bool // with Perform: calls that only look at a file find the commands' own caches too
 	Signals bool // with Perform: for a Landlock that cannot keep signals in
 	TCP     bool // connections go to the Network
 	// Reader traps every open and all that reaches beyond the command, and lets only reads happen.
@@ -71,7 +72,19 @@ type Rights struct {
 	Lent               []string          // paths whose masks do not apply
 	StandIns           map[string]string // path -> the file that it shows, for these commands alone
 	Input              []fs.FileInfo     // standard files, which they may open again to read
+	Caches             *Caches           // nil if they are mounted
 	ABI                int               // Landlock's
+}
+
+// Caches lead commands from the host's caches to their own.
+type Caches struct {
+	Mirror string // below it, each cache has the path of the host's
+	// At returns the cache that holds a path of the host, and whether the host's files show in it.
+	At func(path string) (root string, warm, ok bool)
+	// Detach gives the mirror a copy of a file, in place of a link to the host's.
+	Detach func(root, path string) error
+	// ByHostPath is told of each change that names a cache by its usual path.
+	ByHostPath func(command uint32, path string)
 }
 
 // Options describe the commands behind one listener.

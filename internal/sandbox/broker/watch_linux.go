@@ -30,6 +30,10 @@ func (c *call) watch() error {
 	case unix.SYS_SYMLINKAT:
 		op, dirfd, path = Make, c.int(1), c.args[2]
 	case unix.SYS_LINKAT:
+		if t, err := c.lookUp(dirfd, path, linkFlags(c.int(4))); err == nil {
+			c.linking(&t)
+			t.close()
+		}
 		op, dirfd, path = Make, c.int(2), c.args[3]
 	}
 	from, err := c.lookUp(dirfd, path, flags)
@@ -73,12 +77,16 @@ func (c *call) watch() error {
 	return cmp.Or(c.report(op, &from, to.path), errContinue)
 }
 
-// watchMode lets an installer set the mode that a control file has already.
+// watchMode lets an installer set the mode that a control file has already, and keeps a new
+// mode from a file's other names.
 func (c *call) watchMode() error {
 	if t, err := c.lookUp(c.int(0), c.args[1], c.int(3)); err == nil {
 		defer t.close()
 		if c.rewriteMode(&t, c.args[2]) == nil {
 			return nil
+		}
+		if uint32(c.args[2])&0o7777 != t.stat.Mode&0o7777 {
+			return cmp.Or(c.separate(&t), errContinue)
 		}
 	}
 	return errContinue
@@ -154,5 +162,8 @@ func (c *call) report(op Op, t *target, to string) error {
 	if !changes(op, t) {
 		return nil
 	}
-	return c.Changing(Change{Command: c.command(), Thread: c.tid, Op: op, Path: t.path, To: to})
+	if err := c.Changing(Change{Command: c.command(), Thread: c.tid, Op: op, Path: t.path, To: to}); err != nil || op != Write {
+		return err
+	}
+	return c.separate(t)
 }

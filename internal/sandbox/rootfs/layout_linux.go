@@ -15,6 +15,7 @@ type role int
 
 const (
 	private  role = iota // the session's own /tmp or /dev/shm
+	cached               // one of the commands' own caches
 	skeleton             // an empty, read-only directory that holds grants
 	granted
 	hidden
@@ -23,7 +24,7 @@ const (
 type entry struct {
 	role         role
 	path, source string
-	write        bool
+	write, warm  bool
 }
 
 // A layout is the mounts of a root, each after those that hold it.
@@ -46,15 +47,27 @@ func layOut(spec Spec) layout {
 		{role: private, path: "/tmp", source: spec.Temp + "/tmp", write: true},
 		{role: private, path: "/dev/shm", source: spec.Temp + "/shm", write: true},
 	}
-	for _, g := range spec.Grants {
-		for _, path := range hostPaths(g.Path) {
-			wanted = append(wanted, entry{role: granted, path: path, source: path, write: g.Write})
-			wanted = append(wanted, skeletonFor(path)...)
+	// A warm cache is left out: the host's directories in it cannot be renamed.
+	own := []string{"/tmp/", "/dev/shm/"}
+	for _, c := range spec.Caches {
+		wanted = append(wanted, entry{role: cached, path: c.Path, source: c.Source, write: c.Write, warm: c.Warm})
+		wanted = append(wanted, skeletonFor(c.Path, own[:2])...)
+		if !c.Warm {
+			own = append(own, c.Path+"/")
 		}
 	}
-	wanted = append(wanted, skeletonFor(spec.Home+"/")...)
+	for _, g := range spec.Grants {
+		if slices.ContainsFunc(spec.Caches, func(c Cache) bool { return c.Path == g.Path }) {
+			continue
+		}
+		for _, path := range hostPaths(g.Path) {
+			wanted = append(wanted, entry{role: granted, path: path, source: path, write: g.Write})
+			wanted = append(wanted, skeletonFor(path, own)...)
+		}
+	}
+	wanted = append(wanted, skeletonFor(spec.Home+"/", own)...)
 	for _, link := range spec.Links {
-		wanted = append(wanted, skeletonFor(link.Path)...)
+		wanted = append(wanted, skeletonFor(link.Path, own)...)
 	}
 	for _, path := range spec.Hidden {
 		if _, err := os.Lstat(path); err == nil {
@@ -71,8 +84,8 @@ func layOut(spec Spec) layout {
 		shown := held && outer.role == granted
 		switch {
 		case e.role == granted && shown && (outer.write || !e.write):
-		case e.role == hidden && !shown:
-		case e.role == skeleton && outer.role != private:
+		case e.role == hidden && !shown && !outer.warm:
+		case e.role == skeleton && outer.role != private && (outer.role != cached || outer.warm):
 		default:
 			l = append(l, e)
 		}
@@ -103,16 +116,16 @@ func hostPaths(path string) []string {
 	return []string{path}
 }
 
-// skeletonFor returns the skeleton for a path deep in a private directory. Without it a
+// skeletonFor returns the skeleton for a path deep in one of the commands' own directories. Without it a
 // command could rename the path's parents, and a write beside the path would seem
-// to work while it went to the private directory.
-func skeletonFor(path string) []entry {
-	for _, dir := range []string{"/tmp/", "/dev/shm/"} {
+// to work while it went to that directory.
+func skeletonFor(path string, own []string) (skeletons []entry) {
+	for _, dir := range own {
 		if rest, ok := strings.CutPrefix(path, dir); ok {
 			if top, _, deep := strings.Cut(rest, "/"); deep {
-				return []entry{{role: skeleton, path: dir + top}}
+				skeletons = append(skeletons, entry{role: skeleton, path: dir + top})
 			}
 		}
 	}
-	return nil
+	return skeletons
 }

@@ -83,7 +83,8 @@ func (r *Root) protect(c Protection, source int) error {
 		return err
 	}
 	mounted := st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-	if !mounted && c.Inode != 0 && c.Inode != st.Ino {
+	// An overlay gives a file a new inode when it copies it.
+	if outer, _ := r.layout.holder(c.Path); !mounted && !outer.warm && c.Inode != 0 && c.Inode != st.Ino {
 		return ErrMoved
 	}
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -126,7 +127,7 @@ func (b *builder) build(spec Spec) (editable int, err error) {
 // ours reports whether making path would leave the host's files alone.
 func (b *builder) ours(path string) bool {
 	outer, held := b.layout.holder(path)
-	return path != "" && (!held || outer.role != granted)
+	return path != "" && (!held || outer.role != granted && !outer.warm)
 }
 
 func (b *builder) skeleton() (int, error) {
@@ -158,7 +159,13 @@ func (b *builder) mount(e entry) (err error) {
 	if err != nil {
 		return err
 	}
-	return attach(mount, b.root, e.path)
+	if outer, _ := b.layout.holder(filepath.Dir(e.path)); outer.role == cached {
+		clearWay(b.root, outer.path, e.path, isDir(mount))
+	}
+	if err := attach(mount, b.root, e.path); e.role != cached {
+		return err
+	}
+	return nil // a cache with nowhere to lie is only missing
 }
 
 // blank returns what hides path: an empty directory, or a file that nobody may read.

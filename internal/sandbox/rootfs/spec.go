@@ -8,12 +8,20 @@ import "errors"
 // A Spec says what a root holds. Paths are absolute and free of links.
 type Spec struct {
 	Grants  []Grant
+	Caches  []Cache
 	Hidden  []string // inside grants, but not to be seen
 	Links   []Link   // symlinks outside the grants that lead into them
 	Home    string   // made even if nothing in it is granted
 	Empty   []string // likewise, so that a denial names a directory inside them
 	Temp    string   // the host directory whose tmp and shm become /tmp and /dev/shm
 	Console string   // the user's terminal, shown as /dev/console
+}
+
+// A Cache shows a directory or a file of the commands' own at Path.
+type Cache struct {
+	Path, Source string
+	Write        bool
+	Warm         bool // the host's files at Path show beneath it; see [Overlay]
 }
 
 // A Link is a symlink to make.

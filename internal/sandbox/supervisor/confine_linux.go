@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,9 @@ func (sp *spawner) confine(namespaces bool, reopen []int) error {
 	return filter(sp.profile, namespaces, reopen).Install()
 }
 
+// mountCaches is for a thread that is not confined.
+func mountCaches(profile *Profile) { rootfs.Overlay(profile.Root.Caches) }
+
 func listenForCalls(traps string) (int, error) { return confine.Listen([]byte(traps)) }
 
 // allowReopening lets /dev/stdout and the like work on a file or terminal, with
@@ -137,6 +141,13 @@ func allowRoot(rules *confine.Ruleset, spec rootfs.Spec) error {
 	for _, g := range spec.Grants {
 		if g.Write || g.Socket {
 			errs = append(errs, rules.AllowIfPresent(g.Path, accessFor(g)))
+		}
+	}
+	for _, c := range spec.Caches {
+		// One inside another needs no rule, and a command could have put a link there.
+		inner := slices.ContainsFunc(spec.Caches, func(o rootfs.Cache) bool { return safefile.Within(filepath.Dir(c.Path), o.Path) })
+		if c.Write && !inner {
+			errs = append(errs, rules.AllowIfPresent(c.Path, confine.Write))
 		}
 	}
 	return errors.Join(errs...)

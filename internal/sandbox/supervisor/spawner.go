@@ -24,6 +24,7 @@ type spawner struct {
 // newSpawner confines a new thread. reopen holds standard files that its command
 // may open again by name.
 func newSpawner(profile *Profile, namespaces bool, reopen []int) (*spawner, error) {
+	mountCaches(profile)
 	sp := &spawner{profile: profile, thread: confine.NewThread(), null: -1, listener: -1}
 	var err error
 	sp.thread.Do(func() {

@@ -55,3 +55,5 @@ func (*spawner) protect([]rootfs.Protection, int) error { return nil }
 func (*spawner) restore([]rootfs.Protection, int) error { return nil }
 
 func (*spawner) hasUnwanted([]rootfs.Protection, int) bool { return false }
+
+func mountCaches(*Profile) {}
