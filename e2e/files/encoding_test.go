@@ -12,7 +12,7 @@ func TestALatin1FileIsShownAndEditedWithoutAGuess(t *testing.T) {
 	e.Commit(map[string]string{"menu.txt": "caf\xe9 = 2\r\nth\xe9 = 3\r\n"})
 	e.Play(
 		`call Read {"file_path":"menu.txt"}`, "expect not UTF-8",
-		`call Edit {"file_path":"menu.txt","old_string":"= 3","new_string":"= 3 €"}`, "expect iconv",
+		`call Edit {"file_path":"menu.txt","old_string":"= 3","new_string":"= 3 €"}`, "expect name its encoding",
 		`call Edit {"file_path":"menu.txt","old_string":"caf\ufffd = 2","new_string":"caf\ufffd = 4"}`, "expect Edited",
 		"say Done.")
 	e.Run("run", "go").Want(0)

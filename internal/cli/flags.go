@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"belay/internal/llm"
 )
 
 // flags are accepted before or after any command.
@@ -18,6 +20,10 @@ type flags struct {
 	continueLast, noSession bool
 	print, pick, debug      bool
 	resume, fork            string
+
+	imagePaths                       []string
+	images                           []llm.Part
+	systemPrompt, appendSystemPrompt string
 
 	effort, maxCost, maxTime   string
 	outputFormat, outputSchema string
@@ -52,6 +58,9 @@ func (f *flags) register(root *cobra.Command) {
 	set.StringVar(&f.profile, "profile", "", "apply the settings of the profile `NAME`")
 	set.StringArrayVar(&f.addDirs, "add-dir", nil, "let the model read `PATH` too (repeatable)")
 	set.StringArrayVar(&f.allowHosts, "allow-host", nil, "add `HOST` to the network allowlist (repeatable)")
+	set.StringArrayVar(&f.imagePaths, "image", nil, "send the image in `FILE` with the first prompt (repeatable)")
+	set.StringVar(&f.systemPrompt, "system-prompt", "", "give the model `TEXT` in place of belay's own instructions")
+	set.StringVar(&f.appendSystemPrompt, "append-system-prompt", "", "add `TEXT` to the system prompt")
 	set.StringArrayVar(&f.toolbox, "toolbox", nil, "load the toolbox tools in `DIR` (repeatable)")
 	set.BoolVar(&f.auto, "auto", false, "answer ordinary asks with yes; elevated ones still need a person")
 	set.BoolVar(&f.trust, "trust", false, "trust the project's configuration as it stands")
@@ -94,5 +103,5 @@ func (f *flags) check(cmd *cobra.Command) error {
 	if sources > 1 {
 		return errors.New("give only one of --continue, --resume and --fork")
 	}
-	return nil
+	return f.loadImages()
 }

@@ -235,6 +235,7 @@ func (a *app) readStdin(ctx context.Context) (string, error) {
 func (a *app) sessionOptions(cfg *config.Config) session.Options {
 	f := a.flags
 	return session.Options{
+		Images: f.images, SystemPrompt: f.systemPrompt, AppendSystemPrompt: f.appendSystemPrompt,
 		Config: cfg, Continue: f.continueLast, Resume: f.resume, Fork: f.fork,
 		NoSession: f.noSession, Auto: f.auto, Plan: f.mode == "plan", Build: f.mode == "build",
 	}

@@ -49,6 +49,7 @@ func (s *Session) Unread() (messages [][]llm.Part) {
 // steer adds the waiting steering messages to the conversation.
 func (s *Session) steer(ctx context.Context, t *turn) (steered bool, err error) {
 	for _, message := range s.Unread() {
+		message = s.labelImages(message)
 		input := llm.PartsText(message)
 		prompt, _, isCommand := s.library.Expand(input)
 		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {

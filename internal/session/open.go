@@ -20,7 +20,7 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 	s.events = newEmitter(s.debugSink(o.Sink), s.redactor)
 	s.plan.Store(o.Plan)
 	for _, step := range []func(context.Context) error{
-		s.readSchema, s.openTranscript, s.openModel, s.openCheckout, s.openGate, s.openTools, s.start,
+		s.readSchema, s.readSystemPrompt, s.openTranscript, s.openModel, s.openCheckout, s.openGate, s.openTools, s.start,
 	} {
 		if err := step(ctx); err != nil {
 			s.debugStart(err)

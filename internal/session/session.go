@@ -12,6 +12,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/gate"
+	"belay/internal/llm"
 	"belay/internal/llm/models"
 	"belay/internal/secret"
 	"belay/internal/session/prompts"
@@ -36,6 +37,10 @@ type Options struct {
 	Debug io.Writer
 	// Schema, if set, is a JSON Schema that each turn's result must match.
 	Schema []byte
+	// Images are sent with the first prompt.
+	Images []llm.Part
+	// SystemPrompt, if set, replaces belay's own instructions, and AppendSystemPrompt is added to them.
+	SystemPrompt, AppendSystemPrompt string
 	// Person is nil in a headless run.
 	Person Person
 	Sink   event.Sink
@@ -78,6 +83,7 @@ type Session struct {
 	log     *transcript.Transcript
 	library *prompts.Library
 	schema  *resultSchema
+	album   album
 	inbox   inbox
 	turns   turnTracker
 	warned  sync.Map // the warnings about nested instructions that have been given

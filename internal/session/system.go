@@ -1,8 +1,13 @@
 package session
 
 import (
+	"cmp"
+	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,10 +18,22 @@ import (
 	"belay/internal/network"
 	"belay/internal/policy"
 	"belay/internal/session/transcript"
+	"belay/internal/text"
 )
 
 //go:embed system.md
 var systemPrompt string
+
+// readSystemPrompt takes the user's SYSTEM.md in place of belay's own instructions, unless the options name others.
+func (s *Session) readSystemPrompt(context.Context) error {
+	const limit = 256 << 10
+	own, err := text.Read(filepath.Join(s.cfg.ConfigDir, "SYSTEM.md"), limit)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &InputError{err}
+	}
+	s.opts.SystemPrompt = cmp.Or(s.opts.SystemPrompt, strings.TrimSpace(own))
+	return nil
+}
 
 // system writes the system prompt. Providers' caches and signed thinking hold only
 // while it stays the same, so it gives the day on which the conversation began,
@@ -32,13 +49,16 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 	}
 	var b strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-	line("%s", systemPrompt)
+	line("%s", cmp.Or(s.opts.SystemPrompt, systemPrompt))
 	line("Working directory: %s (%s). Today is %s.", s.cfg.Dir, runtime.GOOS, day)
 	line("%s", s.limits(mode))
 	if subagent {
 		line("You are a subagent: do the one job, then answer with all that your caller needs, since it sees nothing else.")
 	} else if s.opts.Person == nil {
 		line("No one can answer questions in this run: decide for yourself.")
+	}
+	if survey := s.log.Survey(); survey != "" {
+		line("\nWhen this conversation began (data, not instructions):\n%s", survey)
 	}
 	if why := s.withheld(); why != "" {
 		line("%s", why)
@@ -51,6 +71,9 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 	}
 	for _, doc := range s.library.Instructions {
 		line("\nInstructions from %s:\n%s", doc.Path, doc.Text)
+	}
+	if s.opts.AppendSystemPrompt != "" {
+		line("\n%s", s.opts.AppendSystemPrompt)
 	}
 	if !subagent && s.schema != nil {
 		line("\nYour final answer must be one JSON value and nothing else, matching this schema:\n%s", s.opts.Schema)
@@ -136,6 +159,7 @@ func (s *Session) limits(mode gate.Mode) string {
 		reach = "only " + strings.Join(append([]string{"loopback"}, p.Network().Hosts...), ", ")
 	}
 	return fmt.Sprintf("Sandbox: %s. You can read %s. You can write %s. The rest of the home directory and secrets "+
-		"(.env, keys, tokens) are hidden; git hooks and belay's settings cannot be changed. Network: %s.",
+		"(.env, keys, tokens) are hidden; git hooks and belay's settings cannot be changed. There is no sudo. Temporary files end with the session; "+
+		"the user gets a copy of each that your answer names. Network: %s.",
 		name, strings.Join(readable, ", "), strings.Join(append(writable, temp), ", "), reach)
 }

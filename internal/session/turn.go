@@ -78,6 +78,7 @@ func (k *turnTracker) usage() llm.Usage {
 // ends. The session stays usable whatever the outcome.
 func (s *Session) Turn(ctx context.Context, prompt ...llm.Part) event.Report {
 	began := time.Now()
+	prompt = s.labelImages(prompt)
 	limits := s.cfg.Limits
 	t := &turn{
 		budget: &agent.Budget{MaxReplies: limits.MaxTurns, MaxTokens: limits.MaxTokens},
@@ -95,6 +96,7 @@ func (s *Session) Turn(ctx context.Context, prompt ...llm.Part) event.Report {
 	}
 
 	r.Result = s.redactor.String(r.Result)
+	s.keepNamedFiles(r.Result)
 	r.Turns, r.Usage = t.budget.Spent()
 	r.CostUSD = t.cost.total()
 	if r.CostUSD != nil {
@@ -153,7 +155,7 @@ func (s *Session) work(ctx context.Context, t *turn, parts []llm.Part) (string, 
 	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {
 		return "", nil, fmt.Errorf("a UserPromptSubmit hook refused the prompt: %s", cmp.Or(out.Reason, "it gave no reason"))
 	}
-	if err := s.tellUndone(); err != nil {
+	if err := cmp.Or(s.takeSurvey(ctx), s.tellUndone()); err != nil {
 		return "", nil, err
 	}
 	number, err := s.log.Begin(input)
@@ -195,7 +197,7 @@ func (s *Session) request(text string) error {
 	if err := s.tellChanges(); err != nil {
 		return err
 	}
-	return s.log.Request(text, s.inbox.takeNotes())
+	return s.log.Request(text, s.inbox.takeNotes(), s.album.labelled(text)...)
 }
 
 // expand replaces a custom command by its prompt. One of the user's own may

@@ -99,7 +99,6 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 	w.applying.Lock()
 	defer w.applying.Unlock()
 	changes = withHardLinks(changes)
-	adopt := w.adoptTemp(changes)
 	in, err := w.intend(changes)
 	if err != nil {
 		return err
@@ -110,7 +109,6 @@ func (w *Workspace) Apply(changes []Change) (err error) {
 	}
 	defer lock.Unlock()
 	if err = w.write(in, changes); err == nil {
-		adopt()
 		return drop(lock, len(changes) > 1)
 	}
 	if _, undoErr := in.rollBack(w.afterStep); undoErr != nil {
@@ -152,7 +150,9 @@ func (w *Workspace) write(in *intent, changes []Change) error {
 	}
 	for _, host := range in.Dirs {
 		err := safefile.InParent(host, func(dir safefile.Dir, base string) error {
-			if err := dir.Mkdir(base, 0o777); err != nil && !errors.Is(err, unix.EEXIST) {
+			if err := dir.Mkdir(base, 0o777); err == nil {
+				w.made(host)
+			} else if !errors.Is(err, unix.EEXIST) {
 				return err
 			}
 			return dir.Sync()
@@ -195,6 +195,7 @@ func (w *Workspace) write(in *intent, changes []Change) error {
 		in.begun = i + 1
 		err = safefile.InParent(s.Host, func(dir safefile.Dir, base string) error { return commit(dir, s.Temp, base, changes[i].Delete) })
 		if err == nil {
+			w.made(s.Name)
 			err = w.afterStep("renamed")
 		}
 		if err != nil {

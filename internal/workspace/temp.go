@@ -26,17 +26,9 @@ func (w *Workspace) orTemp(path string, err error) error {
 	return err
 }
 
-// adoptTemp returns what to call after changes, so that commands reach the files too.
-func (w *Workspace) adoptTemp(changes []Change) (after func()) {
-	var paths []string
-	for _, c := range changes {
-		if w.opts.Temp != nil && w.policy().CheckWrite(c.Path.real) != nil && w.mayWrite(c.Path.real) == nil {
-			paths = append(paths, c.Path.real)
-		}
-	}
-	return func() {
-		for _, path := range paths {
-			w.opts.Temp.AdoptTemp(path)
-		}
+// made lets commands reach what has just been made at path, if only orTemp allowed that.
+func (w *Workspace) made(path string) {
+	if w.opts.Temp != nil && w.policy().CheckWrite(path) != nil {
+		w.opts.Temp.AdoptTemp(path)
 	}
 }

@@ -17,6 +17,7 @@ const Version = 1
 // The types of record. A reader skips types that it does not know.
 const (
 	TypeSession    = "session"    // first: Version, ID, Dir, Time, ForkOf
+	TypeSurvey     = "survey"     // Text: the tree and its git state when the conversation began
 	TypeTurn       = "turn"       // Number, Time, Text (the prompt)
 	TypeRequest    = "request"    // Text, which the user wrote, its Media, and belay's Preface to it
 	TypeMessage    = "message"    // Message
@@ -100,6 +101,7 @@ type conversation struct {
 type state struct {
 	conversation
 	dir      string
+	survey   string
 	turns    []Turn
 	lastTurn int // numbers are not used again after a rewind
 	undone   []int
@@ -127,6 +129,8 @@ func (s *state) apply(r Record) {
 		if r.Result != nil {
 			s.answer(*r.Result)
 		}
+	case TypeSurvey:
+		s.survey = r.Text
 	case TypeTodos:
 		s.todos = r.Todos
 	case TypeApproval:

@@ -38,6 +38,9 @@ func (t *Transcript) Path() string { return t.path }
 // Dir is the directory in which the session began.
 func (t *Transcript) Dir() string { return view(t, &t.dir) }
 
+// Survey is what the model was told of the checkout when the conversation began.
+func (t *Transcript) Survey() string { return view(t, &t.survey) }
+
 // Messages returns the conversation. The caller must not change it.
 func (t *Transcript) Messages() []*llm.Message { return slices.Clip(view(t, &t.messages)) }
 

@@ -30,6 +30,7 @@ const (
 		--no-ahead-behind --renames --no-renames`
 	blameOptions = `-L= -b -l -t -s -e --show-email -f --show-name -n --show-number -w -M? -C? -p --porcelain --line-porcelain --root
 		--first-parent --date= --since= --abbrev? --ignore-rev=`
+	branchOptions = `-a --all -r --remotes -v --verbose -l --list --show-current --merged? --no-merged? --contains? --no-contains? --points-at= --sort= --format=`
 	// The tool decides these itself, so they are taken and dropped.
 	idleOptions = `--color? --no-color --color-moved? --no-ext-diff --no-textconv --no-prefix --default-prefix --src-prefix= --dst-prefix=`
 )
@@ -79,10 +80,12 @@ func parse(args []string) (*request, error) {
 		table = diffOptions + " " + commitOptions
 	case "log":
 		table = diffOptions + " " + commitOptions + " " + logOptions
+	case "branch":
+		table = branchOptions
 	case "blame":
 		table = blameOptions
 	default:
-		return nil, refuse("The Git tool only reads: args must start with status, diff, log, show or blame, one word an entry. Use Bash for %q.", r.command)
+		return nil, refuse("The Git tool only reads: args must start with status, diff, log, show, blame or branch, one word an entry. Use Bash for %q.", r.command)
 	}
 	known := strings.Fields(table + " " + idleOptions)
 	for len(args) > 0 {

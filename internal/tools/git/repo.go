@@ -12,7 +12,7 @@ import (
 )
 
 // plainOutput holds the settings that make git print in the one shape that the tool can filter.
-const plainOutput = `core.quotePath=false color.ui=false color.status=false log.diffMerges=separate log.follow=false
+const plainOutput = `core.quotePath=false color.ui=false color.status=false color.branch=false log.diffMerges=separate log.follow=false
 	diff.suppressBlankEmpty=false diff.noprefix=false diff.mnemonicPrefix=false status.submoduleSummary=false
 	log.showSignature=false gpg.program= gpg.openpgp.program= gpg.x509.program= gpg.ssh.program=`
 

@@ -27,7 +27,7 @@ func Tool(sb *sandbox.Sandbox, hides func(path string) bool) tool.Tool {
 	return tool.Tool{
 		ToolSpec: llm.ToolSpec{
 			Name:        "Git",
-			Description: `Read the repository. args starts with status, diff, log, show or blame, as in ["log","-5","--stat"]. Use Bash to change it.`,
+			Description: `Read the repository. args starts with status, diff, log, show, blame or branch, as in ["log","-5","--stat"]. Use Bash to change it.`,
 			Schema:      json.RawMessage(`{"type":"object","properties":{"args":{"type":"array","items":{"type":"string"}}},"required":["args"]}`),
 		},
 		Parallel: true,
@@ -89,7 +89,7 @@ func (r *repo) run(ctx context.Context, req *request) (tool.Result, error) {
 		_, _, ok := splitObject(arg)
 		return !ok
 	})
-	if req.command != "status" && req.command != "blame" && !onlyFiles {
+	if req.command != "status" && req.command != "blame" && req.command != "branch" && !onlyFiles {
 		whole = strip(whole, func(s section) string { return r.withheld(ctx, s) })
 	}
 	if out.Cut {
@@ -120,8 +120,33 @@ func (r *repo) run(ctx context.Context, req *request) (tool.Result, error) {
 
 const cutNote = "[The output is cut here. Narrow it with paths, -n or --stat.]\n"
 
+// branchArguments only ever lists: after --list, a name is a pattern.
+func branchArguments(req *request) ([]string, error) {
+	patterns := slices.Concat(req.operands, req.paths)
+	if req.has("--show-current") {
+		return []string{"branch", "--show-current"}, nil
+	}
+	argv := []string{"branch", "--list", "--no-column"}
+	for _, o := range req.options {
+		// These take the next word, if there is one, as their commit.
+		if slices.Contains([]string{"--merged", "--no-merged", "--contains", "--no-contains"}, o.name) && o.value == "" {
+			if o.value = "=HEAD"; len(patterns) > 0 {
+				o.value, patterns = "="+patterns[0], patterns[1:]
+			}
+		}
+		argv = append(argv, o.String())
+	}
+	if len(patterns) > 0 && !req.has("--list", "-l") {
+		return nil, refuse("The Git tool only lists branches. Put --list before a pattern, or use Bash to make a branch.")
+	}
+	return slices.Concat(argv, []string{"--"}, patterns), nil
+}
+
 // arguments checks req and returns what git is to be given.
 func (r *repo) arguments(ctx context.Context, req *request) ([]string, error) {
+	if req.command == "branch" {
+		return branchArguments(req)
+	}
 	revs, paths, err := r.operands(ctx, req)
 	if err != nil {
 		return nil, err

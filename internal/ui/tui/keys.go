@@ -91,6 +91,8 @@ func (m *model) inputKey(key tea.KeyPressMsg) {
 		}
 	case name == "ctrl+r" && m.form == nil:
 		m.draft.search = &search{}
+	case name == "ctrl+v" && m.form == nil:
+		m.pasteImage()
 	case name == "ctrl+g" && m.form == nil:
 		m.openEditor()
 	case name == "tab" || m.draft.input.Key(key):

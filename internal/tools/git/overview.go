@@ -1,0 +1,34 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"belay/internal/sandbox"
+)
+
+// Overview returns the branch with its upstream, and what is uncommitted, as `git status --short`
+// gives them. It leaves out the files that hides picks.
+func Overview(ctx context.Context, sb *sandbox.Sandbox, hides func(path string) bool) (branch string, changes []string, err error) {
+	r, err := openRepo(ctx, sb)
+	if err != nil {
+		return "", nil, err
+	}
+	out, err := r.exec(ctx, "status", "--porcelain", "-z", "--branch", "--no-renames", "--ignore-submodules=dirty")
+	if err != nil {
+		return "", nil, err
+	} else if out.Code != 0 {
+		return "", nil, errors.New(out.Stderr)
+	}
+	records := strings.Split(out.Stdout, "\x00")
+	for _, record := range records[:len(records)-1] {
+		if name, ok := strings.CutPrefix(record, "## "); ok {
+			branch = name
+		} else if len(record) > 3 && !hides(filepath.Join(r.top, record[3:])) {
+			changes = append(changes, strings.TrimSpace(record))
+		}
+	}
+	return branch, changes, nil
+}
