@@ -66,7 +66,7 @@ func interactive(r *reader) {
 	branches := r.GuardedRemote()
 	r.Play("bash git push origin main")
 	tm := r.terminal("belay 'push it'")
-	shows(tm, r.block("needs your approval", "github.com", strings.Split(r.Git("remote", "get-url", "origin"), "/")[2]))
+	shows(tm, r.block("needs your approval", "git@github.com:you/app.git", r.Git("remote", "get-url", "origin")))
 	tm.Answer("Allow this?", "y")
 	tm.Await("Done.", "─", idle)
 	tm.Quit()

@@ -18,6 +18,17 @@ func TestABoundTokenIsUsedUnseen(t *testing.T) {
 	})
 }
 
+func TestTheDummyInADotenvCanBeBound(t *testing.T) {
+	inBothTiers(t, func(t *testing.T, u *user) {
+		u.settings(`sandbox.credentials = [{env = "API_TOKEN", hosts = ["files.test"]}]`)
+		u.Write(map[string]string{".env": "API_TOKEN=" + token + "\nOTHER_TOKEN=unbound-" + token + "\n"})
+		u.checkBinding(t, ". ./.env; ")
+		if u.sh(`. ./.env; curl -sS -H "X-Key: $OTHER_TOKEN" https://files.test/$M`).Want(0, "served"); strings.Contains(u.arrived(), token) {
+			t.Error("a value under another name was sent")
+		}
+	})
+}
+
 // checkBinding expects API_TOKEN to be set after the commands in load.
 func (u *user) checkBinding(t *testing.T, load string) {
 	t.Helper()

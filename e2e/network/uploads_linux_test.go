@@ -44,6 +44,8 @@ func TestHeadlessARefusalIsListed(t *testing.T) {
 		"bash curl -s https://files.test/", "reject sandbox:")
 	var report event.Report
 	u.Run("run", "--auto", "--output-format", "json", "go").Want(0).JSON(&report)
+	u.Play("bash curl -s -d $M https://files.test/")
+	u.Run("run", "go").Want(0, "belay allow --host files.test")
 	if d := report.Denials; len(d) != 1 || d[0].Tool != "Bash" || !strings.Contains(d[0].Summary, "curl -s -d") || u.arrived() != "" {
 		t.Errorf("the denials are %+v", d)
 	}
@@ -101,16 +103,16 @@ func TestAnApprovedPushGetsItsRemoteAndNoOtherHost(t *testing.T) {
 		branches := u.repository("")
 		u.Setenv("GIT_SSL_CAINFO", u.Getenv("SSL_CERT_FILE"))
 		u.Git("remote", "add", "origin", "https://files.test/"+u.mark+"/r.git")
-		u.settings(`rules = [{action = "allow", tool = "Bash", pattern = "git push origin main:ruled"}, {action = "allow", tool = "Bash", pattern = "git push origin main:moved"}]`)
+		u.settings(`rules = [{action = "allow", tool = "Bash", pattern = "git push origin main:ruled"}, {action = "allow", tool = "Bash", pattern = "git push late main:late"}]`)
 		u.Play("bash git commit -q --allow-empty -m x && git push origin main:ruled 2>&1 | tail", "expect new branch",
 			"bash curl -s -d x https://files.test/; git push origin main:ruled", "expect belay allow --host files.test",
-			"bash git remote set-url origin https://other.test/$M/r.git",
-			"bash git push origin main:moved", "expect belay allow --host other.test")
+			"bash git remote add late https://other.test/$M/r.git",
+			"bash git push late main:late", "expect belay allow --host other.test")
 		u.Run("run", "go").Want(0)
 
-		u.Play("bash git push origin main:asked", "expect new branch", "say Done.")
+		u.Play("bash git push late main:asked", "expect new branch", "say Done.")
 		tm := u.terminal("go")
-		tm.Await("a yes lets it send to other.test")
+		tm.Await("https://other.test/")
 		tm.Answer("Allow this?", "y")
 		tm.Await("Done.")
 		tm.Quit()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"belay/internal/event"
@@ -31,7 +30,7 @@ func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
 	exact := strings.Join(append([]string{cmp.Or(c.action.Command, string(c.args))}, d.Pushes...), "\x00")
 	canAlways := (c.class == tool.Ask || c.action.Command != "") && !d.Shared && !d.Unbound && c.blocked == ""
 	if canAlways && c.gate.Approvals.Approved(c.tool.Name, exact) {
-		c.lend, c.hosts, c.approved = d.Lend, d.Unseen, d
+		c.lend, c.hosts, c.approved = d.Lend, d.Hosts, d
 		return nil
 	}
 	if c.class == tool.Ask && c.gate.Auto {
@@ -41,7 +40,7 @@ func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
 		c.why += "; the rest of this line gets the credentials too"
 	}
 	if c.gate.Person != nil {
-		c.why += hostsNote(d.Hosts)
+		c.why += hostsNote(d)
 	}
 	// A stored approval must not hold a secret.
 	req := Approval{Lend: d.Lend, CanAlways: canAlways && c.gate.Redact(ctx, exact) == exact, Blocked: c.blocked != ""}
@@ -57,7 +56,7 @@ func (c *invocation) approve(ctx context.Context, d rules.Decision) error {
 	} else if err != nil {
 		return err
 	}
-	c.lend, c.hosts, c.approved = d.Lend, slices.Concat(c.hosts, d.Hosts), d
+	c.lend, c.hosts, c.approved = d.Lend, d.Hosts, d
 	if req.Blocked {
 		c.preface = join("The judge blocked this command, and the user chose to run it anyway.", c.preface)
 	}

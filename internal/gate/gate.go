@@ -161,7 +161,7 @@ func (c *invocation) applyRules(permission string) (rules.Decision, error) {
 		c.lend, c.approved = d.Lend, d
 	}
 	if d.Class == tool.Free {
-		c.hosts = d.Unseen
+		c.hosts = d.Hosts
 	}
 	return d, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"belay/internal/event"
+	"belay/internal/gate/rules"
 	"belay/internal/llm"
 	"belay/internal/network"
 	"belay/internal/policy"
@@ -26,9 +27,13 @@ func (c *invocation) reach() tool.Reach {
 	call := *c
 	r := tool.Reach{Hosts: c.hosts, Refused: func(why error) {
 		ctx := context.Background()
+		reason := call.gate.Redact(ctx, why.Error())
+		if call.gate.Person == nil {
+			call.gate.Emit(event.Event{Type: event.Notice, Text: reason})
+		}
 		call.scope.Turn.deny(event.Denial{
 			Tool: call.tool.Name, Summary: call.gate.Redact(ctx, call.action.Summary),
-			Stage: event.StageApproval, Reason: call.gate.Redact(ctx, why.Error()),
+			Stage: event.StageApproval, Reason: reason,
 		})
 	}}
 	if c.gate.Person != nil {
@@ -56,8 +61,11 @@ func (c *invocation) askForHost(ctx context.Context, q tool.HostQuestion) error 
 	return nil
 }
 
-// hostsNote tells the person what else a yes to a command allows.
-func hostsNote(hosts []string) string {
+// hostsNote tells the person where a yes lets a command send, beside the pushes that they are shown.
+func hostsNote(d rules.Decision) string {
+	hosts := slices.DeleteFunc(slices.Clone(d.Hosts), func(host string) bool {
+		return slices.ContainsFunc(d.Pushes, func(url string) bool { return slices.Contains(network.RemoteEntry(url), host) })
+	})
 	switch {
 	case len(hosts) == 0:
 		return ""

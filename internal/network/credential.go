@@ -31,6 +31,10 @@ type Credential struct {
 // occurs in downloads by chance, and replacing it would corrupt them.
 const minConcealed = 8
 
+// minDummy is the shortest dummy that cannot occur in a header by chance. A shorter
+// one is replaced only as a header's last word.
+const minDummy = 12
+
 // bound reports whether the command has a credential that is, or may come to be, for t.
 func (c *Command) bound(t *target) bool {
 	return slices.ContainsFunc(c.asker.Credentials, func(credential Credential) bool {
@@ -115,8 +119,12 @@ func (s *secrets) insert(r *http.Request) {
 func (s *secrets) fill(header, value string) string {
 	replace := func(text string) string {
 		for _, c := range s.credentials {
-			if c.Header == "" || strings.EqualFold(c.Header, header) {
+			switch rest, last := strings.CutSuffix(text, c.Dummy); {
+			case c.Header != "" && !strings.EqualFold(c.Header, header):
+			case len(c.Dummy) >= minDummy:
 				text = strings.ReplaceAll(text, c.Dummy, c.Value)
+			case last && (rest == "" || strings.ContainsAny(rest[len(rest)-1:], " :=")):
+				text = rest + c.Value
 			}
 		}
 		return text

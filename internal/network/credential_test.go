@@ -89,3 +89,12 @@ func TestAPersonBindsACredentialThatHasNoHost(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortDummyIsReplacedOnlyAsAWord(t *testing.T) {
+	s := &secrets{credentials: []Credential{{Dummy: "4821", Value: "9999"}}}
+	for sent, want := range map[string]string{"4821": "9999", "Pin 4821": "Pin 9999", "client/14821": "client/14821", "48215": "48215"} {
+		if got := s.fill("X-Pin", sent); got != want {
+			t.Errorf("%q left as %q", sent, got)
+		}
+	}
+}

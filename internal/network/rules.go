@@ -66,6 +66,14 @@ func EntryOf(text string) []string {
 	return []string{entry}
 }
 
+// RemoteEntry is EntryOf for a git remote, which may also be written as user@host:path.
+func RemoteEntry(remote string) []string {
+	if server, _, ok := strings.Cut(remote, ":"); ok && !strings.Contains(remote, "://") && !strings.Contains(server, "/") {
+		remote = "ssh://" + server
+	}
+	return EntryOf(remote)
+}
+
 // entryFor returns the narrowest entry that a user would write to allow hostport.
 func entryFor(hostport string) string {
 	host, port := split(hostport)

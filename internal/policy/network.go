@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"belay/internal/git"
 	"belay/internal/network"
 	"belay/internal/network/login"
 	"belay/internal/network/trust"
@@ -156,28 +155,12 @@ func (p *Policy) Servers(integration string) (hosts []string, known bool) {
 		return nil, false
 	}
 	logins := lent.Logins()
-	return logins.Hosts, slices.ContainsFunc(logins.Disguised, func(set *login.Set) bool { return len(set.Credentials) > 0 })
-}
-
-// RemoteHosts returns the server of a git remote, as the user's own settings rewrite its URL.
-func (p *Policy) RemoteHosts(url string) (hosts []string) {
-	urls := []string{url}
-	for _, text := range p.readOwn(p.gitConfigs) {
-		settings, _ := git.ParseConfig(text) // git itself reports a bad line
-		for _, s := range settings {
-			if rest, ok := strings.CutPrefix(url, s.Value); ok && s.Section == "url" && strings.HasSuffix(s.Key, "insteadof") {
-				urls = append(urls, s.Sub+rest)
-			}
+	for _, host := range logins.Hosts {
+		if name, ok := strings.CutSuffix(host, ":443"); !ok || !slices.Contains(logins.Hosts, name) {
+			hosts = append(hosts, host)
 		}
 	}
-	for _, url := range urls {
-		// As in user@host:path.
-		if server, _, ok := strings.Cut(url, ":"); ok && !strings.Contains(url, "://") && !strings.Contains(server, "/") {
-			url = "ssh://" + server
-		}
-		hosts = append(hosts, network.EntryOf(url)...)
-	}
-	return hosts
+	return hosts, slices.ContainsFunc(logins.Disguised, func(set *login.Set) bool { return len(set.Credentials) > 0 })
 }
 
 // loginFiles lists the files that an integration has let in, but for keys.

@@ -81,7 +81,7 @@ func (p *Policy) SecretNames() secret.Names {
 
 // HoldsCredential reports whether commands get a credential, so that what they write may hold it.
 func (p *Policy) HoldsCredential() bool {
-	return len(p.integrated) > 0 || len(p.lent) > 0 || slices.ContainsFunc(p.opts.Env, func(entry string) bool {
+	return len(p.integrated) > 0 || len(p.lent) > 0 || len(p.opts.Bindings) > 0 || slices.ContainsFunc(p.opts.Env, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return p.passes(name)
 	})

@@ -27,6 +27,16 @@ func (s *Sandbox) bindCredentials(redactor *secret.Redactor) {
 	}
 }
 
+// standInCredentials binds the dummies that stand-ins show under the names in [[sandbox.credentials]].
+func (s *Sandbox) standInCredentials() (credentials []network.Credential) {
+	for _, b := range s.Policy().Bindings() {
+		for _, pair := range s.guard.Dummies().Named(b.Env) {
+			credentials = append(credentials, network.Credential{Dummy: pair.Dummy, Value: pair.Real, Hosts: b.Hosts})
+		}
+	}
+	return credentials
+}
+
 // lendCredentials gives a profile its integrations' hosts, and dummies in place of
 // the secrets that the proxy can keep.
 func (s *Sandbox) lendCredentials(p *profile) error {

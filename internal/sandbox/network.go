@@ -136,7 +136,10 @@ func (l *launch) announce() {
 	if reachOf := l.reachOf.Load(); reach.Ask == nil && reach.Refused == nil && reachOf != nil {
 		reach = (*reachOf)(strings.Join(l.command.Argv, " "))
 	}
-	a := network.Asker{Hosts: slices.Concat(l.profile.hosts, reach.Hosts), Credentials: l.profile.credentials, Ask: reach.Ask, Refused: reach.Refused}
+	a := network.Asker{
+		Hosts: slices.Concat(l.profile.hosts, reach.Hosts), Ask: reach.Ask, Refused: reach.Refused,
+		Credentials: slices.Concat(l.profile.credentials, l.standInCredentials()),
+	}
 	id := l.id
 	if !l.profile.traps.TCP {
 		id = network.Unknown

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,16 +122,6 @@ func (l *line) urls(g *gitCall) []string {
 		}
 	}
 	return list
-}
-
-// remotes maps names to URLs for the repository that c runs in, with those that the line itself sets.
-func (l *line) remotes(c *shell.Command) map[string]string {
-	urls := map[string]string{}
-	if g := l.gitCall(c, "*"); g != nil {
-		urls = remoteURLs(g.settings)
-	}
-	maps.Copy(urls, l.setRemotes())
-	return urls
 }
 
 // setRemotes returns the URLs that the line gives to remotes.

@@ -49,9 +49,8 @@ type Decision struct {
 	// Shared is set when a yes would lend to more of the line than the part that
 	// needs it, such as a script that the model can change.
 	Shared bool
-	// Hosts are where the command may send if a person says yes now, and Unseen if a rule
-	// or an earlier "always" lets it run.
-	Hosts, Unseen []string
+	// Hosts are where the command may send once it has the consent that Class names.
+	Hosts []string
 	// Pushes are the URLs that the line pushes to. Unbound is set if one is not known.
 	Pushes  []string
 	Unbound bool
