@@ -77,7 +77,7 @@ With no command, belay starts an interactive session in the current directory.`,
 	root.SetErr(a.stderr)
 	a.flags.register(root)
 	root.AddCommand(slices.Concat(
-		[]*cobra.Command{a.runCommand(), a.allowCommand(), a.acpCommand(), a.demoCommand(), a.sessionsCommand(), a.cacheCommand()},
+		[]*cobra.Command{a.runCommand(), a.allowCommand(), a.acpCommand(), a.mcpCommand(), a.demoCommand(), a.sessionsCommand(), a.cacheCommand()},
 		a.execCommands(),
 		a.undoCommands(),
 		a.judgeCommands(),

@@ -37,7 +37,7 @@ func (d *document) unknown(table, name string, siblings []string) {
 }
 
 func builtinTools() []string {
-	return strings.Fields("bash read write edit patch grep glob git python webfetch github task todo ask job skill exitplan access symbol resource toolsearch")
+	return strings.Fields("bash read write edit patch grep glob git python webfetch github task todo ask job skill exitplan access symbol toolsearch")
 }
 
 // checkTool warns of a rule that can never match, since its author relies on it.

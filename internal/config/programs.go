@@ -117,7 +117,12 @@ func (p *Paths) parseProgram(prog program, vars map[string]string) (shell.Script
 	}
 	argv := append([]string{prog.Command}, prog.Args...)
 	for i := range argv {
-		argv[i] = Expand(argv[i], func(v Variable) string { return cmp.Or(p.Getenv(v.Name), v.Fallback, vars[v.Name]) })
+		argv[i] = Expand(argv[i], func(v Variable) string {
+			if v.Name == "CLAUDE_PROJECT_DIR" || v.Name == "BELAY_PROJECT_DIR" {
+				return p.Root
+			}
+			return cmp.Or(p.Getenv(v.Name), v.Fallback, vars[v.Name])
+		})
 	}
 	return shell.ParseArgv(argv)
 }

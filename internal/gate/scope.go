@@ -56,7 +56,7 @@ func (s Scope) Offered() []llm.ToolSpec {
 	var specs []llm.ToolSpec
 	mode := s.Mode()
 	for _, t := range s.Tools() {
-		if mode == Build || !t.Mutating {
+		if (mode == Build || !t.Mutating) && !t.Deferred {
 			specs = append(specs, t.ToolSpec)
 		}
 	}

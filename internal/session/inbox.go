@@ -49,7 +49,11 @@ func (s *Session) Unread() (messages [][]llm.Part) {
 // steer adds the waiting steering messages to the conversation.
 func (s *Session) steer(ctx context.Context, t *turn) (steered bool, err error) {
 	for _, message := range s.Unread() {
-		message = s.labelImages(message)
+		message, err := s.attachServerPrompt(ctx, s.labelImages(message))
+		if err != nil {
+			s.warn(err.Error())
+			continue
+		}
 		input := llm.PartsText(message)
 		prompt, _, isCommand := s.library.Expand(input)
 		if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {

@@ -58,7 +58,7 @@ func (s *Session) warnings() (off []string) {
 }
 
 // Commands lists the slash commands that are prompts.
-func (s *Session) Commands() []prompts.Command { return s.library.AllCommands() }
+func (s *Session) Commands() []prompts.Command { return s.withServerCommands(s.library.AllCommands()) }
 
 // Models lists the models that the settings define.
 func (s *Session) Models() []config.Model { return s.cfg.Models }

@@ -69,6 +69,7 @@ func (s *Session) system(mode gate.Mode, subagent bool) string {
 			line("- %s: %s", skill.Name, skill.Description)
 		}
 	}
+	b.WriteString(s.toolkit.mcp.Instructions())
 	for _, doc := range s.library.Instructions {
 		line("\nInstructions from %s:\n%s", doc.Path, doc.Text)
 	}

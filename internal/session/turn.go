@@ -143,6 +143,10 @@ func (s *Session) conclude(ctx context.Context, r *event.Report) {
 }
 
 func (s *Session) work(ctx context.Context, t *turn, parts []llm.Part) (string, *event.Changes, error) {
+	parts, err := s.attachServerPrompt(ctx, parts)
+	if err != nil {
+		return "", nil, err
+	}
 	input := llm.PartsText(parts)
 	prompt, isCommand, restore, err := s.expand(input)
 	if err != nil {

@@ -21,6 +21,8 @@ type Tool struct {
 	Source, Server string
 	// Mutating tools are not offered under read-only or in plan mode.
 	Mutating bool
+	// A Deferred tool can be called, but its schema is not sent to the model.
+	Deferred bool
 	// Parallel tools may run beside each other. Any other call runs alone, in
 	// the order that the model gave.
 	Parallel bool

@@ -3,7 +3,6 @@ package lsp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -142,7 +141,11 @@ func (s *Set) Attach(tools []tool.Tool) []tool.Tool {
 			action, err := def.Plan(call)
 			if run := action.Run; err == nil {
 				action.Run = func(ctx context.Context, p tool.Permit) (tool.Result, error) {
-					return s.follow(ctx, action.Effect, p, run)
+					res, err := s.follow(ctx, action.Effect, p, run)
+					if err == nil && !call.InCell {
+						res.Text = s.withNews(res.Text)
+					}
+					return res, err
 				}
 			}
 			return action, err
@@ -151,16 +154,8 @@ func (s *Set) Attach(tools []tool.Tool) []tool.Tool {
 	return tools
 }
 
-// inCell marks the context of a call that a cell makes. The model does not see its result.
-type inCell struct{}
-
 // follow runs a call, and tells the servers what it did.
 func (s *Set) follow(ctx context.Context, e tool.Effect, p tool.Permit, run func(context.Context, tool.Permit) (tool.Result, error)) (tool.Result, error) {
-	if invoke := p.Invoke; invoke != nil {
-		p.Invoke = func(ctx context.Context, name string, args json.RawMessage) tool.Result {
-			return invoke(context.WithValue(ctx, inCell{}, true), name, args)
-		}
-	}
 	before := map[string]content{}
 	for _, path := range e.Writes {
 		if s.isReal(path) && s.serverFor(path) != nil {
@@ -183,9 +178,6 @@ func (s *Set) follow(ctx context.Context, e tool.Effect, p tool.Permit, run func
 				srv.prepare(path)
 			}
 		}
-	}
-	if ctx.Value(inCell{}) == nil {
-		res.Text = s.withNews(res.Text)
 	}
 	return res, nil
 }

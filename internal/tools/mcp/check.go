@@ -7,7 +7,6 @@ import (
 
 	"belay/internal/config"
 	"belay/internal/sandbox"
-	"belay/internal/secret"
 )
 
 // A Handshake is the outcome of starting one server.
@@ -34,9 +33,8 @@ func Check(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox) []Hands
 			tools, err := c.Tools(ctx)
 			results[i] = Handshake{Server: s.Name, OK: err == nil, Tools: len(tools), DurationMS: time.Since(began).Milliseconds()}
 			if err != nil {
-				red := secret.NewRedactor()
-				red.AddEnv(s.Given(), nil)
-				results[i].Error = red.String(err.Error())
+				host.Redactor.AddEnv(s.Given(), nil)
+				results[i].Error = host.Redactor.String(err.Error())
 			}
 		})
 	}

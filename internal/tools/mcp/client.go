@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type Tool struct {
 	Name, Description string
 	Schema            json.RawMessage
 	ReadOnly          bool
+
+	resources bool // belay adds it, to read the server's resources
 }
 
 // A Client talks to one server, and starts it again after it has gone away. It
@@ -38,6 +41,7 @@ type Tool struct {
 type Client struct {
 	server *Server
 	host   Host
+	tokens *tokenStore // nil if the server is not signed in to
 	stale  atomic.Bool
 
 	mu   sync.Mutex
@@ -53,7 +57,13 @@ type link struct {
 }
 
 // NewClient returns a client that connects on first use.
-func NewClient(s *Server, h Host) *Client { return &Client{server: s, host: h} }
+func NewClient(s *Server, h Host) *Client {
+	c := &Client{server: s, host: h}
+	if s.signsIn() && h.DataDir != "" {
+		c.tokens = h.tokenStore(s)
+	}
+	return c
+}
 
 // Stale reports whether the tool list may have changed since Tools last asked.
 func (c *Client) Stale() bool { return c.stale.Load() }
@@ -62,6 +72,11 @@ func (c *Client) startup(ctx context.Context) (context.Context, context.CancelFu
 	secs := cmp.Or(c.server.StartupTimeoutSecs, defaultStartupSecs)
 	return context.WithTimeoutCause(ctx, time.Duration(secs)*time.Second,
 		fmt.Errorf("timed out: no answer within %d s (startup_timeout_secs)", secs))
+}
+
+func (c *Client) timed(ctx context.Context) (context.Context, context.CancelFunc) {
+	secs := cmp.Or(c.server.TimeoutSecs, defaultCallSecs)
+	return context.WithTimeoutCause(ctx, time.Duration(secs)*time.Second, fmt.Errorf("timed out: no result within %d s (timeout_secs)", secs))
 }
 
 func (c *Client) connection(ctx context.Context) (*link, error) {
@@ -97,7 +112,7 @@ func (c *Client) connect(ctx context.Context, version string) (_ *link, refused 
 	changed := func() { c.stale.Store(true) }
 	var transport sdk.Transport
 	if c.server.URL != "" {
-		transport, l.release, err = c.host.dial(c.server)
+		transport, l.release, err = c.host.dial(c.server, c.tokens)
 	} else if l.process, err = c.host.start(ctx, c.server); err == nil {
 		transport, l.release = l.process.transport(changed), l.process.stop
 	}
@@ -107,8 +122,9 @@ func (c *Client) connect(ctx context.Context, version string) (_ *link, refused 
 	// No roots are offered: a file server would take them in place of the
 	// directories that the user gave it.
 	client := sdk.NewClient(&sdk.Implementation{Name: "belay", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { changed() },
+		Capabilities:             &sdk.ClientCapabilities{},
+		ToolListChangedHandler:   func(context.Context, *sdk.ToolListChangedRequest) { changed() },
+		PromptListChangedHandler: func(context.Context, *sdk.PromptListChangedRequest) { changed() },
 	})
 	ctx, sent := track(ctx)
 	l.session, err = await(ctx, func() (*sdk.ClientSession, error) {
@@ -116,7 +132,7 @@ func (c *Client) connect(ctx context.Context, version string) (_ *link, refused 
 	})
 	if err != nil {
 		defer l.release()
-		return nil, answered(err), l.explain(err, sent)
+		return nil, answered(err), c.explain(l, err, sent)
 	}
 	go func() {
 		_ = l.session.Wait() // the next call reports why
@@ -156,10 +172,13 @@ func answered(err error) bool {
 	return ok && reply.Code != -32004 && (reply.Code != -32005 || reply.Message != "rejected by transport")
 }
 
-func (l *link) explain(err error, sent *delivery) error {
-	switch status := int(sent.status.Load()); {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+func (c *Client) explain(l *link, err error, sent *delivery) error {
+	status := int(sent.status.Load())
+	switch denied := status == http.StatusUnauthorized || status == http.StatusForbidden; {
+	case denied && !c.server.signsIn():
 		return fmt.Errorf(`HTTP %d %s; check the credentials in "headers"`, status, http.StatusText(status))
+	case denied:
+		return &loginError{server: c.server.Name, status: status, challenge: *sent.challenge.Load()}
 	case l.process == nil || answered(err) || errors.Is(err, context.Canceled):
 		return err
 	}
@@ -184,11 +203,24 @@ func (c *Client) Close() {
 		c.link.close()
 		c.link = nil
 	}
+	if c.tokens != nil {
+		c.tokens.wait()
+	}
 }
 
+// hide takes variables' values out of an error. A refusal's challenge is kept for the next sign-in.
 func (c *Client) hide(err error) error {
 	if err == nil {
 		return nil
+	}
+	if refusal, ok := errors.AsType[*loginError](err); ok {
+		if c.tokens != nil && refusal.challenge != nil {
+			_, _ = c.tokens.update(func(in *signIn) error { // without it, the sign-in asks for the usual scopes
+				in.Challenge = refusal.challenge
+				return nil
+			})
+		}
+		return refusal
 	}
 	return errors.New(c.server.hide(err.Error()))
 }
@@ -213,7 +245,7 @@ func (c *Client) Tools(ctx context.Context) (_ []Tool, err error) {
 		if can := l.session.InitializeResult().Capabilities; answered(err) && (can == nil || can.Tools == nil) {
 			return nil, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("listing its tools: %w", l.explain(err, sent))
+			return nil, fmt.Errorf("listing its tools: %w", c.explain(l, err, sent))
 		}
 		for _, t := range page.Tools {
 			if t != nil && t.Name != "" && !seen[t.Name] {
@@ -248,9 +280,7 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (_
 	if err != nil {
 		return Result{}, false, c.hide(err)
 	}
-	secs := cmp.Or(c.server.TimeoutSecs, defaultCallSecs)
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(secs)*time.Second,
-		fmt.Errorf("timed out: no result within %d s (timeout_secs)", secs))
+	ctx, cancel := c.timed(ctx)
 	defer cancel()
 	ctx, sent := track(ctx)
 	reply, err := await(ctx, func() (*sdk.CallToolResult, error) {
@@ -260,12 +290,50 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (_
 	case err == nil:
 		return resultOf(reply), false, nil
 	case answered(err) && sent.status.Load() < 500 && sent.status.Load() != http.StatusNotFound:
-		return Result{}, false, c.hide(l.explain(err, sent))
+		return Result{}, false, c.hide(c.explain(l, err, sent))
 	case ctx.Err() == nil:
 		l.broken.Store(true)
 	}
 	if sent.turnedAway() {
-		return Result{}, sent.status.Load() == http.StatusNotFound, c.hide(l.explain(err, sent))
+		return Result{}, sent.status.Load() == http.StatusNotFound, c.hide(c.explain(l, err, sent))
 	}
-	return Result{}, false, fmt.Errorf("%w, so %w", c.hide(l.explain(err, sent)), ledger.ErrUnknown)
+	return Result{}, false, fmt.Errorf("%w, so %w", c.hide(c.explain(l, err, sent)), ledger.ErrUnknown)
+}
+
+// ask makes requests that change nothing, so it repeats them if the server had forgotten the session.
+func ask[T any](ctx context.Context, c *Client, f func(context.Context, *sdk.ClientSession) (T, error)) (reply T, err error) {
+	ctx, cancel := c.timed(ctx)
+	defer cancel()
+	for again := true; ; again = false {
+		l, err := c.connection(ctx)
+		if err != nil {
+			return reply, c.hide(err)
+		}
+		ctx, sent := track(ctx)
+		if reply, err = await(ctx, func() (T, error) { return f(ctx, l.session) }); err == nil {
+			return reply, nil
+		}
+		forgotten := sent.status.Load() == http.StatusNotFound
+		if forgotten || !answered(err) && ctx.Err() == nil {
+			l.broken.Store(true)
+		}
+		if !forgotten || !again {
+			return reply, c.hide(c.explain(l, err, sent))
+		}
+	}
+}
+
+// pages collects up to limit entries of a list.
+func pages[T any](limit int, page func(cursor string) (entries []*T, next string, err error)) (all []*T, err error) {
+	for cursor, n := "", 0; len(all) < limit && n < limit; n++ {
+		entries, next, err := page(cursor)
+		if err != nil {
+			return all, err
+		}
+		if all = append(all, slices.DeleteFunc(slices.Clone(entries), func(e *T) bool { return e == nil })...); next == "" || next == cursor {
+			break
+		}
+		cursor = next
+	}
+	return all[:min(len(all), limit)], nil
 }

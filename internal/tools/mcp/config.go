@@ -1,5 +1,6 @@
 // Package mcp is belay's client for Model Context Protocol servers: their
-// configuration, their processes and connections, and their tools.
+// configuration, their processes and connections, signing in to them, and
+// their tools, prompts and resources.
 package mcp
 
 import (
@@ -20,7 +21,10 @@ import (
 	"belay/internal/text"
 )
 
-const maxServers = 64
+const (
+	maxServers = 64
+	year       = 365 * 24 * 3600
+)
 
 // A Server is one entry of mcpServers, with its variables expanded.
 type Server struct {
@@ -35,14 +39,16 @@ type Server struct {
 	Cwd                string
 	URL                string
 	Headers            map[string]scalar
+	OAuth              OAuth
 	Sandbox, Disabled  bool
+	TimeoutMS          float64 `json:"timeout"`
 	TimeoutSecs        seconds `json:"timeout_secs"`
 	StartupTimeoutSecs seconds `json:"startup_timeout_secs"`
 
 	secrets map[string]string // by the variable that each came from
 }
 
-const knownKeys = "type command args env cwd url headers sandbox disabled timeout_secs startup_timeout_secs description"
+const knownKeys = "type command args env cwd url headers oauth sandbox disabled timeout timeout_secs startup_timeout_secs description"
 
 // A scalar is a string, for which people also write a bare number or boolean.
 type scalar string
@@ -62,7 +68,6 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 type seconds int
 
 func (s *seconds) UnmarshalJSON(data []byte) error {
-	const year = 365 * 24 * 3600
 	if string(data) == "null" {
 		return nil
 	}
@@ -85,7 +90,7 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 			byName[file.Path] = Server{Name: file.Path, Err: err}
 		}
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
-			s, unknown := readServer(entries[name], cfg.Getenv)
+			s, unknown := readServer(entries[name], variables(&cfg.Paths))
 			if file.Project && s.Command != "" {
 				// It loads code that the model can edit. readServer has reported a value of another type.
 				stated := struct{ Sandbox bool }{true}
@@ -94,6 +99,9 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 			}
 			if s.Name = name; s.Err != nil {
 				s.Err = fmt.Errorf("%s: %w", file.At(name), s.Err)
+			}
+			if 0 < s.TimeoutMS && s.TimeoutMS < 1000 && !s.Disabled {
+				warnings = append(warnings, fmt.Sprintf(`%s: MCP server %q: ignoring "timeout", which is in milliseconds and under a second; for seconds, use "timeout_secs"`, file.At(name), name))
 			}
 			if byName[name] = s; len(unknown) > 0 && !s.Disabled {
 				warnings = append(warnings, fmt.Sprintf("%s: MCP server %q: ignoring the unknown keys %.200q; the known ones are: %s", file.At(name), name, unknown, knownKeys))
@@ -106,6 +114,16 @@ func Servers(cfg *config.Config) (servers []Server, warnings []string) {
 		}
 	}
 	return servers, warnings
+}
+
+// variables looks up a ${NAME} in an entry.
+func variables(p *config.Paths) func(string) string {
+	return func(name string) string {
+		if name == "CLAUDE_PROJECT_DIR" || name == "BELAY_PROJECT_DIR" {
+			return p.Root
+		}
+		return p.Getenv(name)
+	}
 }
 
 func entriesOf(file config.File) (map[string]json.RawMessage, error) {
@@ -136,7 +154,7 @@ func readServer(entry json.RawMessage, getenv func(string) string) (s Server, un
 	}
 	err := json.Unmarshal(entry, &s)
 	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		want := map[string]string{"slice": "a list", "map": "an object", "bool": "true or false"}
+		want := map[string]string{"slice": "a list", "map": "an object", "struct": "an object", "bool": "true or false", "int": "a number", "float64": "a number"}
 		err = fmt.Errorf("%q must be %s", strings.ToLower(kind.Field), cmp.Or(want[kind.Type.Kind().String()], "a string"))
 	}
 	if err == nil {
@@ -144,6 +162,9 @@ func readServer(entry json.RawMessage, getenv func(string) string) (s Server, un
 	}
 	if err == nil {
 		err = s.validate()
+	}
+	if s.TimeoutSecs == 0 && s.TimeoutMS >= 1000 {
+		s.TimeoutSecs = seconds(math.Ceil(min(s.TimeoutMS/1000, year)))
 	}
 	s.Err = err
 	return s, unknown
@@ -181,7 +202,7 @@ func (s *Server) expand(getenv func(string) string) error {
 		}
 		return cmp.Or(value, v.Fallback)
 	}
-	for _, field := range []*string{&s.Command, &s.Cwd, &s.URL} {
+	for _, field := range []*string{&s.Command, &s.Cwd, &s.URL, &s.OAuth.ClientID, &s.OAuth.ClientSecret} {
 		*field = strings.TrimSpace(config.Expand(*field, lookup))
 	}
 	for i, arg := range s.Args {
@@ -208,13 +229,23 @@ func harmless(name, value string) bool {
 	return filepath.IsAbs(value) && err == nil
 }
 
+// signsIn reports whether the server's token, if it needs one, comes from a sign-in.
+func (s *Server) signsIn() bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return false
+		}
+	}
+	return s.URL != "" && s.Err == nil
+}
+
 // Secrets returns the values that came from variables, for the redactor.
 func (s *Server) Secrets() []string { return slices.Collect(maps.Values(s.secrets)) }
 
 // Given returns env and headers as NAME=value, so that the redactor can pick out
 // the secrets that were written there literally.
 func (s *Server) Given() []string {
-	pairs := pairsOf(s.Env)
+	pairs := append(pairsOf(s.Env), "CLIENT_SECRET="+s.OAuth.ClientSecret)
 	for name, value := range s.Headers {
 		// "Bearer" is not part of the secret.
 		pairs = append(pairs, strings.ReplaceAll(name, "-", "_")+"="+string(value[strings.LastIndexByte(string(value), ' ')+1:]))

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"belay/internal/config"
+	"belay/internal/network"
 	"belay/internal/sandbox"
+	"belay/internal/secret"
 )
 
 // A Host is where servers run.
@@ -23,12 +25,21 @@ type Host struct {
 	Sandbox *sandbox.Sandbox
 	// Getenv gives the proxy settings for HTTP servers.
 	Getenv func(string) string
+	// DataDir holds the sign-ins, whose tokens Redactor learns.
+	DataDir  string
+	Redactor *secret.Redactor
+	// Network and AllowPrivate bound the addresses that a server names for signing in.
+	Network      network.Rules
+	AllowPrivate []string
 }
 
 // NewHost returns the host for a session's servers. With no sandbox to take the
 // policy from, they get PATH and HOME alone.
 func NewHost(cfg *config.Config, sb *sandbox.Sandbox) Host {
-	h := Host{Dir: cfg.Root, Home: cfg.Home, Sandbox: sb, Getenv: cfg.Getenv, LookPath: exec.LookPath}
+	h := Host{
+		Dir: cfg.Root, Home: cfg.Home, Sandbox: sb, Getenv: cfg.Getenv, LookPath: exec.LookPath,
+		DataDir: cfg.DataDir, Redactor: secret.NewRedactor(), AllowPrivate: cfg.Web.AllowPrivate,
+	}
 	if sb == nil {
 		h.Env = []string{"PATH=" + cfg.Getenv("PATH"), "HOME=" + cfg.Home}
 		return h

@@ -15,10 +15,13 @@ import (
 	"belay/internal/network"
 )
 
+const challengeHeader = "Www-Authenticate"
+
 // A delivery records how far a request got, which the SDK's errors do not say.
 type delivery struct {
 	posted, connected atomic.Bool
 	status            atomic.Int32
+	challenge         atomic.Pointer[[]string]
 }
 
 type deliveryKey struct{}
@@ -33,20 +36,21 @@ func (d *delivery) turnedAway() bool {
 	return d.posted.Load() && !d.connected.Load() || d.status.Load()/100 == 4
 }
 
-// A roundTripper adds a server's headers, on its own origin alone.
+// A roundTripper adds a server's headers and token, on its own origin alone.
 type roundTripper struct {
 	next    *http.Transport
 	origin  *url.URL
 	headers map[string]scalar
+	tokens  *tokenStore // nil if the server is not signed in to
 }
 
-func (h Host) dial(s *Server) (_ sdk.Transport, stop func(), err error) {
+func (h Host) dial(s *Server, tokens *tokenStore) (_ sdk.Transport, stop func(), err error) {
 	origin, err := url.Parse(s.URL)
 	if err != nil {
 		return nil, nil, err
 	}
 	next := network.NewTransport(h.Getenv)
-	client := &http.Client{Transport: &roundTripper{next, origin, s.Headers}}
+	client := &http.Client{Transport: &roundTripper{next, origin, s.Headers, tokens}}
 	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxRetries: 2}, next.CloseIdleConnections, nil
 }
 
@@ -60,19 +64,51 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { d.connected.Store(true) },
 	}))
+	send := t.next.RoundTrip
 	if req.URL.Scheme == t.origin.Scheme && strings.EqualFold(req.URL.Host, t.origin.Host) {
 		for name, value := range t.headers {
 			req.Header.Set(name, string(value))
 		}
+		if t.tokens != nil {
+			send = t.sendSignedIn
+		}
 	}
-	resp, err := t.next.RoundTrip(req)
+	resp, err := send(req)
 	if err != nil {
 		return nil, err
 	}
+	d.challenge.Store(new(resp.Header[challengeHeader]))
 	d.status.Store(int32(resp.StatusCode))
 	// The SDK bounds each event of a stream, but reads any other body whole.
 	if resp.StatusCode/100 != 2 || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		resp.Body = boundedBody{http.MaxBytesReader(nil, resp.Body, maxMessage)}
+	}
+	return resp, nil
+}
+
+// sendSignedIn sends req with the stored token, and once more if the server rejects
+// that and another can be had.
+func (t *roundTripper) sendSignedIn(req *http.Request) (*http.Response, error) {
+	token, err := t.tokens.token("")
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusUnauthorized || req.Body != nil && req.GetBody == nil {
+		return resp, err
+	}
+	// If this fails, the 401 stands, and tells the user to sign in.
+	if fresh, _ := t.tokens.token(token); fresh != "" && fresh != token {
+		resp.Body.Close()
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", "Bearer "+fresh)
+		if req.Body != nil {
+			req.Body, _ = req.GetBody() // it is in memory
+		}
+		return t.next.RoundTrip(req)
 	}
 	return resp, nil
 }

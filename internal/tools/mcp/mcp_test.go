@@ -150,3 +150,32 @@ func FuzzServers(f *testing.F) {
 		}
 	})
 }
+
+func TestTimeoutIsInMilliseconds(t *testing.T) {
+	servers, warnings := load(`{"mcpServers": {"a": {"command": "a", "timeout": 1500}, "b": {"command": "b", "timeout": 60},
+		"c": {"command": "c", "timeout": 9000, "timeout_secs": 3}}}`)
+	if servers[0].TimeoutSecs != 2 || servers[1].TimeoutSecs != 0 || servers[2].TimeoutSecs != 3 || len(warnings) != 1 || !strings.Contains(warnings[0], "milliseconds") {
+		t.Errorf("got %+v, %q", servers, warnings)
+	}
+}
+
+func TestStoredSignInOfVersion1(t *testing.T) {
+	var learned []string
+	store := &tokenStore{path: "testdata/signin-1.json", learn: func(values ...string) { learned = values }}
+	if token, err := store.token(""); token != "made-up-access" || err != nil || !slices.Contains(learned, "made-up-refresh") {
+		t.Errorf("got %q, %v, %q", token, err, learned)
+	}
+}
+
+func FuzzMembers(f *testing.F) {
+	f.Add(`{"b": [1, {"c": 2}], "a": "<\u00e9>", "b": null}`)
+	f.Fuzz(func(t *testing.T, in string) {
+		var was, now object
+		if json.Unmarshal([]byte(in), &was) != nil || was == nil {
+			return
+		}
+		if err := json.Unmarshal(membersOf([]byte(in)).encode(), &now); err != nil || compact(was) != compact(now) {
+			t.Errorf("got %v, %v", now, err)
+		}
+	})
+}

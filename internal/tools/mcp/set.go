@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"belay/internal/config"
@@ -25,6 +26,8 @@ type Set struct {
 	servers []*server
 	began   time.Time
 
+	loaded sync.Map // the names of the deferred tools that the model has asked for
+
 	mu    sync.Mutex
 	tools []tool.Tool
 }
@@ -32,9 +35,10 @@ type Set struct {
 type server struct {
 	*Server
 	client *Client
-	ready  chan struct{} // closed when the first listing has set tools or err
-	tools  []Tool
-	err    error
+	ready  chan struct{} // closed when the first offer is in
+	offer  atomic.Pointer[offer]
+	// introduced is set once a search has given the model the server's instructions.
+	introduced atomic.Bool
 
 	joined, late bool
 }
@@ -53,14 +57,16 @@ func Start(ctx context.Context, cfg *config.Config, sb *sandbox.Sandbox, red *se
 		return s
 	}
 	host := NewHost(cfg, sb)
+	host.Redactor = red
 	for i := range configured {
 		srv := &server{Server: &configured[i], client: NewClient(&configured[i], host), ready: make(chan struct{})}
+		srv.offer.Store(new(offer))
 		red.Add(srv.Secrets()...)
 		red.AddEnv(srv.Given(), nil)
 		s.servers = append(s.servers, srv)
 		go func() {
 			defer close(srv.ready)
-			if srv.tools, srv.err = srv.client.Tools(s.ctx); srv.err != nil {
+			if srv.offer.Store(srv.client.offer(s.ctx)); srv.offer.Load().err != nil {
 				srv.client.Close()
 			}
 		}()
@@ -84,12 +90,15 @@ func (s *Set) Tools() []tool.Tool {
 		if !srv.joined {
 			changed = s.join(srv) || changed
 		}
-		if srv.joined && srv.err == nil && srv.client.Stale() {
+		if srv.joined && srv.offer.Load().err == nil && srv.client.Stale() {
 			changed = s.refresh(srv) || changed
 		}
 	}
 	if changed {
 		s.tools = s.build()
+	}
+	if tooMany(s.tools) {
+		return s.withSearch(s.tools)
 	}
 	return s.tools
 }
@@ -113,20 +122,20 @@ func (s *Set) join(srv *server) bool {
 		srv.late = true
 		return false
 	}
-	if srv.err != nil {
-		s.tell("MCP server %q is skipped: %v", srv.Name, srv.err)
+	if err := srv.offer.Load().err; err != nil {
+		s.tell("MCP server %q is skipped: %v", srv.Name, err)
 	}
 	srv.joined = true
 	return true
 }
 
 func (s *Set) refresh(srv *server) bool {
-	tools, err := srv.client.Tools(s.ctx)
-	if err != nil {
-		s.tell("MCP server %q keeps its earlier tools: %v", srv.Name, err)
+	now := srv.client.offer(s.ctx)
+	if now.err != nil {
+		s.tell("MCP server %q keeps its earlier tools: %v", srv.Name, now.err)
 		return false
 	}
-	srv.tools = tools
+	srv.offer.Store(now)
 	return true
 }
 

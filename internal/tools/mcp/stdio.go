@@ -68,7 +68,8 @@ func (h Host) start(ctx context.Context, s *Server) (_ *process, err error) {
 	}
 	p := &process{stdin: write[0], stdout: read[1], heard: make(chan struct{}), exited: make(chan struct{})}
 	command := sandbox.Command{
-		Argv: argv, Dir: h.path(s.Cwd), Env: pairsOf(s.Env), Stdin: read[0], Stdout: write[1], Stderr: write[2], Confined: true, Apart: true,
+		Argv: argv, Dir: h.path(s.Cwd), Stdin: read[0], Stdout: write[1], Stderr: write[2], Confined: true, Apart: true,
+		Env: append([]string{"CLAUDE_PROJECT_DIR=" + h.Dir, "BELAY_PROJECT_DIR=" + h.Dir}, pairsOf(s.Env)...),
 	}
 	var wait func() int
 	if s.Sandbox {
@@ -166,7 +167,7 @@ func (p *process) transport(changed func()) sdk.Transport {
 				fmt.Fprintf(&p.said, "%s\n", line)
 				continue
 			}
-			if bytes.Contains(line, []byte(`"notifications/tools/list_changed"`)) {
+			if bytes.Contains(line, []byte(`"notifications/tools/list_changed"`)) || bytes.Contains(line, []byte(`"notifications/prompts/list_changed"`)) {
 				changed()
 			}
 			if _, err := w.Write(append(line[:len(line):len(line)], '\n')); err != nil {

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -22,7 +23,7 @@ func (s *Set) build() (tools []tool.Tool) {
 	each := func(visit func(*server, Tool)) {
 		for _, srv := range s.servers {
 			if srv.joined {
-				for _, t := range srv.tools {
+				for _, t := range srv.offer.Load().callable() {
 					visit(srv, t)
 				}
 			}
@@ -53,6 +54,7 @@ func plainName(server, tool string) string {
 
 func (s *Set) tool(name string, srv *server, t Tool) tool.Tool {
 	plan := func(call tool.Call) (tool.Action, error) {
+		s.load(name)
 		e := tool.Effect{Summary: t.Name + " " + string(call.Args)}
 		if !t.ReadOnly {
 			e.Remote = fmt.Sprintf("call %s on the MCP server %s", t.Name, srv.Name)
@@ -62,7 +64,7 @@ func (s *Set) tool(name string, srv *server, t Tool) tool.Tool {
 		return tool.Action{
 			Effect: e,
 			Run: func(ctx context.Context, _ tool.Permit) (tool.Result, error) {
-				res, err := srv.client.Call(ctx, t.Name, call.Args)
+				res, err := srv.call(ctx, t, call.Args)
 				if err != nil {
 					return tool.Result{}, fmt.Errorf("MCP server %q: %w", srv.Name, err)
 				}
@@ -74,6 +76,13 @@ func (s *Set) tool(name string, srv *server, t Tool) tool.Tool {
 		ToolSpec: llm.ToolSpec{Name: name, Description: s.red.String(t.Description), Schema: s.red.JSON(t.Schema)},
 		Source:   "mcp", Server: srv.Name, Mutating: !t.ReadOnly, Parallel: t.ReadOnly, Plan: plan,
 	}
+}
+
+func (srv *server) call(ctx context.Context, t Tool, args json.RawMessage) (Result, error) {
+	if t.resources {
+		return srv.client.resource(ctx, args)
+	}
+	return srv.client.Call(ctx, t.Name, args)
 }
 
 // bound redacts before it cuts, since half a secret would not be recognised.

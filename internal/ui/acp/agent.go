@@ -168,7 +168,11 @@ func (a *agent) open(ctx context.Context, id sdk.SessionId, dir string, servers 
 	}
 	a.threads[t.id] = t
 	// ctx ends once the response is out. Until then the client does not know the id.
-	context.AfterFunc(ctx, func() { t.offerCommands(true) })
+	context.AfterFunc(ctx, func() {
+		t.offerCommands(true)
+		t.session.AwaitMCP()
+		t.offerCommands(false)
+	})
 	return t, nil
 }
 
