@@ -1,9 +1,6 @@
 package progress
 
 import (
-	"regexp"
-	"sync"
-
 	"belay/internal/event"
 	"belay/internal/secret"
 	"belay/internal/text"
@@ -58,19 +55,7 @@ func Distil(e event.Event, r *secret.Redactor) Event {
 	return out
 }
 
-// secretKey matches the name of a secret where a value follows: NAME=, NAME: or --NAME.
-var secretKey = sync.OnceValue(func() *regexp.Regexp {
-	const name = `(?:token|secret|api[-_ ]?key|authorization|passw(?:or)?d|credential|cookie)[\w-]*`
-	return regexp.MustCompile(`(?i)` + name + `[\\"']*\s*[:=]|(?:^|\s)--?[\w-]*` + name + `\s|\bbearer\s`)
-})
-
-// scrub drops all that follows a secret's name, since where a value ends depends
-// on a syntax that is not known here.
 func scrub(s string) string {
 	s, _ = secret.StripURLs(s)
-	s = text.Valid(text.Head(s, maxText))
-	if at := secretKey().FindStringIndex(s); at != nil {
-		return s[:at[1]] + secret.Mark
-	}
-	return s
+	return secret.CutAtValue(text.Valid(text.Head(s, maxText)))
 }

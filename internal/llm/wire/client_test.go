@@ -140,7 +140,7 @@ func TestErrorsHoldNoCredential(t *testing.T) {
 	} {
 		message := start(t, answer(status, body)).fails(t, &llm.Request{NoRetry: true}).Message
 		for _, secret := range []string{key[:9], "Zq81", "Xv77Tb", "header-secret", "query-secret"} {
-			if strings.Contains(message, secret) || !strings.Contains(message, "bad [redacted]") {
+			if strings.Contains(message, secret) || !strings.Contains(message, "bad [REDACTED]") {
 				t.Errorf("%d: %s", status, message)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"belay/internal/llm"
 	"belay/internal/llm/sse"
+	"belay/internal/secret"
 	"belay/internal/text"
 )
 
@@ -147,7 +148,7 @@ func (x *exchange) quote(s string) string {
 	const limit = 400
 	s = Scrub(s[:min(len(s), maxErrorBytes)], x.ep)
 	if len(x.ep.Key) >= 4 { // A word lost from an error costs less than a short key shown.
-		s = strings.ReplaceAll(s, x.ep.Key, mask)
+		s = strings.ReplaceAll(s, x.ep.Key, secret.Mark)
 	}
 	s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	return strings.TrimSuffix(text.Shorten(s, limit), ".")

@@ -5,32 +5,15 @@ import (
 	"strings"
 
 	"belay/internal/llm"
+	"belay/internal/secret"
 )
 
-const mask = "[redacted]"
-
 // Scrub returns text without ep's credentials: the key, the values of its
-// headers, and the password and query of its address. Any eight bytes in a row
-// of the key go too, since servers echo keys shortened or partly masked. A value
-// shorter than that is left, as it could be any word.
+// headers, and the password and query of its address. Parts of the key go too.
+// A value shorter than eight bytes is left, as it could be any word.
 func Scrub(text string, ep llm.Endpoint) string {
 	const run = 8
-	key := strings.TrimSpace(ep.Key)
-	var out strings.Builder
-	hiddenTo := -1
-	for i := range len(text) {
-		if i+run <= len(text) && strings.Contains(key, text[i:i+run]) {
-			if i > hiddenTo {
-				out.WriteString(mask)
-			}
-			hiddenTo = i + run
-		}
-		if i >= hiddenTo {
-			out.WriteByte(text[i])
-		}
-	}
-	text = out.String()
-
+	text = secret.WithoutPartsOf(text, strings.TrimSpace(ep.Key))
 	var secrets []string
 	for _, value := range ep.Headers {
 		// Only the last word, as "Bearer" may be left out of an echo.
@@ -43,9 +26,9 @@ func Scrub(text string, ep llm.Endpoint) string {
 			secrets = append(secrets, values...)
 		}
 	}
-	for _, secret := range secrets {
-		if len(secret) >= run {
-			text = strings.ReplaceAll(text, secret, mask)
+	for _, value := range secrets {
+		if len(value) >= run {
+			text = strings.ReplaceAll(text, value, secret.Mark)
 		}
 	}
 	return text

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"belay/internal/git"
 	"belay/internal/policy"
@@ -277,4 +278,26 @@ func TestAGainedGrantIsSearchedWhileACommandIsLive(t *testing.T) {
 	s.person(`echo true | tee n/.git/hooks/pre-push > ../lib/.git/hooks/pre-push`)
 	s.End()
 	s.person(`test -e ../lib/.git/hooks/pre-commit; test -e ../lib/.mcp.json; test ! -e ../lib/.git/hooks/pre-push; test ! -e n/.git/hooks/pre-push`)
+}
+
+// BenchmarkSearch gives the search of 100,000 files, and a command without a watcher, as multiples of git status.
+func BenchmarkSearch(b *testing.B) {
+	s := newSession(b, map[string]string{".gitignore": "*.log\n/build/\n.env\n*.sw?\n**/tmp/*.txt\n"})
+	s.person(`for d in {1..100}; do mkdir -p d$d/e{1..50}; touch d$d/e{1..50}/file{1..20}.go; done
+		git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm all; echo KEY=made-up-value-1 > .env; sleep 3; git status`)
+	var status, search, command time.Duration
+	timed := func(total *time.Duration, f func()) {
+		began := time.Now()
+		f()
+		*total += time.Since(began)
+	}
+	for b.Loop() {
+		timed(&status, func() { s.person("git status") })
+		timed(&search, func() { s.open(true) })
+		s.watcher.Close()
+		timed(&command, func() { s.command("true") })
+		s.must(s.Close())
+	}
+	b.ReportMetric(float64(search)/float64(status), "search/status")
+	b.ReportMetric(float64(command)/float64(status), "unwatched/status")
 }
