@@ -55,7 +55,7 @@ func TestACommittedFixtureIsOrdinaryForCommands(t *testing.T) {
 func TestNoStandInIsCommitted(t *testing.T) {
 	inBothTiers(t, nil, func(p *project) {
 		p.Write(files{"app/.env": dotenv, "app/main": "x\n"})
-		for _, script := range []string{"git add -f app/.env", "cp app/.env copy; trap 'rm copy' EXIT; git add copy", "git stash -a", "mv app b; git add -A"} {
+		for _, script := range []string{"git add -f app/.env", "env -i git add -A", "cp app/.env copy; trap 'rm copy' EXIT; git add copy", "git stash -a", "mv app b; git add -A"} {
 			if res := p.try(script); res.Code == 0 || !strings.Contains(res.Stderr, "kept from storing the stand-in for app/.env") {
 				p.t.Errorf("%s:\n%s", script, res)
 			}
@@ -155,4 +155,20 @@ func TestThousandsOfSecretFiles(t *testing.T) {
 		p.Write(many)
 		p.sh(`cat tenants/.env.* | sort | uniq -c`, "2100 API_KEY=dummy")
 	})
+}
+
+func TestThePersonsEarlierBuildCanBeCleaned(t *testing.T) {
+	const settings = "db.password=" + value + "\n"
+	p := newProject(t, files{".gitignore": "/classes\n/.next\n.env.local\n", "src/.env": "A=1\n", "src/app.properties": settings, ".env.example": "B=2\n"})
+	p.Write(files{"classes/.env": "A=1\n", "classes/app.properties": settings, ".next/manifest.json": `{"encryptionKey": "a81bc07f3e29d4"}`, ".env.local": "B=2\n"})
+	p.sh(`rm -r classes .next`)
+	p.hides(".env.local")
+}
+
+func TestUndoTakesBackACommandsOwnFile(t *testing.T) {
+	p := newProject(t, files{"tests/.env": "A=1\n"})
+	p.Play("bash echo A_KEY=one-1 > .env.test; echo B=2 >> tests/.env")
+	p.Run("run", "go").Want(0)
+	p.Run("undo").Want(0)
+	p.status()
 }

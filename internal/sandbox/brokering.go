@@ -102,6 +102,9 @@ func (l *launch) serve(listener int, p *profile) error {
 	return s.broker.Serve(listener, broker.Options{
 		Traps: p.traps, Rights: rights, Family: l.runner.Family(), Supervisor: l.runner.PID(),
 		Changing: func(c Change) error {
+			if err := s.keepStandInsOut(p, c); err != nil {
+				return err
+			}
 			if err := s.journal(p, c); err != nil || c.Op == broker.Make {
 				return err
 			}
@@ -135,10 +138,12 @@ func (s *Sandbox) changing(p *profile, c Change) error {
 	if !inGrants {
 		return nil
 	}
-	err := s.tellGuard(p, c)
-	if observe := s.observer.Load(); err == nil && observe != nil && *observe != nil {
-		err = (*observe)(c)
+	s.tellGuard(p, c)
+	observe := s.observer.Load()
+	if observe == nil || *observe == nil {
+		return nil
 	}
+	err := (*observe)(c)
 	if err != nil {
 		s.refusedTo(c.Command).note("sandbox: " + err.Error())
 	}

@@ -13,6 +13,8 @@ import (
 const (
 	// MaxFile is how much of a file is searched for secret values.
 	MaxFile = 1 << 20
+	// maxIgnoredFile is the size of the largest file that is read only because git ignores it.
+	maxIgnoredFile = 256 << 10
 	// keySearchSize leaves room for a chain of certificates before a private key.
 	keySearchSize = 64 << 10
 )

@@ -35,7 +35,7 @@ func HoldsCredential(path string, content []byte) bool {
 // credentialsOf finds what is surely secret in the text of a file. In settings a plain word can be a password;
 // elsewhere it is more likely a name in a program.
 func credentialsOf(path, content string) (found []finding) {
-	settings := isSettings(path)
+	settings, log := isSettings(path), filepath.Ext(path) == ".log"
 	if strings.Contains(content, "PRIVATE KEY") {
 		for _, match := range privateKey().FindAllStringSubmatchIndex(content, -1) {
 			found = append(found, finding{span: span{match[2], match[3]}})
@@ -45,11 +45,14 @@ func credentialsOf(path, content string) (found []finding) {
 		found = append(found, generatedIn(content)...)
 	}
 	for at, line := range pieces(content) {
+		// A log is full of an app's own sessions, and the app has to be able to go on writing it.
 		for _, s := range slices.Concat(tokensIn(line), passwordsInURLs(line)) {
-			found = append(found, finding{span: span{at + s.start, at + s.end}})
+			if !log || !strings.HasPrefix(line[s.start:], "eyJ") {
+				found = append(found, finding{span: span{at + s.start, at + s.end}})
+			}
 		}
 		lower := strings.ToLower(line)
-		if !slices.ContainsFunc([]string{"key", "token", "secret", "pass", "pwd", "auth", "cred"}, func(s string) bool { return strings.Contains(lower, s) }) {
+		if log || !slices.ContainsFunc([]string{"key", "token", "secret", "pass", "pwd", "auth", "cred"}, func(s string) bool { return strings.Contains(lower, s) }) {
 			continue
 		}
 		for _, a := range assignedIn(at, line) {

@@ -158,6 +158,9 @@ func isSettings(path string) bool {
 // even if git does not ignore it.
 func conventional(path string) bool {
 	name := strings.ToLower(filepath.Base(path))
+	if strings.Contains(path, "/.git/") { // a branch may have any name
+		return false
+	}
 	switch name {
 	case ".dev.vars", ".flaskenv", ".secrets", ".secret", ".my.cnf", ".s3cfg", ".boto", ".terraformrc", ".sentryclirc", ".claude.json", ".aider.conf.yml",
 		"auth.json", "token.json", "master.key", "local.settings.json", "settings.local.json", "key.properties", "keystore.properties", "kubeconfig":
@@ -166,6 +169,17 @@ func conventional(path string) bool {
 	ext := filepath.Ext(name)
 	return ext == ".env" || ext == ".tfvars" || ext == ".tfstate" || strings.HasSuffix(name, ".tfvars.json") || strings.HasSuffix(name, ".tfstate.backup") ||
 		(strings.HasPrefix(name, "secrets.") || strings.HasPrefix(name, "credentials.") || strings.HasPrefix(name, "client_secret")) && isSettings(name)
+}
+
+// IsBuildDir reports whether an ignored directory of this name holds a build's output. Builds copy settings there
+// and make up keys, and have to be able to remove it.
+func IsBuildDir(name string) bool {
+	switch name {
+	case "build", "dist", "target", "out", "bin", "obj", "_build", "coverage", "__pycache__", ".build", ".cache", ".gradle",
+		".next", ".nuxt", ".output", ".svelte-kit", ".angular", ".turbo", ".parcel-cache", ".dart_tool":
+		return true
+	}
+	return false
 }
 
 // IsBuilt reports whether a file of this name is a compiler's or a bundler's output, or no text, and so not worth

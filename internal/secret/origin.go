@@ -65,7 +65,8 @@ func staysRefused(f File, content []byte) bool {
 	if f.Kind == Found {
 		return HoldsPrivateKey(content)
 	}
-	return f.Kind != Always || IsDotenv(name) && name != ".envrc" || slices.Contains([]string{".netrc", "_netrc", ".pgpass", ".git-credentials"}, name) ||
+	return f.Kind != Always || IsDotenv(name) && name != ".envrc" && !strings.Contains(name, "example") ||
+		slices.Contains([]string{".netrc", "_netrc", ".pgpass", ".git-credentials"}, name) ||
 		strings.HasPrefix(name, "id_") || text.IsBinary(content) || HoldsPrivateKey(content) || len(generatedIn(text.FromBytes(content))) > 0
 }
 

@@ -121,6 +121,7 @@ func TestCredentialsAreFoundByContent(t *testing.T) {
 		"cache.json":     `{"key": "9f27c1b4aa03e5d8c7", "cacheKey": "9f27c1b4aa03e5d8c7", "commit": "52396d7a0c1e4f6b8d9e2a3c5b7d9f1e3a5c7b9d"}`,
 		"local.yml":      "password: ${DB_PASSWORD}\ntoken_ttl: 3600\nauth: none\nkey_file: ./dev.pem\n",
 		"scratch.py":     "password = request.form.get(name)\ntoken = next_token\n",
+		"test.log":       `Parameters: {"authenticity_token"=>"9f27c1b4aa03e5d8c7"}`,
 		"BUILD_ID":       "9f27c1b4aa03e5d8c7\n",
 		"messages.json":  `{"password": "Enter your password"}`,
 		"workspace.xml":  `<entry key="RunOnceActivity.ShowReadme" value="true"/>`,

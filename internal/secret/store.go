@@ -88,7 +88,7 @@ func (t *Tracker) Save(movable func(path string) bool) error {
 	var fresh []storedFile
 	for _, f := range t.files {
 		s := storedFile{f.Origin, filepath.Base(f.Path), f.Stamp.ID.Ino, f.Stamp.Modified, f.Kind == Settings, f.Kind == Found, f.Path}
-		if !f.Open && t.o.Searched(f.Path) && t.earlier.byKey[s.key()].Name == "" {
+		if !f.Open && t.o.Searched(f.Path) && t.earlier.byKey[s.key()].Path == "" {
 			fresh = append(fresh, s)
 		}
 	}

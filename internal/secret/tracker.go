@@ -174,6 +174,7 @@ func (t *Tracker) examineFile(name, path string, info fs.FileInfo) {
 	f := File{Path: path, Origin: name, Stamp: safefile.StampOf(info)}
 	in := t.inodes[f.Stamp.ID]
 	stored, recalled := t.earlier.byKey[keyOf(path, f.Stamp)]
+	recalled = recalled && (stored.Path != "" || stored.Origin != path) // version 1 also lists what packages ship
 	var content []byte
 	f.Kind, content = t.judge(f, t.earlier.byPath[path].Found || in != nil && in.kind == Found)
 	if in == nil && recalled && f.Kind == Ordinary && stored.Origin != path {
@@ -245,7 +246,7 @@ func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
 	if kind == Always {
 		return kind, nil
 	}
-	suspect = (suspect || conventional(f.Origin) || f.Stamp.Size <= MaxFile && t.o.Ignored(f.Origin)) && !t.o.Names().Allows(f.Origin)
+	suspect = (suspect || conventional(f.Origin) || f.Stamp.Size <= maxIgnoredFile && t.o.Ignored(f.Origin)) && !t.o.Names().Allows(f.Origin)
 	if kind == Ordinary && (!suspect || t.harmless[f.Path] == f.Stamp && f.Origin == f.Path) {
 		return Ordinary, nil
 	}

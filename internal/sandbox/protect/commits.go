@@ -21,9 +21,10 @@ const maxGrepped = 5000
 // commits tells the tracker what the person has committed.
 type commits struct {
 	*scope
-	secrets *secret.Tracker
-	head    map[string]headFile
-	stale   bool // a secret or a HEAD has changed
+	secrets  *secret.Tracker
+	head     map[string]headFile
+	compared map[string]safefile.Stamp // the files that have been looked for at other paths
+	stale    bool                      // a secret or a HEAD has changed
 }
 
 // A headFile is what HEAD holds at a secret's path. The zero value means untracked.
@@ -44,7 +45,7 @@ func (s *scope) worktreeOf(path string) string {
 	return git.WorktreeOf(path, func(dir string) bool { return safefile.WithinAny(dir, s.roots) })
 }
 
-// settle frees the secrets that equal what HEAD holds at their paths, and finds the public values of the others.
+// settle frees the secrets that equal a file in HEAD, and finds the public values of the others.
 func (c *commits) settle(ctx context.Context) error {
 	if !c.stale || c.o.Git == nil {
 		return nil
@@ -54,13 +55,24 @@ func (c *commits) settle(ctx context.Context) error {
 		return err
 	}
 	var same [][]byte
+	copies := map[string][]copied{}
 	for _, f := range hidden {
-		if object := c.head[f.Path].object; object != "" {
-			actual, _, err := safefile.ReadHead(f.Path, secret.MaxFile)
-			if err == nil && (git.IsBlob(actual, object) || git.IsBlob(withLF(actual), object)) {
-				same = append(same, actual)
-			}
+		object, repo := c.head[f.Path].object, c.worktreeOf(f.Path)
+		if repo == "" || object == "" && c.compared[f.Path] == f.Stamp {
+			continue
 		}
+		actual, _, err := safefile.ReadHead(f.Path, secret.MaxFile)
+		switch {
+		case err != nil:
+		case object != "" && (git.IsBlob(actual, object) || git.IsBlob(withLF(actual), object)):
+			same = append(same, actual)
+		case c.compared[f.Path] != f.Stamp:
+			copies[repo] = append(copies[repo], copied{f.Path, git.BlobIDs(actual)})
+		}
+		c.compared[f.Path] = f.Stamp
+	}
+	for repo, files := range copies {
+		same = append(same, c.committedElsewhere(ctx, repo, files)...)
 	}
 	c.secrets.Committed(same)
 	byRepo := map[string][]secret.File{}
@@ -77,6 +89,58 @@ func (c *commits) settle(ctx context.Context) error {
 	}
 	c.stale = ctx.Err() != nil
 	return ctx.Err()
+}
+
+// A copied is a secret file that may be a copy of a committed one, with the ids that git would give it.
+type copied struct {
+	path string
+	ids  []string
+}
+
+// committedElsewhere returns the contents of those files that HEAD holds at another path, as a build's copy of a
+// fixture. A .env that is still a copy of its template is not among them: it is about to get its real values.
+func (c *commits) committedElsewhere(ctx context.Context, repo string, files []copied) (contents [][]byte) {
+	var ids []string
+	for _, f := range files {
+		ids = append(ids, f.ids...)
+	}
+	// Hardly any secret is among the objects, and to list a commit takes long.
+	if out, _ := c.ask(ctx, ids, "-C", repo, "cat-file", "--batch-check"); !strings.Contains(out.Stdout, " blob ") {
+		return nil
+	}
+	out, _ := c.o.Git(ctx, git.Command{Args: []string{"-C", repo, "ls-tree", "-rz", "HEAD"}})
+	names := map[string]string{}
+	for record := range strings.SplitSeq(out.Stdout, "\x00") {
+		head, name, _ := strings.Cut(record, "\t")
+		if id := head[strings.LastIndexByte(head, ' ')+1:]; !secret.IsTemplate(name) && !secret.IsDotenv(names[id]) {
+			names[id] = name
+		}
+	}
+	for _, f := range files {
+		for _, id := range f.ids {
+			if name := names[id]; name == "" || secret.IsDotenv(f.path) && !secret.IsDotenv(name) {
+				continue
+			}
+			if actual, _, err := safefile.ReadHead(f.path, secret.MaxFile); err == nil && git.IsBlob(actual, id) {
+				contents = append(contents, actual)
+			}
+		}
+	}
+	return contents
+}
+
+// ask runs git with lines as its input. Other commands could see arguments.
+func (c *commits) ask(ctx context.Context, lines []string, args ...string) (git.Output, error) {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		return git.Output{}, err
+	}
+	defer stdin.Close()
+	go func() {
+		_, _ = feed.WriteString(strings.Join(lines, "\n") + "\n") // git may have failed first
+		feed.Close()
+	}()
+	return c.o.Git(ctx, git.Command{Args: args, Stdin: stdin})
 }
 
 // withLF returns content as git stores it where it converts line ends.
@@ -147,17 +211,7 @@ func (c *commits) grep(ctx context.Context, repo string, files []secret.File) (f
 	if c.size*max(1, len(texts)/20) > maxGrepped {
 		args = append(args, slices.Compact(near)...)
 	}
-	// Through a pipe, since other commands can see arguments.
-	stdin, feed, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdin.Close()
-	go func() {
-		_, _ = feed.WriteString(strings.Join(texts, "\n") + "\n") // git may have failed first
-		feed.Close()
-	}()
-	out, err := c.o.Git(ctx, git.Command{Args: args, Stdin: stdin})
+	out, err := c.ask(ctx, texts, args...)
 	for rest := out.Stdout; rest != ""; {
 		var name, match string
 		name, rest, _ = strings.Cut(rest, "\x00")

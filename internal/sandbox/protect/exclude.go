@@ -15,8 +15,7 @@ import (
 const excludesName = ".belay-git-excludes"
 
 // exclude makes git in the sandbox ignore the untracked secrets, so that `add -A` does not commit a stand-in and
-// `stash -u` does not try to remove one. It returns the variables that do so. They also make git store an object
-// by a rename, which the broker reports, so that Changing can refuse a stand-in that is added all the same.
+// `stash -u` does not try to remove one. It returns the variables that do so.
 func (pl *planner) exclude(untracked []string) []string {
 	var patterns []string
 	for _, path := range untracked {
@@ -48,12 +47,11 @@ func (pl *planner) exclude(untracked []string) []string {
 			n, _ = strconv.Atoi(count) // git reads an empty count as zero
 		}
 	}
-	settings := [][2]string{{"core.excludesFile", pl.p.TempDir() + "/" + excludesName}, {"core.createObject", "rename"}}
-	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+len(settings))}
-	for i, s := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n+i, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n+i, s[1]))
+	return []string{
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", n+1),
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=core.excludesFile", n),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s/%s", n, pl.p.TempDir(), excludesName),
 	}
-	return env
 }
 
 // writeExcludes checks the file before each command, since the last one may have emptied /tmp.

@@ -65,7 +65,7 @@ func Open(p *policy.Policy, o Options) *Guard {
 	})
 	g.auditor = newAuditor(g.scope)
 	g.listings, g.pending = map[string]*listing{}, map[string]bool{}
-	g.commits = &commits{scope: g.scope, secrets: g.secrets, head: map[string]headFile{}}
+	g.commits = &commits{scope: g.scope, secrets: g.secrets, head: map[string]headFile{}, compared: map[string]safefile.Stamp{}}
 	g.planner = newPlanner(g.scope, g.secrets, g.commits, g.auditor)
 	g.watcher = safefile.NewWatcher(func(cause error) {
 		if o.Notify != nil {

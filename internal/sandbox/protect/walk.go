@@ -23,14 +23,14 @@ const (
 	// for the sandbox's own prefix.
 	maxPath = unix.PathMax - 512
 
-	// An ignored directory that is deeper or fuller than this is a tool's output. In it only names make a file suspect.
-	maxIgnoredDepth, maxIgnoredEntries = 3, 64
+	// maxIgnored is about how many files of one ignored directory are read. More are data, or a tool's output.
+	maxIgnored = 256
 )
 
 // A place is what the way to a directory says about the files in it.
 type place struct {
 	ignore   *git.Ignore
-	depth    int  // 1 in the outermost directory that git ignores, and 0 outside one
+	quota    int  // how many entries an ignored directory may have; 0 if git does not ignore it
 	bulk     bool // no file is read just because it is ignored
 	packaged bool // a package manager fills it
 }
@@ -51,16 +51,18 @@ type listing struct {
 // below returns the place of the subdirectory at path.
 func (l *listing) below(path string) place {
 	p := l.place
-	if p.depth > 0 || !p.bulk && p.ignore.Ignores(path, true) {
-		p.depth++
+	if p.quota > 0 {
+		p.quota = max(1, p.quota/max(1, len(l.dirs)))
+	} else if !p.bulk && p.ignore.Ignores(path, true) {
+		p.quota = maxIgnored
 	}
 	p.packaged = p.packaged || secret.IsPackageDir(path)
-	p.bulk = p.bulk || p.packaged || p.depth > maxIgnoredDepth || strings.HasSuffix(path, "/.git")
+	p.bulk = p.bulk || p.packaged || p.quota > 0 && secret.IsBuildDir(filepath.Base(path)) || strings.HasSuffix(path, "/.git")
 	return p
 }
 
 func (l *listing) ignores(path, name string) bool {
-	return !l.bulk && (l.depth > 0 || l.ignore.Ignores(path, false)) && !secret.IsBuilt(name, l.depth > 0)
+	return !l.bulk && (l.quota > 0 || l.ignore.Ignores(path, false)) && !secret.IsBuilt(name, l.quota > 0)
 }
 
 // ignored reports whether git ignores a file that is worth reading for credentials.
@@ -73,10 +75,10 @@ func (g *Guard) ignored(path string) bool {
 func (g *Guard) countEntry(e safefile.Event) {
 	l := g.listings[filepath.Dir(e.Path)]
 	switch {
-	case l == nil || l.depth == 0:
+	case l == nil || l.quota == 0:
 	case e.Created:
 		l.entries++
-		l.bulk = l.bulk || l.entries > maxIgnoredEntries
+		l.bulk = l.bulk || l.entries > l.quota
 	case e.Removed:
 		l.entries--
 	}
@@ -106,7 +108,7 @@ func (g *Guard) walk(top string, links bool, seen map[string]bool) {
 			dir := level[i].dir
 			if seen != nil {
 				seen[dir] = true
-			} else if l.depth == 0 && !l.bulk {
+			} else if l.quota == 0 && !l.bulk {
 				g.size += l.entries
 			}
 			g.takeIn(dir, l, links)
@@ -208,11 +210,11 @@ func (g *Guard) list(v visit, links bool) *listing {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
 	}
-	if l.depth > 0 && !l.packaged && has(".git") { // another repository, with rules of its own
+	if l.quota > 0 && !l.packaged && has(".git") { // another repository, with rules of its own
 		l.place = place{}
 	}
-	l.bulk = l.bulk || l.depth > 0 && len(entries) > maxIgnoredEntries
-	if l.depth == 0 && !l.bulk && has(".gitignore") {
+	l.bulk = l.bulk || l.quota > 0 && (len(entries) > l.quota || has("CACHEDIR.TAG"))
+	if l.quota == 0 && !l.bulk && has(".gitignore") {
 		l.ignoreText = readIgnore(v.dir)
 		if old := g.listings[v.dir]; old != nil && old.from == l.from && old.ignoreText == l.ignoreText {
 			l.ignore = old.ignore // so that the listings below stay current

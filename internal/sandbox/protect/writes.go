@@ -1,7 +1,6 @@
 package protect
 
 import (
-	"fmt"
 	"path/filepath"
 
 	"belay/internal/policy"
@@ -16,16 +15,9 @@ type Write struct {
 	Credential bool   // the command holds one
 }
 
-// Changing notes who writes a file, by which the file may turn out to be no secret. Its error refuses the change:
-// git is about to store a stand-in. It takes no lock that a search holds. p is the command's policy.
-func (g *Guard) Changing(p *policy.Policy, w Write) error {
-	if w.From != "" {
-		dir, rest := filepath.Split(w.Path)
-		if name, is := g.planner.blobs.Load(filepath.Base(dir) + rest); is {
-			return fmt.Errorf("git was kept from storing the stand-in for %s, or a copy of it, since that is not the file's real content. "+
-				"Leave that path out, as `git add -A` does for the file itself from the next command on; only the user can commit a secret file", name)
-		}
-	}
+// Changing notes who writes a file, by which the file may turn out to be no secret. It takes no lock that a
+// search holds. p is the command's policy.
+func (g *Guard) Changing(p *policy.Policy, w Write) {
 	switch {
 	case w.Credential:
 		g.secrets.Writes.Disclaim(w.Path)
@@ -34,7 +26,14 @@ func (g *Guard) Changing(p *policy.Policy, w Write) error {
 	default:
 		g.secrets.Opening(w.Command, w.Path, p.NamedKind(w.Path))
 	}
-	return nil
+}
+
+// StandInStoredAt names the secret file whose stand-in git would store as the loose object at path, or returns "".
+func (g *Guard) StandInStoredAt(path string) string {
+	dir, rest := filepath.Split(path)
+	found, _ := g.planner.blobs.Load(filepath.Base(dir) + rest)
+	name, _ := found.(string)
+	return name
 }
 
 // Forget follows End, and drops what Changing was told of the command.
