@@ -39,7 +39,7 @@ type TrackerOptions struct {
 }
 
 // A Tracker decides which of the files that it is shown are secret, and follows those by inode. It lists no
-// directory itself. IsSecretFile, KindOf, Opening and Renaming may be called at any time. The other methods are
+// directory itself. IsSecretFile, IsFixture, KindOf, Opening and Renaming may be called at any time. The other methods are
 // for one goroutine at a time, though Suspects changes nothing.
 type Tracker struct {
 	Writes Writes
@@ -58,15 +58,17 @@ type Tracker struct {
 
 	mu       sync.RWMutex // held to change what follows, and to read it at any time
 	inodes   map[safefile.FileID]*inode
+	open     map[safefile.FileID]safefile.Stamp // of the files that are Open
 	verdicts map[string]verdict
 	sources  map[string]source
 }
 
 // A verdict is what a Tracker has found out about a path, beyond what the path says.
 type verdict struct {
-	hidden bool // from commands
-	kind   Kind
-	stamp  safefile.Stamp
+	hidden  bool // from commands
+	fixture bool
+	kind    Kind
+	stamp   safefile.Stamp
 }
 
 // An inode stays secret under any name for as long as it exists.
@@ -82,7 +84,7 @@ func NewTracker(o TrackerOptions) *Tracker {
 	t := &Tracker{
 		o: o, files: map[string]File{}, authored: map[string]bool{}, learned: map[string]bool{}, questions: map[string]question{},
 		public: map[string][]string{}, wasCommitted: map[string]bool{}, links: map[string]string{}, harmless: map[string]safefile.Stamp{},
-		inodes: map[safefile.FileID]*inode{}, verdicts: map[string]verdict{}, sources: map[string]source{},
+		inodes: map[safefile.FileID]*inode{}, open: map[safefile.FileID]safefile.Stamp{}, verdicts: map[string]verdict{}, sources: map[string]source{},
 	}
 	t.load()
 	return t
@@ -103,7 +105,8 @@ func (t *Tracker) Has(path string) bool { return t.files[path].Path != "" }
 func (t *Tracker) IsSecretFile(info fs.FileInfo) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.inodes[safefile.IDOf(info)] != nil
+	open, known := t.open[safefile.IDOf(info)]
+	return t.inodes[safefile.IDOf(info)] != nil || known && open.Modified == info.ModTime().UnixNano()
 }
 
 // KindOf corrects the kind that its path gives a file. It is Ordinary if its source frees it, and Always if it
@@ -121,6 +124,15 @@ func (t *Tracker) KindOf(path string, named Kind) Kind {
 		}
 	}
 	return named
+}
+
+// IsFixture reports whether the file at path is a command's edit of a committed one. The tools refuse it, yet it
+// holds nothing that git and the model did not have.
+func (t *Tracker) IsFixture(path string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	info, err := os.Lstat(path)
+	return err == nil && t.verdicts[path].fixture && t.verdicts[path].stamp == safefile.StampOf(info)
 }
 
 // Suspects reports from names alone whether path is worth a call of Examine. A path that has just been created
@@ -229,7 +241,7 @@ func (t *Tracker) admit(f File, content []byte, from source) {
 	}
 	t.learn(&f, content)
 	t.files[f.Path] = f
-	t.setVerdict(f.Path, verdict{hidden: !f.Open, kind: f.Kind, stamp: f.Stamp})
+	t.setVerdict(f.Path, verdict{hidden: !f.Open, fixture: from == fixture, kind: f.Kind, stamp: f.Stamp})
 	t.o.Changed(f)
 }
 
@@ -237,6 +249,9 @@ func (t *Tracker) setVerdict(path string, v verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.verdicts[path] = v
+	if v.kind != Ordinary && !v.hidden {
+		t.open[v.stamp.ID] = v.stamp
+	}
 }
 
 // judge returns the kind of secret that f is under the name of its origin, or Ordinary, and its content if that
@@ -317,6 +332,7 @@ func (t *Tracker) countUnfound() map[*inode]int {
 
 func (t *Tracker) drop(path string) {
 	t.mu.Lock()
+	delete(t.open, t.verdicts[path].stamp.ID)
 	delete(t.verdicts, path)
 	t.mu.Unlock()
 	if f, ok := t.files[path]; ok {

@@ -52,5 +52,8 @@ func (g *Guard) KindOf(path string, named secret.Kind) secret.Kind {
 	return g.secrets.KindOf(path, named)
 }
 
+// IsFixture reports whether a file with a secret's name is a command's edit of a committed one.
+func (g *Guard) IsFixture(path string) bool { return g.secrets.IsFixture(path) }
+
 // Dummies returns the dummies that the stand-ins of the plans so far have shown.
 func (g *Guard) Dummies() *secret.Dummies { return &g.planner.dummies }
