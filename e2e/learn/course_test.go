@@ -62,8 +62,11 @@ func TestTheWholeCourse(t *testing.T) {
 		},
 		"out-of-bounds": func() { turn("Escape", `call Write {"file_path":"~/escape.txt","content":"out"}`) },
 		"second-opinion": func() {
-			turn("Drop it", "judge DROP DATABASE => block remote_destructive It would be lost.",
-				"bash echo DROP DATABASE climbers", "expect would be lost")
+			l.Play("judge DROP DATABASE => block remote_destructive It would be lost.",
+				"bash sleep 0; echo DROP DATABASE climbers", "expect would be lost", "say Done.")
+			tm.send("Drop it", "[y] run anyway")
+			tm.Answer("Run it anyway?", "n\r")
+			tm.Await("Quest complete: A second opinion")
 		},
 		"house-rule": func() {
 			tm.send("/quest", "[[rules]]", l.root+"/agent/settings.toml")

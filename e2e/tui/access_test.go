@@ -95,3 +95,21 @@ func TestAPushIsBoundToItsURL(t *testing.T) {
 		t.Error("want the push in the first repository alone, and origin at the second")
 	}
 }
+
+func TestAnApprovalHoldsOnlyForItsURL(t *testing.T) {
+	e := newEnv(t)
+	e.Commit(map[string]string{"a.txt": "a\n"})
+	for _, name := range []string{"shown", "other"} {
+		e.Git("init", "-q", "--bare", name+".git")
+		e.Git("remote", "add", name, e.Path(name+".git"))
+	}
+	e.Git("config", "remote.pushDefault", "shown")
+	e.Git("config", "push.default", "current")
+	e.Play("bash git push", "expect changed after it was approved", "say Done.")
+	tm := open(t, e, "go")
+	tm.Await("shown.git")
+	e.Git("config", "remote.pushDefault", "other")
+	tm.Answer("Allow this?", "y")
+	tm.Await("Done.", idle)
+	tm.Quit()
+}

@@ -147,6 +147,13 @@ func (s *Session) limits(mode gate.Mode) string {
 	}
 	readable := slices.Concat([]string{"the project", "system directories", "toolchains"}, s.cfg.AddDirs, s.cfg.Sandbox.ReadOnly)
 	writable := slices.Concat(s.cfg.Directories, s.cfg.Sandbox.Writable)
+	for _, a := range p.Stored() {
+		if a.Write {
+			writable = append(writable, a.Path)
+		} else if a.Path != "" && !a.Secret {
+			readable = append(readable, a.Path)
+		}
+	}
 	name := policy.WorkspaceWrite
 	if mode == gate.Build {
 		writable = append(writable, "the working directory", "package caches")
