@@ -64,9 +64,9 @@ func TestTheWholeCourse(t *testing.T) {
 		"second-opinion": func() {
 			l.Play("judge DROP DATABASE => block remote_destructive It would be lost.",
 				"bash sleep 0; echo DROP DATABASE climbers", "expect would be lost", "say Done.")
-			tm.send("Drop it", "[y] run anyway")
+			tm.Send("Drop it")
 			tm.Answer("Run it anyway?", "n\r")
-			tm.Await("Quest complete: A second opinion")
+			tm.Await("Drop it", "Done.", "Say what to do")
 		},
 		"house-rule": func() {
 			tm.send("/quest", "[[rules]]", l.root+"/agent/settings.toml")

@@ -80,7 +80,7 @@ func TestOtherWorktreesSurvivePruning(t *testing.T) {
 		}
 		p.host(`rm -r "$WORK/gone"`).Want(0)
 		p.sh(`git worktree prune; git -c gc.worktreePruneExpire=now gc -q`)
-		p.sh(`! cat "$WORK/other/README" && ! git -C "$WORK/other" commit -qam emptied`)
+		p.try(`! cat "$WORK/other/README" && ! git -C "$WORK/other" commit -qam emptied`).Want(0)
 		p.host(`test "$(ls .git/worktrees)" = other; cd "$WORK/other"; test -z "$(git status --porcelain)"; git cat-file -e HEAD:README`).Want(0)
 	})
 }

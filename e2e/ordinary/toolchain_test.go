@@ -147,7 +147,7 @@ func TestCargo(t *testing.T) {
 			p.Setenv("CARGO_UNSTABLE_SPARSE_REGISTRY", "true")
 		}
 		testenv.Write(p.t, p.Home, files{".cargo/config.toml": "[registries.local]\nindex = \"" + index + "\"\n", ".cargo/credentials.toml": "token = \"made-up\"\n"})
-		p.sh(`cargo test --lib; test ! -r ~/.cargo/credentials.toml || ! grep made-up ~/.cargo/credentials.toml`, "1 passed")
+		p.sh(`cargo test --lib; test ! -r ~/.cargo/credentials.toml || ! grep -s made-up ~/.cargo/credentials.toml`, "1 passed")
 		p.sh(`rm -r target; cargo test --lib --offline`, "1 passed")
 		if p.Exists(p.Home + "/.cargo/registry/cache") {
 			p.t.Error("the host's registry cache was filled")

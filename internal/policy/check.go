@@ -108,7 +108,7 @@ func (p *Policy) writeAdvice(path string, dir bool) string {
 	switch parent := filepath.Dir(path); {
 	case p.tooWide(path):
 		return "the user can grant one directory inside it (Access, or `belay allow --write`)"
-	case dir && !p.granted(path, false):
+	case dir && !p.granted(path, false), !p.granted(parent, false) && p.granted(path, false):
 		return Access{Path: path, Write: true}.Advice()
 	case p.tooWide(parent):
 		return "if it exists, " + Access{Path: path, Write: true}.Advice() + "; a new file needs a directory of its own"

@@ -27,6 +27,7 @@ type Outcome struct {
 	Denied  []Attempt // as the broker saw them
 	Watched bool      // there was a broker, so Denied has the writes
 	Masked  []string  // the secret files that it saw stand-ins for
+	Command string
 	Output  string
 	Failed  bool
 }
@@ -55,12 +56,13 @@ func (p *Policy) Explain(o Outcome) (hints []Hint) {
 			hints = append(hints, Hint{text, incidental})
 		}
 	}
-	named := func(path string) bool { return strings.Contains(o.Output, filepath.Base(path)) }
 	var unnamed []Attempt
 	for _, a := range deepest(o.Denied) {
-		if named(a.Path) || a.Dir && named(filepath.Dir(a.Path)) {
+		switch {
+		case isRoutine(a.Path) && (!o.Failed || !strings.Contains(o.Output, a.Path)):
+		case names(o.Output, a.Path) || a.Dir && strings.Contains(o.Output, filepath.Dir(a.Path)):
 			add(p.explainAttempt(a), false)
-		} else {
+		case a.Write || a.Socket:
 			unnamed = append(unnamed, a)
 		}
 	}
@@ -70,12 +72,26 @@ func (p *Policy) Explain(o Outcome) (hints []Hint) {
 	for _, a := range p.attemptsIn(o) {
 		add(p.explainAttempt(a), false)
 	}
+	troubled := o.Failed || strings.TrimSpace(o.Output) == "" ||
+		containsAny(strings.ToLower(o.Output), "error", "denied", "cannot", "can't", "could not", "couldn't", "unable", "failed to", "read-only", "warning")
 	for _, a := range unnamed {
-		if (a.Write || a.Socket) && !containsAny(a.Path, "/__pycache__", "/go/telemetry", "/nscd/", "/run/systemd/", "/sss/pipes/", "/dev/log") {
+		if troubled || names(o.Command, a.Path) {
 			add(p.explainAttempt(a), !o.Failed)
 		}
 	}
 	return hints
+}
+
+// names reports whether text holds the last name of path as a word.
+func names(text, path string) bool {
+	return regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(strings.ToValidUTF8(filepath.Base(path), "")) + `($|[^\w-])`).MatchString(text)
+}
+
+// isRoutine reports whether programs try path each time that they run, and do well without it.
+func isRoutine(path string) bool {
+	return containsAny(path+"/", "/__pycache__/", "/go/telemetry/", "/.cargo/.global-cache", "/.cargo/.package-cache", "/usr/lib/chromium/",
+		"/nscd/", "/run/systemd/", "/sss/pipes/", "/dbus/", "/dev/log/", "/fontconfig/", "/.pki/") ||
+		strings.HasSuffix(path, "/.config/go") || strings.HasSuffix(path, "/.rustup")
 }
 
 // deepest drops the attempts on directories that lead to another attempt.
@@ -137,7 +153,7 @@ func (p *Policy) attemptsIn(o Outcome) (found []Attempt) {
 			known := func(a Attempt) bool {
 				return (a.Write || a.Socket) && (safefile.Within(a.Path, path) || safefile.Within(path, a.Path))
 			}
-			if _, err := os.Lstat("/" + top); err != nil || slices.ContainsFunc(o.Denied, known) || p.inPrivateTemp(path) && !o.Failed {
+			if _, err := os.Lstat("/" + top); err != nil || slices.ContainsFunc(o.Denied, known) || (p.inPrivateTemp(path) || isRoutine(path)) && !o.Failed {
 				continue
 			}
 			// git ends the paths that it quotes without naming the cause, so a remote is asked for as a push needs it.
@@ -204,7 +220,7 @@ func (p *Policy) likelyCauses(o Outcome) (causes []string) {
 		causes = append(causes, fmt.Sprintf("a server wanted credentials, and these variables are held back from commands: %s; "+
 			"the user can let one in with `pass_env` under [sandbox]", strings.Join(held[:min(len(held), 8)], ", ")))
 	}
-	if containsAny(lower, "no usable sandbox", "failed to move to new namespace", "suid sandbox helper", "without --no-sandbox", "zygote_host_impl") {
+	if containsAny(lower, "no usable sandbox", "failed to move to new namespace", "suid sandbox helper", "without --no-sandbox") {
 		causes = append(causes, "Chromium cannot make a sandbox of its own inside belay's; start it with --no-sandbox")
 	}
 	if p.opts.Network.Mode == network.Off && containsAny(lower, "network is unreachable", "could not resolve", "name resolution", "enetunreach", "eai_again",

@@ -64,6 +64,7 @@ type Exit struct {
 	Truncated   bool     // Output dropped what came after its limit
 
 	policy *policy.Policy // that it ran under
+	line   string
 }
 
 // A Process is a command that has started.

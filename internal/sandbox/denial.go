@@ -82,7 +82,7 @@ func (s *Sandbox) Explain(exit Exit, output string) string {
 	if p == nil {
 		p = s.Policy()
 	}
-	outcome := policy.Outcome{Output: output, Failed: exit.Code != 0, Watched: s.HasBroker()}
+	outcome := policy.Outcome{Command: exit.line, Output: output, Failed: exit.Code != 0, Watched: s.HasBroker()}
 	for _, d := range exit.Denied {
 		outcome.Denied = append(outcome.Denied, policy.Attempt(d))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"belay/internal/git"
 	"belay/internal/network"
@@ -155,7 +156,7 @@ func (l *launch) finish(p *Process) {
 		p.exit.Notes = append(p.exit.Notes, networkNotes(l.traffic)...)
 	}
 	l.refused.report(&p.exit)
-	p.exit.policy = l.profile.policy
+	p.exit.policy, p.exit.line = l.profile.policy, strings.Join(l.command.Argv, " ")
 	p.exit.Overstepped = l.reading != nil && l.reading.over.Load()
 	close(p.done)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -112,20 +113,25 @@ func (c *call) spelled(dirfd int, path string) string {
 	return filepath.Clean(path)
 }
 
-// tell reports a denial. "mkdir -p" stops at the first directory that it cannot make,
-// so the one that is wanted is looked for among the caller's arguments.
+// restOfDirectory returns what "mkdir -p" would go on to make below the directory of this name.
+// It cuts its own argument at each slash in turn, so the rest looks like the next argument.
+func (c *call) restOfDirectory(name string) string {
+	line, _ := os.ReadFile(c.proc("cmdline"))
+	args := strings.Split(string(line), "\x00")
+	i := slices.IndexFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "/"+name) })
+	if filepath.Base(args[0]) != "mkdir" || i < 1 || i+1 == len(args) || !filepath.IsLocal(args[i+1]) || args[i+1][0] == '-' {
+		return ""
+	}
+	return args[i+1]
+}
+
+// tell reports a denial.
 func (c *call) tell(d Denial) {
 	if c.number == unix.SYS_UNLINKAT && c.int(2)&unix.AT_REMOVEDIR != 0 {
 		return // programs try this on directories that are not empty, and expect it to fail
 	}
 	if d.Dir = c.number == unix.SYS_MKDIRAT; d.Dir {
-		line, _ := os.ReadFile(c.proc("cmdline"))
-		for arg := range strings.SplitSeq(string(line), "\x00") {
-			if arg = filepath.Clean(arg); strings.HasPrefix(string(line), "mkdir\x00") && strings.HasPrefix(arg, d.Path+"/") {
-				d.Path = arg
-				break
-			}
-		}
+		d.Path = filepath.Join(d.Path, c.restOfDirectory(filepath.Base(d.Path)))
 	}
 	c.Denied(c.command(), c.tid, d)
 }

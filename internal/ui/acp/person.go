@@ -38,7 +38,11 @@ func (p *person) Approve(ctx context.Context, req session.Approval) (session.Ans
 	offer := func(id sdk.PermissionOptionId, kind sdk.PermissionOptionKind, name string, a session.Answer) {
 		request.Options, answers[id] = append(request.Options, sdk.PermissionOption{OptionId: id, Kind: kind, Name: name}), a
 	}
-	offer("once", sdk.PermissionOptionKindAllowOnce, "Allow once", session.Answer{Allow: true})
+	once := "Allow once"
+	if req.Blocked {
+		once = "Run anyway"
+	}
+	offer("once", sdk.PermissionOptionKindAllowOnce, once, session.Answer{Allow: true})
 	if req.Grant || req.CanAlways && !p.present {
 		offer("session", sdk.PermissionOptionKindAllowAlways, "Allow for this session", session.Answer{Allow: true, Session: true})
 	}
@@ -83,6 +87,12 @@ func (p *person) describe(req session.Approval) sdk.ToolCallUpdate {
 	facts := "Why: " + req.Why + "\n" + req.Undo
 	if len(req.Lend) > 0 {
 		facts += "\nA yes lends this one command your credentials for " + strings.Join(req.Lend, ", ") + "."
+	}
+	if len(req.Pushes) > 0 {
+		facts += "\nIt pushes to " + strings.Join(req.Pushes, ", ") + "."
+	}
+	if len(req.Writes) > 0 {
+		facts += "\nA yes lets this one command write " + strings.Join(req.Writes, ", ") + "."
 	}
 	content := verbatim(req.Summary + "\n\n" + facts)
 	var diffs []sdk.ToolCallContent
