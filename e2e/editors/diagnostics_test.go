@@ -1,10 +1,13 @@
 package editors
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,6 +114,39 @@ func TestGopls(t *testing.T) {
 	}
 }
 
+// One module is in the host's cache, and a command downloads the other while gopls runs.
+func TestGoplsSeesDownloadedModules(t *testing.T) {
+	for _, tier := range []string{"full", "basic"} {
+		t.Run(tier, func(t *testing.T) {
+			e := withReal(t, "gopls")
+			e.Settings(fmt.Sprintf("sandbox.tier = %q", tier))
+			for _, name := range []string{"early", "late"} {
+				var packed bytes.Buffer
+				w, mod := zip.NewWriter(&packed), "module a.test/"+name+"\n"
+				for file, text := range map[string]string{"go.mod": mod, "a.go": "package " + name + "\nfunc F() {}\n"} {
+					f, _ := w.Create("a.test/" + name + "@v1.0.0/" + file)
+					_, _ = f.Write([]byte(text))
+				}
+				testenv.Must(t, w.Close())
+				at := "_proxy/a.test/" + name + "/@v/v1.0.0"
+				e.Write(map[string]string{at + ".zip": packed.String(), at + ".mod": mod, at + ".info": `{"Version":"v1.0.0"}`})
+			}
+			e.Commit(map[string]string{"go.mod": "module m\n\ngo 1.22\n", "a.go": "package m\n"})
+			e.Setenv("GOPROXY", "file://"+e.Repo+"/_proxy")
+			e.Setenv("GOSUMDB", "off")
+			e.Setenv("GOFLAGS", "-modcacherw")
+			get := exec.CommandContext(t.Context(), "go", "get", "a.test/early@v1.0.0")
+			get.Dir, get.Env = e.Dir, e.Vars
+			e.Start(get).Wait().Want(0)
+			counts(t, play(t, e, headless(e, new("")),
+				edit("a.go", "package m", "package m\nimport \"a.test/early\"\nvar _ = early.G", "undefined: early.G"),
+				move{"Bash", object{"command": "go get a.test/late@v1.0.0"}, "added a.test/late"},
+				edit("a.go", "var _", "import \"a.test/late\"\nvar _ = late.G\nvar _", "undefined: late.G"),
+			), map[string]int{"undefined: early.G": 1, "could not import": 0})
+		})
+	}
+}
+
 func TestPyright(t *testing.T) {
 	e := withReal(t, "pyright-langserver")
 	e.Commit(map[string]string{"a.py": "\ufeffdef one() -> int:\r\n    return 1\r\n\r\nprint(old_name)\r\n"})
@@ -191,7 +227,7 @@ pattern = "private.zz"`, tier), "probe", port)
 			asCommand := "XDG_CACHE_HOME=$TMPDIR/c python3 -B -c 'import sys; sys.argv += [\"\", " + port + "]; import server; print(server.probe())'"
 			counts(t, play(t, e, headless(e, new("")),
 				edit("m.zz", "one", "new", "found ["),
-				move{"Bash", object{"command": asCommand}, "[write cache connect variable secret]"},
+				move{"Bash", object{"command": asCommand}, "[write cache shared connect variable secret]"},
 			), map[string]int{"found [cache]": 1, "about a hidden file": 0})
 		})
 	}

@@ -11,7 +11,8 @@ import (
 
 // OpenInspection opens a second sandbox, for programs that only inspect the project.
 // Whatever the session may do, it writes only its own temporary files, and has no
-// network, no credentials and none of the session's grants. The caller must Close it.
+// network, no credentials and none of the session's grants. It can read the packages
+// that commands have downloaded. The caller must Close it before the checkout.
 func (c *Checkout) OpenInspection() (*sandbox.Sandbox, error) {
 	cfg := c.Config
 	// The options are picked one by one, so that no new setting widens this sandbox.
@@ -25,9 +26,19 @@ func (c *Checkout) OpenInspection() (*sandbox.Sandbox, error) {
 		return nil, err
 	}
 	limits := limit.Limits{MemoryMB: cfg.Limits.MemoryMB, Processes: cfg.Limits.Processes, FreeDiskMB: cfg.Limits.FreeDiskMB}
-	box, err := sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, Limits: limits, Redactor: c.Redactor})
+	box, err := sandbox.Open(p, sandbox.Options{Tier: cfg.Sandbox.Tier, Limits: limits, Redactor: c.Redactor, CachesOf: c.Sandbox})
 	if err == nil && box.Tier() == sandbox.None {
 		return nil, errors.Join(errors.New("there is no sandbox here (see belay doctor)"), box.Close())
 	}
 	return box, err
+}
+
+// PackageCaches returns the directories that hold what commands have downloaded.
+func (c *Checkout) PackageCaches() (dirs []string) {
+	for _, cache := range c.Policy().Caches() {
+		if cache.Warm {
+			dirs = append(dirs, cache.Own)
+		}
+	}
+	return dirs
 }

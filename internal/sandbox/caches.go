@@ -16,6 +16,10 @@ import (
 
 // openCaches falls back to caches that end with the session, if belay's data cannot be written.
 func (s *Sandbox) openCaches(p *policy.Policy) (err error) {
+	if s.cacheOwner != nil {
+		s.caches = s.cacheOwner.caches
+		return nil
+	}
 	if s.caches, err = cache.Open(cmp.Or(p.DataDir(), s.temp), p.Root()); err != nil {
 		s.caches, err = cache.Open(s.temp, p.Root())
 	}
@@ -23,6 +27,9 @@ func (s *Sandbox) openCaches(p *policy.Policy) (err error) {
 }
 
 func (s *Sandbox) closeCaches() error {
+	if s.cacheOwner != nil {
+		return nil
+	}
 	dropped, err := s.caches.Close(s.cacheLimit)
 	if dropped > 0 {
 		s.notify(fmt.Sprintf("the commands' caches for this checkout had grown to %s, and were emptied; `cache_mb` under [limits] allows more", text.Size(dropped)))
@@ -33,6 +40,7 @@ func (s *Sandbox) closeCaches() error {
 // prepareCaches makes the profile's caches, and leads its commands there.
 func (s *Sandbox) prepareCaches(p *profile) error {
 	can := p.backend.abilities()
+	p.borrowed = s.cacheOwner != nil
 	if err := s.caches.Prepare(p.policy, can.broker); err != nil {
 		return err
 	}

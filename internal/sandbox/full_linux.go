@@ -38,7 +38,7 @@ func (b namespaced) compile(p *profile) error {
 	root.Empty = p.policy.SharedDirs()
 	root.Temp, _ = p.policy.Temp()
 	for _, c := range p.policy.Caches() {
-		root.Caches = append(root.Caches, rootfs.Cache{Path: c.Path, Source: c.Own, Write: !p.readOnly, Warm: c.Warm})
+		root.Caches = append(root.Caches, rootfs.Cache{Path: c.Path, Source: c.Own, Write: !p.readOnly, Warm: c.Warm, Borrowed: p.borrowed})
 	}
 	for _, l := range p.policy.Links() {
 		root.Links = append(root.Links, rootfs.Link(l))

@@ -27,6 +27,8 @@ type profile struct {
 	policy  *policy.Policy
 	spec    supervisor.Profile
 	env     []string
+	// borrowed says that the caches are another sandbox's.
+	borrowed bool
 
 	network      broker.Network // nil if the kernel alone decides
 	hosts        []string       // of its integrations

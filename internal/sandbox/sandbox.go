@@ -44,6 +44,9 @@ type Options struct {
 	Redactor *secret.Redactor
 	Notify   func(string)
 	StateDir string // for the guard's files; by default beside the temporary files
+	// CachesOf, if set, shows another sandbox's caches in place of its own. The policy
+	// must be read-only, and that sandbox must be closed later.
+	CachesOf *Sandbox
 
 	// These let tests stand in for an older kernel, and for the proxy.
 	maxABI   int
@@ -66,6 +69,7 @@ type Sandbox struct {
 	ending    sync.WaitGroup
 
 	caches     *cache.Store
+	cacheOwner *Sandbox // nil if the caches are its own
 	cacheLimit int64
 	limits     *limit.Watcher
 	broker     *broker.Broker
@@ -109,7 +113,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	}
 	s := &Sandbox{
 		notify: o.Notify, runners: map[spawn.Kind]*runner{}, profiles: map[rights]*profile{},
-		launches: map[CommandID]*launch{}, broker: broker.New(), network: o.network,
+		launches: map[CommandID]*launch{}, broker: broker.New(), network: o.network, cacheOwner: o.CachesOf,
 	}
 	if s.notify == nil {
 		s.notify = func(string) {}

@@ -64,7 +64,10 @@ func (s *Session) openTools(ctx context.Context) error {
 		end()
 		return nil
 	})
-	k.lsp = lsp.New(lsp.Options{Config: s.cfg, Workspace: ws, Hide: s.gate.Rules.Hides, OpenSandbox: s.checkout.OpenInspection, Warn: s.warn})
+	k.lsp = lsp.New(lsp.Options{
+		Config: s.cfg, Workspace: ws, Hide: s.gate.Rules.Hides, Warn: s.warn,
+		OpenSandbox: s.checkout.OpenInspection, Caches: s.checkout.PackageCaches,
+	})
 	s.onClose(k.lsp.Close)
 	for _, def := range files.Tools(ws) {
 		k.shared = append(k.shared, s.afterSecretScan(life, def))

@@ -24,6 +24,7 @@ def probe() -> str:
     tries = {
         "write": lambda: Path("planted").write_text("x"),
         "cache": lambda: Path(os.environ["XDG_CACHE_HOME"], "x").mkdir(parents=True),
+        "shared": lambda: Path.home().joinpath(".cache", "x").mkdir(parents=True),
         "connect": lambda: socket.create_connection(("127.0.0.1", int(sys.argv[2])), 5),
         "variable": lambda: os.environ["MADE_UP_TOKEN"],
         "secret": lambda: Path(".env").read_text().index("hunter2"),

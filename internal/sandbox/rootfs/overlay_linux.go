@@ -19,6 +19,10 @@ func Overlay(caches []Cache) {
 		if !c.Warm || unix.Statx(unix.AT_FDCWD, c.Source, 0, unix.STATX_TYPE, &st) != nil || st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 			continue
 		}
+		if c.Borrowed {
+			_ = overlayReadOnly(c.Source, c.Path)
+			continue
+		}
 		work := filepath.Dir(c.Source) + "/work"
 		lower := c.Path
 		if _, err := os.Lstat(lower); err != nil {
@@ -53,6 +57,23 @@ func overlay(lower, upper, work, at string) error {
 		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", name, fd))
 	}
 	return unix.Mount("overlay", at, "overlay", unix.MS_NOSUID|unix.MS_NODEV, strings.Join(options, ","))
+}
+
+// overlayReadOnly shows layer, in its own place, on top of host. A later change to
+// either may not show.
+func overlayReadOnly(layer, host string) error {
+	var open descriptors
+	defer open.close()
+	top, err := open.keep(openNoLinks(unix.AT_FDCWD, layer))
+	if err != nil {
+		return err
+	}
+	bottom, err := open.keep(openNoLinks(unix.AT_FDCWD, host))
+	if err != nil {
+		return err
+	}
+	options := fmt.Sprintf("userxattr,xino=off,lowerdir=/proc/self/fd/%d:/proc/self/fd/%d", top, bottom)
+	return unix.Mount("overlay", layer, "overlay", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV, options)
 }
 
 // clearWay removes what a command has left in a cache where path is to be mounted.

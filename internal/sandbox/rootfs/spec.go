@@ -22,6 +22,7 @@ type Cache struct {
 	Path, Source string
 	Write        bool
 	Warm         bool // the host's files at Path show beneath it; see [Overlay]
+	Borrowed     bool // Source is another sandbox's to write
 }
 
 // A Link is a symlink to make.

@@ -18,6 +18,9 @@ type kind struct {
 	options string
 	// pause is the longest silence within its reports on one change, if over the usual.
 	pause time.Duration
+	// These patterns match what changes when a package is installed: in a directory of
+	// the project, and in a package cache.
+	inProject, inCaches string
 }
 
 // known lists the servers that are used if they are on PATH. The first that fits wins.
@@ -25,16 +28,20 @@ func known() []kind {
 	of := func(command, extensions string) config.LanguageServer {
 		return config.LanguageServer{Command: strings.Fields(command), Extensions: strings.Fields(extensions)}
 	}
+	const python = ".venv/lib/*/site-packages venv/lib/*/site-packages"
 	return []kind{
-		// With these gopls reports on other packages at once, and says when it has finished.
-		{LanguageServer: of("gopls", ".go"), options: `{"diagnosticsDelay":"0s","verboseWorkDoneProgress":true,"staticcheck":false}`},
-		{LanguageServer: of("pyright-langserver --stdio", ".py .pyi")},
-		{LanguageServer: of("ty server", ".py .pyi")},
 		{
-			LanguageServer: of("typescript-language-server --stdio", ".ts .tsx .mts .cts .js .jsx .mjs .cjs"),
-			options:        `{"disableAutomaticTypingAcquisition":true}`, pause: 2 * time.Second,
+			LanguageServer: of("gopls", ".go"), inProject: "go.sum", inCaches: "cache/download/*/*",
+			// With these it reports on other packages at once, and says when it has finished.
+			options: `{"diagnosticsDelay":"0s","verboseWorkDoneProgress":true,"staticcheck":false}`,
 		},
-		{LanguageServer: of("rust-analyzer", ".rs"), pause: 2 * time.Second},
+		{LanguageServer: of("pyright-langserver --stdio", ".py .pyi"), inProject: python},
+		{LanguageServer: of("ty server", ".py .pyi"), inProject: python},
+		{
+			LanguageServer: of("typescript-language-server --stdio", ".ts .tsx .mts .cts .js .jsx .mjs .cjs"), inProject: "node_modules node_modules/@*",
+			options: `{"disableAutomaticTypingAcquisition":true}`, pause: 2 * time.Second,
+		},
+		{LanguageServer: of("rust-analyzer", ".rs"), inProject: "Cargo.lock", inCaches: "cache/*/*.crate", pause: 2 * time.Second},
 		{LanguageServer: of("clangd", ".c .h .cc .cpp .cxx .hh .hpp .hxx")},
 	}
 }

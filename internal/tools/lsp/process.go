@@ -24,11 +24,7 @@ const startLimit = time.Minute
 type object = map[string]any
 
 // start runs the server in the sandbox, and greets it. The process ends with s.life.
-func (s *server) start() error {
-	box, err := s.set.sandbox()
-	if err != nil {
-		return err
-	}
+func (s *server) start(box *sandbox.Sandbox) (err error) {
 	var read, write [3]*os.File
 	// Closing a nil file only returns an error.
 	defer func() { _ = errors.Join(read[0].Close(), write[1].Close(), write[2].Close()) }()

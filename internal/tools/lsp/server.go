@@ -2,6 +2,7 @@ package lsp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -23,15 +24,19 @@ const (
 	settleLimit = time.Minute
 )
 
-// A server is one language server, from its first use on. One that stops is not restarted.
+var errReplaced = errors.New("packages were installed, so it was started again")
+
+// A server is one language server, from its first use on. One that fails is not restarted.
 type server struct {
 	kind
 	set  *Set
 	life context.Context
 	stop context.CancelCauseFunc
-	told sync.Map // the topics that the user has heard of
-	// stale is set when files may have changed other than by an edit.
-	stale atomic.Bool
+	// first is the file that it was started for, and packages what was installed then.
+	first, packages string
+	// Both are set when files may have changed other than by an edit. stale is for
+	// otherChanges to clear, and recheck for outdated.
+	stale, recheck atomic.Bool
 
 	// turn holds a token while one goroutine talks to the server. It guards this group.
 	turn      chan struct{}
@@ -65,31 +70,42 @@ type content struct {
 type change struct{ before, after content }
 
 // launch returns a server that is starting.
-func launch(set *Set, k kind) *server {
+func launch(set *Set, k kind, first string) *server {
 	s := &server{
-		kind: k, set: set, turn: make(chan struct{}, 1), docs: map[string]*document{}, waiting: map[string]change{},
+		kind: k, set: set, first: first, turn: make(chan struct{}, 1), docs: map[string]*document{}, waiting: map[string]change{},
 		tasks: map[string]bool{}, problems: map[string][]problem{}, baseline: map[string][]problem{},
 	}
 	s.life, s.stop = context.WithCancelCause(set.life)
 	s.turn <- struct{}{}
-	set.work.Go(func() {
-		if err := s.start(); err != nil {
-			s.stop(err)
-		} else {
-			s.stamps = s.survey()
-			<-s.turn
-		}
-		<-s.life.Done()
-		s.tell("off", fmt.Sprintf("is off for this session: %v. Mend or replace it under [[language_servers]], or set diagnostics = false", context.Cause(s.life)))
-	})
+	s.packages = s.installed()
+	set.work.Go(s.run)
 	return s
+}
+
+// run lasts as long as the server and its sandbox.
+func (s *server) run() {
+	box, err := s.set.OpenSandbox()
+	if err == nil {
+		defer box.Close()
+		s.stamps = s.survey()
+		err = s.start(box)
+	}
+	if err != nil {
+		s.stop(err)
+	} else {
+		<-s.turn
+	}
+	<-s.life.Done()
+	if why := context.Cause(s.life); !errors.Is(why, errReplaced) {
+		s.tell("off", fmt.Sprintf("is off for this session: %v. Mend or replace it under [[language_servers]], or set diagnostics = false", why))
+	}
 }
 
 func (s *server) name() string { return filepath.Base(s.Command[0]) }
 
 // tell warns the user, once for each topic.
 func (s *server) tell(topic, what string) {
-	if _, again := s.told.LoadOrStore(topic, true); !again && s.set.life.Err() == nil {
+	if _, again := s.set.told.LoadOrStore(s.name()+" "+topic, true); !again && s.set.life.Err() == nil {
 		s.set.Warn("the language server " + s.name() + " " + what)
 	}
 }

@@ -34,8 +34,9 @@ type Options struct {
 	Workspace *workspace.Workspace
 	// Hide reports whether a rule keeps the model from reading a file.
 	Hide func(path string) bool
-	// OpenSandbox is called once, when the first server starts.
+	// OpenSandbox is called for each server. Caches lists where commands download packages to.
 	OpenSandbox func() (*sandbox.Sandbox, error)
+	Caches      func() []string
 	Warn        func(string)
 }
 
@@ -43,25 +44,20 @@ type Options struct {
 // that has one. It is safe for concurrent use.
 type Set struct {
 	Options
-	life    context.Context
-	end     context.CancelFunc
-	work    sync.WaitGroup
-	sandbox func() (*sandbox.Sandbox, error)
-	opened  *sandbox.Sandbox
+	life context.Context
+	end  context.CancelFunc
+	work sync.WaitGroup
+	told sync.Map // of which servers and topics the user has heard
 
 	mu      sync.Mutex
-	byExt   map[string]*server // nil for an extension that has none
+	byExt   map[string]int // an index in servers, or -1
 	servers []*server
 }
 
 // New returns a set with no server running. The caller must Close it.
 func New(o Options) *Set {
-	s := &Set{Options: o, byExt: map[string]*server{}}
+	s := &Set{Options: o, byExt: map[string]int{}}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.sandbox = sync.OnceValues(func() (_ *sandbox.Sandbox, err error) {
-		s.opened, err = o.OpenSandbox()
-		return s.opened, err
-	})
 	return s
 }
 
@@ -69,9 +65,6 @@ func New(o Options) *Set {
 func (s *Set) Close() error {
 	s.end()
 	s.work.Wait()
-	if s.opened != nil {
-		return s.opened.Close()
-	}
 	return nil
 }
 
@@ -83,21 +76,24 @@ func (s *Set) serverFor(path string) *server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	extension := filepath.Ext(path)
-	srv, asked := s.byExt[extension]
+	i, asked := s.byExt[extension]
 	if !asked {
+		i = -1
 		if k, ok := kindFor(s.Config, extension); ok {
-			i := slices.IndexFunc(s.servers, func(other *server) bool { return slices.Equal(other.Command, k.Command) })
-			if i < 0 {
-				i, s.servers = len(s.servers), append(s.servers, launch(s, k))
+			if i = slices.IndexFunc(s.servers, func(other *server) bool { return slices.Equal(other.Command, k.Command) }); i < 0 {
+				i, s.servers = len(s.servers), append(s.servers, launch(s, k, path))
 			}
-			srv = s.servers[i]
 		}
-		s.byExt[extension] = srv
+		s.byExt[extension] = i
 	}
-	if srv == nil || srv.life.Err() != nil {
+	if i < 0 || s.servers[i].life.Err() != nil {
 		return nil
 	}
-	return srv
+	if srv := s.servers[i]; srv.outdated() {
+		srv.stop(errReplaced)
+		s.servers[i] = launch(s, srv.kind, srv.first)
+	}
+	return s.servers[i]
 }
 
 func (s *Set) running() []*server {
@@ -110,6 +106,7 @@ func (s *Set) running() []*server {
 func (s *Set) MarkStale() {
 	for _, srv := range s.running() {
 		srv.stale.Store(true)
+		srv.recheck.Store(true)
 	}
 }
 
