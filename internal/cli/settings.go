@@ -41,6 +41,7 @@ const initWithFlags = `  belay init --provider anthropic
 
 func (a *app) initCommand() *cobra.Command {
 	var provider string
+	var importing, yes bool
 	var m config.Model
 	cmd := &cobra.Command{
 		Use:   "init",
@@ -48,10 +49,16 @@ func (a *app) initCommand() *cobra.Command {
 		Long: `Write settings.toml. With no flags, the model is the one that belay would find by
 itself: from a key in the environment, or a server on this machine. With flags,
 the model is added to the file and becomes the default. Nothing is overwritten,
-and only the name of a key's variable is stored.`,
-		Example: "  belay init\n" + initWithFlags,
+and only the name of a key's variable is stored.
+
+With --import, show and then copy the hooks, MCP servers and allow rules that you
+and this project have for Claude Code and Codex.`,
+		Example: "  belay init\n  belay init --import\n" + initWithFlags,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if importing {
+				return a.importSettings(yes)
+			}
 			m.Model = a.flags.model
 			if err := a.initSettings(cmd, provider, m); err != nil {
 				return badInput(err)
@@ -64,7 +71,9 @@ and only the name of a key's variable is stored.`,
 	cmd.Flags().StringVar(&m.APIType, "api-type", "", "the server's `API`: chat_completions (the default), responses or anthropic")
 	cmd.Flags().StringVar(&m.APIKeyEnv, "api-key-env", "", "read the key from the variable `NAME`")
 	cmd.Flags().StringVar(&m.Name, "name", "", "call the model `NAME` in the settings")
-	cmd.MarkFlagsMutuallyExclusive("provider", "base-url")
+	cmd.Flags().BoolVar(&importing, "import", false, "copy hooks, MCP servers and allow rules from Claude Code and Codex")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "with --import, do not ask at a terminal")
+	cmd.MarkFlagsMutuallyExclusive("provider", "base-url", "import")
 	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(providerNames(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

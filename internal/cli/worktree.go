@@ -6,6 +6,7 @@ import (
 	"belay/internal/checkout"
 	"belay/internal/checkout/worktree"
 	"belay/internal/config"
+	"belay/internal/policy"
 	"belay/internal/undo"
 )
 
@@ -46,9 +47,37 @@ func (a *app) enter(ctx context.Context) (cfg *config.Config, leave func() (dir,
 	}
 	options := a.configOptions()
 	options.Dir, options.Checkout = w.Dir, cfg.Root
-	if cfg, err = config.Load(options); err != nil {
+	origin := cfg
+	if cfg, err = config.Load(options); err == nil && worktree.NeedsFurnishing(p) {
+		lacks := furnish(ctx, w, origin, cfg)
+		if err = w.Settle(); err == nil {
+			cfg, err = config.Load(options) // settings may be among the copied files
+		}
+		if err == nil && lacks != nil {
+			cfg.Warnings = append(cfg.Warnings, lacks.Error())
+			a.notify(lacks.Error())
+		}
+	}
+	if err != nil {
 		leave()
 		return nil, nil, badInput(err)
 	}
 	return cfg, leave, nil
+}
+
+// furnish fills a new worktree from its origin. That is belay's own work, also for a read-only session.
+func furnish(ctx context.Context, w *worktree.Worktree, origin, made *config.Config) error {
+	from, err := checkout.Open(origin, checkout.Options{})
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	whole := *made
+	whole.Dir, whole.Policy = made.Root, string(policy.WorkspaceWrite)
+	to, err := checkout.Open(&whole, checkout.Options{})
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return w.Furnish(ctx, from.Sandbox, to.Sandbox)
 }

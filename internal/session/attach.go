@@ -35,7 +35,7 @@ func (s *Session) compose(ctx context.Context, t *turn, prompt prompts.Expansion
 	for _, mention := range prompts.Mentions(words) {
 		path, isDir := s.mentioned(mention)
 		switch {
-		case path == "" || slices.Contains(sent, path):
+		case path == "" || slices.Contains(sent, path) || !isDir && imagePaths(path) != nil: // an image is sent as one
 			continue
 		case len(sent) == maxAttached:
 			s.warn(fmt.Sprintf("only the first %d mentioned files are sent; the model can read the others", maxAttached))
@@ -43,7 +43,11 @@ func (s *Session) compose(ctx context.Context, t *turn, prompt prompts.Expansion
 		case isDir:
 			s.inbox.note("The user's message mentions the directory %s, which holds:\n%s", path, call("Glob", map[string]string{"pattern": "**", "path": path}).Text)
 		default:
-			s.inbox.note("The user's message mentions %s. Read gave:\n%s", path, call("Read", map[string]string{"file_path": path}).Text)
+			args := map[string]string{"file_path": path}
+			if strings.EqualFold(filepath.Ext(path), ".pdf") {
+				args["pages"] = "1-" // its text
+			}
+			s.inbox.note("The user's message mentions %s. Read gave:\n%s", path, call("Read", args).Text)
 		}
 		sent = append(sent, path)
 	}

@@ -3,10 +3,12 @@ package worktree
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"belay/internal/git"
 	"belay/internal/safefile"
@@ -63,7 +65,15 @@ func gitState(gitDir string) (head, index string) {
 	if x, err := git.ParseIndex(data); err == nil {
 		index = x.Digest()
 	}
-	return string(text), index
+	head = string(text)
+	// A submodule's commits live here, and would go with the worktree.
+	_ = walkFiles(filepath.Join(gitDir, "modules"), func(path string, m fileState) error { // most worktrees have none
+		if rel := strings.TrimPrefix(path, gitDir); m.mode.IsRegular() && (strings.Contains(rel, "/logs/") || strings.Contains(rel, "/refs/")) {
+			head += fmt.Sprintln(rel, m.size)
+		}
+		return nil
+	})
+	return head, index
 }
 
 func walkFiles(root string, visit func(string, fileState) error) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -161,6 +162,12 @@ func (b *builder) mount(e entry) (err error) {
 	}
 	if outer, _ := b.layout.holder(filepath.Dir(e.path)); outer.role == cached {
 		clearWay(b.root, outer.path, e.path, isDir(mount))
+		// No mount point can be made through a read-only cache. attach reports a failure.
+		if !outer.write && !outer.warm {
+			if cache, err := b.open.keep(clone(unix.AT_FDCWD, outer.source, writable)); err == nil {
+				_, _ = b.open.keep(ensure(cache, strings.TrimPrefix(e.path, outer.path), isDir(mount)))
+			}
+		}
 	}
 	if err := attach(mount, b.root, e.path); e.role != cached {
 		return err

@@ -79,17 +79,3 @@ func resume(_ context.Context, s *session.Session, prefix string) (Reply, error)
 func restart(context.Context, *session.Session, string) (Reply, error) {
 	return Reply{Open: new("")}, nil
 }
-
-func jobs(_ context.Context, s *session.Session, _ string) (reply Reply, err error) {
-	for _, job := range s.Jobs() {
-		state := "ended  "
-		if job.Running {
-			state = "running"
-		}
-		reply.Table = append(reply.Table, Row{job.ID, state + "  " + text.FirstLine(job.Command)})
-	}
-	if reply.Table == nil {
-		reply = Reply{Text: "There are no background jobs.", Format: Note}
-	}
-	return reply, nil
-}

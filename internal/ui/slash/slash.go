@@ -34,6 +34,8 @@ type Reply struct {
 	// runs the command again with that choice's Args.
 	Question string
 	Choices  []Choice
+	// Draft, if set, is text for the person to edit and send again.
+	Draft string
 	// Open, if set, asks the interface to close the session and open the stored one
 	// with that id, or a new one for "".
 	Open *string
@@ -70,13 +72,18 @@ func Builtins() []Command {
 		{Name: "mode", Args: "[plan|build]", About: "switch between plan (read-only) and build", Run: mode},
 		{Name: "resume", Args: "[ID]", About: "go on with an earlier session", Busy: "Looking", Run: resume},
 		{Name: "new", About: "start a new conversation", Run: restart},
-		{Name: "jobs", About: "list the background commands", AnyTime: true, Run: jobs},
+		{Name: "jobs", Args: "[[stop] ID]", About: "list the background commands; read or stop one", AnyTime: true, Run: jobs},
+		{Name: "background", About: "send the running command to the background", AnyTime: true, Run: background},
+		{Name: "mcp", About: "list the MCP servers, and how each is", AnyTime: true, Run: servers},
+		{Name: "cost", About: "show what the session has cost", AnyTime: true, Run: cost},
+		{Name: "context", About: "show what fills the context window", Busy: "Measuring", Run: window},
+		{Name: "effort", Args: "[LEVEL]", About: "set how hard the model reasons", Busy: "Switching", Run: effort},
 	}
 }
 
 // Find returns the command with that name, or with the name that other agents give it.
 func Find(commands []Command, name string) (Command, bool) {
-	if own, ok := map[string]string{"exit": "quit", "clear": "new"}[name]; ok {
+	if own, ok := map[string]string{"exit": "quit", "clear": "new", "bg": "background"}[name]; ok {
 		name = own
 	}
 	if i := slices.IndexFunc(commands, func(c Command) bool { return c.Name == name }); i >= 0 {

@@ -77,11 +77,13 @@ func rewind(s *session.Session, args string) (reply Reply, err error) {
 	if err != nil {
 		return reply, fmt.Errorf("%q is not a turn's number; /rewind alone lists the turns", args)
 	}
+	turns := s.Turns()
 	files, err := s.Rewind(number)
 	if files != nil {
 		reply.Text = report.Restore(*files)
 	}
 	if err == nil {
+		reply.Draft = turns[slices.IndexFunc(turns, func(t session.TurnInfo) bool { return t.Number == number })].Prompt
 		reply.Text += fmt.Sprintf("The conversation is back to before turn %d.", number)
 	}
 	return reply, err

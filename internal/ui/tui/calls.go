@@ -15,11 +15,12 @@ import (
 )
 
 const (
-	liveBytes   = 4 << 10 // of output that is kept while it streams
-	keptCalls   = 50      // that can still be expanded
-	diffLines   = 24      // of an edit, before it is expanded
-	failedLines = 5       // of a failure, likewise
-	expandHint  = " (ctrl+o)"
+	liveBytes    = 4 << 10  // of output that is kept while it streams
+	thoughtBytes = 64 << 10 // of reasoning, likewise
+	keptCalls    = 50       // that can still be expanded
+	diffLines    = 24       // of an edit, before it is expanded
+	failedLines  = 5        // of a failure, likewise
+	expandHint   = " (ctrl+o)"
 )
 
 // A call is a use of a tool: its ToolCall event, and later its ToolResult.
@@ -177,7 +178,7 @@ func (f *feed) expand(c *call) {
 	if input != c.subject() || paint.Width(c.Tool+input)+3 > f.width {
 		f.out.more(f.quoted(input, paint.Teal)...)
 	}
-	f.out.more(f.quoted(cmp.Or(c.Text, "(no output)"), paint.Plain)...)
+	f.out.more(f.output(cmp.Or(c.Text, "(no output)"))...)
 }
 
 // expandLatest shows the latest call, and on each further press the one before.

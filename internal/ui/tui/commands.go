@@ -80,6 +80,10 @@ func (m *model) runCommand(c slash.Command, args string) {
 		reply, err := c.Run(ctx, s, args)
 		return func() {
 			m.showReply(reply)
+			if reply.Draft != "" {
+				m.held.lines = slices.Insert(m.held.lines, 0, m.draft.fold(reply.Draft))
+				m.giveBack()
+			}
 			switch {
 			case reply.Open != nil:
 				m.switchTo(*reply.Open, done)
@@ -162,13 +166,14 @@ func (m *model) help() {
 	m.out.block(m.table([]slash.Row{
 		{Name: "enter", Value: "send; during a turn, steer it at the next step"},
 		{Name: "alt+enter", Value: `new line; also shift+enter, ctrl+j, or \ and enter`},
-		{Name: "esc", Value: "interrupt"},
+		{Name: "esc", Value: "interrupt; what you had queued comes back, one line at a time"},
+		{Name: "ctrl+b", Value: "send the running command to the background"},
 		{Name: "shift+tab", Value: "switch between plan and build"},
-		{Name: "@path", Value: "name a file; tab completes it"},
+		{Name: "@path", Value: "send a file; tab completes it"},
 		{Name: "!command", Value: "run a command of your own, in the sandbox"},
 		{Name: "up, ctrl+r", Value: "recall or search what you sent before"},
 		{Name: "ctrl+g", Value: "write the message in $EDITOR"},
-		{Name: "ctrl+o", Value: "expand the latest tool call; again, the one before"},
+		{Name: "ctrl+o", Value: "expand the latest tool call or thought; again, the one before"},
 		{Name: "ctrl+d", Value: "leave"},
 	})...)
 }

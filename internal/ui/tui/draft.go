@@ -43,13 +43,6 @@ func (d *draft) unfold(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// giveBack returns input that was never acted on to the editor.
-func (d *draft) giveBack(texts []string) {
-	if len(texts) > 0 {
-		d.input.Set(strings.TrimSpace(strings.Join(append(texts, d.input.Text()), "\n")))
-	}
-}
-
 // vertical moves the cursor by rows, and past the first or last row into the history.
 func (d *draft) vertical(by, width int) {
 	if !d.input.MoveRow(by, width-2) {

@@ -1,7 +1,9 @@
 package tui
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"belay/internal/event"
 	"belay/internal/text"
@@ -44,10 +46,10 @@ func (f *feed) show(e event.Event) {
 	}
 	switch e.Type {
 	case event.TextDelta:
-		f.thought = ""
+		f.foldThought()
 		f.printReply(f.reply.Write(e.Text, f.width))
 	case event.Reasoning:
-		f.thought = text.Tail(f.thought+e.Text, liveBytes)
+		f.thought = text.Tail(f.thought+e.Text, thoughtBytes)
 	case event.Assistant:
 		f.endReply()
 	case event.Retry:
@@ -68,6 +70,10 @@ func (f *feed) showContext(e event.Event) {
 	switch e.Source {
 	case "compaction":
 		f.note("Compacted the conversation.")
+	case "instructions":
+		if e.Name == "nested" {
+			f.note("Following " + filepath.Join(filepath.Base(filepath.Dir(e.Path)), filepath.Base(e.Path)) + ".")
+		}
 	case "steer":
 		f.echo(e.Text)
 	}
@@ -84,7 +90,20 @@ func (f *feed) printReply(lines []string) {
 
 func (f *feed) endReply() {
 	f.printReply(f.reply.Flush(f.width))
-	f.replying, f.thought = false, ""
+	f.replying = false
+	f.foldThought()
+}
+
+// foldThought leaves one line of the model's reasoning in the scrollback. Ctrl-O shows the rest.
+func (f *feed) foldThought() {
+	thought := strings.TrimSpace(f.thought)
+	f.thought = ""
+	if thought == "" {
+		return
+	}
+	f.keep(&call{Event: event.Event{Tool: "Thought", Text: thought}})
+	start := strings.Join(strings.Fields(strings.ReplaceAll(text.Head(thought, 400), "**", "")), " ")
+	f.out.item(paint.Clip(paint.Grey.And(paint.Italic).Line("∴ Thought: "+start), f.width-len(expandHint)) + paint.Grey.On(expandHint))
 }
 
 // settle clears the frame of whatever the work left unfinished.

@@ -74,7 +74,7 @@ func (m *model) interruptWith(body []string, f *form) {
 	}
 	m.out.block(body...)
 	m.ask(f)
-	m.ring()
+	m.call("needs you")
 	f.unasked = true
 	f.typing = !m.draft.input.Empty() || time.Since(m.draft.lastKey) < 2*typingPause
 	f.since = time.Now()

@@ -70,7 +70,11 @@ func (m *model) inputKey(key tea.KeyPressMsg) {
 	case name == "esc":
 		if m.work != nil {
 			m.interrupt()
+		} else {
+			m.skipHeld()
 		}
+	case name == "ctrl+b" && m.draft.input.Empty() && m.session != nil:
+		m.session.Background()
 	case name == "ctrl+d" && m.draft.input.Empty():
 		m.leave(nil)
 	case name == "enter" && strings.HasSuffix(m.draft.input.Before(), `\`):
@@ -108,6 +112,7 @@ func (m *model) send() {
 	}
 	m.remember(text)
 	m.submit(text)
+	m.giveBack()
 	if m.work == nil || !m.work.isTurn {
 		m.draft.lastKey = time.Time{} // a person who has sent a prompt has stopped typing
 	}

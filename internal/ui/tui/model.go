@@ -38,6 +38,12 @@ type model struct {
 	work    *work
 	queue   []string // input that waits for the work to end
 	steers  []string // input that the model has yet to read
+	held    held
+	// jobs counts the running background commands. While there are any, polling is set.
+	jobs    int
+	polling bool
+
+	attention attention
 
 	inEditor atomic.Bool
 	leaving  bool
@@ -49,7 +55,7 @@ func newModel(ctx context.Context, o Options, profile colorprofile.Profile) *mod
 		o.Open = session.Open
 	}
 	s := &screen{out: scrollback{profile: profile}}
-	return &model{ctx: ctx, opts: o, cfg: o.Session.Config, mail: newMailbox(), screen: s, feed: feed{screen: s}}
+	return &model{ctx: ctx, opts: o, cfg: o.Session.Config, mail: newMailbox(), screen: s, feed: feed{screen: s}, attention: attention{lastKey: time.Now()}}
 }
 
 // Init implements tea.Model. The start waits for the terminal's size.
@@ -66,15 +72,16 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.start()
 		}
 	case tea.KeyPressMsg:
+		m.attention.lastKey = time.Now()
 		m.key(msg)
 	case tea.PasteMsg:
 		m.paste(msg.Content)
 	case tea.CursorPositionMsg:
 		m.terminalAnswered()
 	case tea.FocusMsg:
-		m.blurred = false
+		m.attention.reported, m.attention.blurred = true, false
 	case tea.BlurMsg:
-		m.blurred = true
+		m.attention.reported, m.attention.blurred = true, true
 	case []message:
 		m.read(msg)
 		m.run(m.mail.next)
@@ -85,6 +92,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	}
 	m.advance()
+	m.countJobs()
+	m.retitle()
 	cmds := append(m.cmds, m.out.flush())
 	m.cmds = nil
 	return m, tea.Batch(cmds...)
@@ -119,10 +128,20 @@ func (m *model) sink(e event.Event) {
 	}
 }
 
-// ring gets the attention of a person who is in another window.
-func (m *model) ring() {
-	if m.blurred {
-		m.run(tea.Raw("\a"))
+// countJobs keeps the status line's count true, though a job's end is no event.
+func (m *model) countJobs() {
+	m.jobs = 0
+	if m.session == nil {
+		return
+	}
+	for _, job := range m.session.Jobs() {
+		if job.Running {
+			m.jobs++
+		}
+	}
+	if m.jobs > 0 && !m.polling {
+		m.polling = true
+		m.after(time.Second, func() { m.polling = false })
 	}
 }
 

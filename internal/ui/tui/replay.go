@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"belay/internal/event"
 	"belay/internal/llm"
@@ -44,17 +45,35 @@ func (f *feed) replay(s *session.Session) {
 }
 
 func (f *feed) replayCall(made llm.ToolCall, result llm.ToolResult) {
-	var args struct {
-		Command, Pattern, URL, Name string
-		Path                        string `json:"file_path"`
-	}
-	_ = json.Unmarshal([]byte(made.Args), &args) // broken arguments leave the tool's name alone
-	c := &call{Event: event.Event{Tool: made.Name, Input: []byte(made.Args), Text: result.Text,
-		Summary: cmp.Or(args.Command, args.Path, args.Pattern, args.URL, args.Name)}}
+	c := &call{Event: event.Event{Tool: made.Name, Input: []byte(made.Args), Text: result.Text, Summary: summaryOf(made.Args)}}
 	sign := paint.Green.On("✓")
 	if result.Failed {
 		sign = paint.Red.On("✗")
 	}
 	f.keep(c)
 	f.out.item(f.heading(c, sign, ""))
+}
+
+// summaryOf shows a stored call's arguments on one line.
+func summaryOf(arguments string) string {
+	type file struct {
+		Path string `json:"file_path"`
+	}
+	var a struct {
+		file
+		Command, Pattern, URL, Name, Agent, Prompt, Code, Question string
+		Args                                                       []string
+		Edits                                                      []file
+	}
+	_ = json.Unmarshal([]byte(arguments), &a) // any other shape is shown as it is
+	var paths []string
+	for _, edit := range a.Edits {
+		if !slices.Contains(paths, edit.Path) {
+			paths = append(paths, edit.Path)
+		}
+	}
+	if a.Agent != "" {
+		a.Prompt = a.Agent + ": " + a.Prompt
+	}
+	return cmp.Or(a.Command, a.Path, strings.Join(paths, ", "), strings.Join(a.Args, " "), a.Pattern, a.URL, a.Name, a.Prompt, a.Code, a.Question, arguments)
 }

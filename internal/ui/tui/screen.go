@@ -10,9 +10,8 @@ import (
 // A screen lays text out for the terminal's size, and prints it into the scrollback.
 type screen struct {
 	out              scrollback
-	width, height    int  // zero until the terminal's size is known
-	queries, answers int  // requests for the cursor's position, and the terminal's replies
-	blurred          bool // another window has the focus
+	width, height    int // zero until the terminal's size is known
+	queries, answers int // requests for the cursor's position, and the terminal's replies
 }
 
 // marked lays out untrusted text behind a one-cell sign.
@@ -56,6 +55,14 @@ func (s *screen) quoted(text string, style paint.Style) []string {
 		lines = append(lines, paint.Fold(style.On(strings.TrimSuffix(line, "\n")), s.width-4)...)
 	}
 	return barred(lines)
+}
+
+// output lays out an untrusted text behind a bar, broken between words.
+func (s *screen) output(text string) []string {
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+	return barred(paint.Plain.Lines(text, s.width-4))
 }
 
 // table lays out untrusted names, each with its text beside it.

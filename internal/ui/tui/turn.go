@@ -43,11 +43,12 @@ func (m *model) endTurn(report event.Report, stopped bool) {
 	unread := last(m.steers, len(m.session.Unread()))
 	m.steers = nil
 	if stopped || report.Outcome != event.Success {
-		m.draft.giveBack(unread)
+		m.held.keep(unread)
+		m.giveBack()
 	} else if len(unread) > 0 {
 		m.queue = slices.Insert(m.queue, 0, strings.Join(unread, "\n\n"))
 	}
-	m.ring()
+	m.call("has finished")
 }
 
 // summary says what a turn changed, and what undo would cover.
@@ -95,7 +96,7 @@ func (m *model) shell(text, command string) {
 		return func() {
 			m.feed.settle()
 			output = withoutExit(output, &exit)
-			m.out.more(m.quoted(output, paint.Plain)...)
+			m.out.more(m.output(output)...)
 			switch {
 			case stopped:
 				m.out.more(paint.Amber.On("  interrupted"))

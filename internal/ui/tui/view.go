@@ -115,10 +115,16 @@ func (m *model) drawWork(f *frame) {
 		label = "Thinking"
 	}
 	spokes := []rune(spinner)
-	f.section(paint.Blue.On(string(spokes[int(took/spinnerStep)%len(spokes)])) + " " + label +
-		paint.Grey.On(" · "+took.Truncate(time.Second).String()+" · esc interrupts"))
+	parts := []string{
+		paint.Blue.On(string(spokes[int(took/spinnerStep)%len(spokes)])) + " " + label,
+		paint.Grey.On(took.Truncate(time.Second).String()), paint.Grey.On("esc interrupts"),
+	}
+	if slices.ContainsFunc(m.feed.running, func(c *call) bool { return c.Tool == "Bash" && time.Since(c.started) > 3*time.Second }) {
+		parts = append(parts, paint.Grey.On("ctrl+b backgrounds"))
+	}
+	f.section(paint.Hang("", "  ", flow(m.width-2, paint.Grey.On(" · "), parts...))...)
 	if m.feed.thought != "" {
-		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(m.feed.thought, m.width-2), 2))...)
+		f.add(paint.Indent("  ", last(paint.Grey.And(paint.Italic).Lines(text.Tail(m.feed.thought, liveBytes), m.width-2), 2))...)
 	}
 	f.add(m.feed.todoLines(max(m.height/4, 2))...)
 	for _, content := range last(slices.Concat(m.steers, m.queue), 3) {
@@ -142,6 +148,7 @@ func (m *model) drawInput(f *frame) {
 		placeholder = "Type to steer"
 	}
 	f.field(promptSign(), &m.draft.input, placeholder, m.width, m.height/2)
+	m.drawHeld(f)
 	f.add("")
 	switch {
 	case len(m.draft.menu.items) > 0:
@@ -177,9 +184,14 @@ func (m *model) statusLines() []string {
 	if info.CostUSD != nil {
 		spent += " · " + llm.Dollars(*info.CostUSD)
 	}
-	lines := flow(m.width-2, paint.Grey.On(" · "),
-		paint.Grey.Line(info.Model), mode, policy.Line(info.Policy), used.On(fmt.Sprintf("context %d%%", percent)),
-		paint.Grey.On(spent))
+	fields := []string{
+		paint.Grey.Line(strings.TrimSpace(info.Model + " " + info.Effort)), mode, policy.Line(info.Policy),
+		used.On(fmt.Sprintf("context %d%%", percent)), paint.Grey.On(spent),
+	}
+	if m.jobs > 0 {
+		fields = append(fields, paint.Blue.On(text.Count(m.jobs, "job")+" running"))
+	}
+	lines := flow(m.width-2, paint.Grey.On(" · "), fields...)
 	var warnings []string
 	for _, w := range info.Warnings {
 		warnings = append(warnings, paint.Amber.Line("! "+w))

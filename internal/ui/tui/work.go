@@ -62,13 +62,17 @@ func (m *model) do(label string, job func(context.Context) (then func())) {
 func (m *model) interrupt() {
 	m.work.stopping, m.feed.interrupted = true, true
 	m.work.cancel()
-	m.draft.giveBack(m.queue)
+	m.held.keep(m.queue)
 	m.queue = nil
+	if !m.work.isTurn { // a turn first gives back what the model had not read
+		m.giveBack()
+	}
 }
 
 // submit takes a line from the person. During a turn, a message steers it, and
 // a command that would disturb it waits.
 func (m *model) submit(text string) {
+	m.held.order = append(last(m.held.order, 100), text)
 	name, args, isCommand := prompts.SplitCommand(text)
 	switch c, isBuiltin := slash.Find(m.commands(), name); {
 	case isBuiltin && c.AnyTime && m.work != nil && m.work.isTurn:

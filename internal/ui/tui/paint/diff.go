@@ -42,6 +42,8 @@ func NewDiff(text string, width int, named bool) Diff {
 		case strings.HasPrefix(line, " ") && old.left > 0 && next.left > 0:
 			old.take()
 			row(Plain, next.take(), line)
+		case strings.HasPrefix(line, "diff ") && i+2 < len(source) && strings.HasPrefix(source[i+1], "--- ") && strings.HasPrefix(source[i+2], "+++ "):
+			// The next two lines name the file.
 		case strings.HasPrefix(line, "--- ") && i+1 < len(source) && strings.HasPrefix(source[i+1], "+++ "):
 			i++
 			if d.Files++; d.Files == 1 {
