@@ -94,7 +94,7 @@ func TestEverythingOverStdio(t *testing.T) {
 	d.Play(
 		`call mcp__all__echo {"message":"héllo"}`, `and call mcp__all__get-sum {"a":2,"b":3}`, "expect Echo: héllo", "expect is 5",
 		`call mcp__all__get-structured-content {"location":"Chicago"}`, "match ^.*temperature.*$",
-		`call mcp__all__get-tiny-image`, "expect image left out: image/png",
+		`call mcp__all__get-tiny-image`, "expect an image of 20×20 pixels",
 		`call mcp__all__get-resource-links {"count":1}`, "expect [resource demo://",
 		`call mcp__all__get-sum {"a":"x"}`, "expect invalid arguments",
 		`call mcp__all__get-env`, `expect "OWN": "[REDACTED]"`, `expect "LEVEL": "quiet"`, `expect "PORT": "1234"`, "reject OTHER_API_KEY",

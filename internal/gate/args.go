@@ -38,7 +38,7 @@ func (g *Gate) arguments(tool tool.Tool, text string) (_ json.RawMessage, remark
 		return nil, nil, err
 	}
 	if fields, ok := value.(map[string]any); ok && tool.Source == "" {
-		remarks, err = respell(tool.Name, fields)
+		remarks, err = respell(tool.Name, fields, schema.Schema())
 	}
 	value = conform(value, schema.Schema())
 	if err == nil && tool.Source == "" {

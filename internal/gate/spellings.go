@@ -9,12 +9,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"mvdan.cc/sh/v3/syntax"
 )
 
 // respell turns the arguments that models know from Claude Code's and Codex's tools into
 // belay's own. What it leaves is for the schema to take or refuse.
-func respell(tool string, args map[string]any) (remarks []string, err error) {
+func respell(tool string, args map[string]any, schema *jsonschema.Schema) (remarks []string, err error) {
 	s := &spelling{args: args}
 	maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil })
 	switch tool {
@@ -50,7 +51,7 @@ func respell(tool string, args map[string]any) (remarks []string, err error) {
 			item.rename("content", "step", "text")
 		})
 	case "Task":
-		s.task()
+		s.task(schema.Properties["agent"])
 	case "Ask":
 		s.ask()
 	case "Skill":
@@ -228,13 +229,16 @@ func (s *spelling) patch() {
 	})
 }
 
-func (s *spelling) task() {
+func (s *spelling) task(agent *jsonschema.Schema) {
 	s.rename("agent", "subagent_type", "agent_type")
 	s.rename("prompt", "message")
 	s.ignore("description", "name")
 	s.ignoreIf("run_in_background", "false")
 	s.unused("the subagent ran to its end", "run_in_background")
 	s.unused("the user's settings choose that", "model", "effort")
+	if name, ok := s.args["agent"].(string); ok && agent != nil && slices.Contains(agent.Enum, any(name)) {
+		return // The user may have a subagent with one of the names below.
+	}
 	switch s.args["agent"] {
 	case "Explore", "Plan", "explorer":
 		s.args["agent"] = "explore"

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"belay/internal/llm"
 	"belay/internal/tool"
 )
@@ -20,11 +22,12 @@ func TestFamiliarSpellings(t *testing.T) {
 		{"Job", `{"task_id":"1","block":true}`, `{"action":"wait","id":"1"}`, ""},
 		{"Todo", `{"todos":[{"content":"a","activeForm":"A"},{"step":"b"}]}`, `{"items":[{"content":"a"},{"content":"b"}]}`, ""},
 		{"Task", `{"subagent_type":"Explore","description":"d","model":"haiku"}`, `{"agent":"explore"}`, "model was not used"},
+		{"Task", `{"subagent_type":"worker"}`, `{"agent":"worker"}`, ""},
 		{"Patch", `{"file_path":"f","edits":[{"content":""}]}`, `{"edits":[{"content":"","file_path":"f"}]}`, ""},
 		{"Ask", `{"questions":[{"question":"q","header":"h","multiSelect":false,"options":[{"label":"a","description":"b"}]}]}`, `{"options":["a: b"],"question":"q"}`, ""},
 	} {
 		args, _ := decode([]byte(c.args))
-		remarks, err := respell(c.tool, args.(map[string]any))
+		remarks, err := respell(c.tool, args.(map[string]any), &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{"agent": {Enum: []any{"worker"}}}})
 		got, _ := json.Marshal(args)
 		if said := strings.Join(remarks, ""); err != nil || string(got) != c.want || !strings.Contains(said, c.remark) || c.remark == "" && said != "" {
 			t.Errorf("%s %s gave %s, %q, %v", c.tool, c.args, got, remarks, err)

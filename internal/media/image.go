@@ -5,8 +5,10 @@ package media
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"image"
 	"image/color"
 	"net/http"
@@ -71,6 +73,7 @@ func Prepare(parts []llm.Part) (texts, media []llm.Part) {
 }
 
 func convert(name string, data []byte) (llm.Part, error) {
+	data = withoutBadChunks(data)
 	format, err := check(data)
 	if err != nil {
 		return llm.Part{}, err
@@ -99,6 +102,25 @@ func convert(name string, data []byte) (llm.Part, error) {
 		about += fmt.Sprintf(", shown at %d×%d", size.X, size.Y)
 	}
 	return llm.NewMedia(name, "image/"+format, data, about, size.X*size.Y/pixelsPerToken+1), nil
+}
+
+// withoutBadChunks drops a PNG's optional chunks, such as a colour profile, whose
+// checksum is wrong. Viewers pass over them, and Go's decoder does not.
+func withoutBadChunks(data []byte) []byte {
+	const signature, frame = "\x89PNG\r\n\x1a\n", 12 // a chunk's length, type and checksum
+	rest, ok := bytes.CutPrefix(data, []byte(signature))
+	if !ok || len(data) > MaxBytes {
+		return data
+	}
+	kept := append(make([]byte, 0, len(data)), signature...)
+	for len(rest) >= frame && int(binary.BigEndian.Uint32(rest)) <= len(rest)-frame {
+		end := frame + int(binary.BigEndian.Uint32(rest))
+		if optional := rest[4] >= 'a'; !optional || crc32.ChecksumIEEE(rest[4:end-4]) == binary.BigEndian.Uint32(rest[end-4:]) {
+			kept = append(kept, rest[:end]...)
+		}
+		rest = rest[end:]
+	}
+	return append(kept, rest...)
 }
 
 // check reads no more than the header.

@@ -37,11 +37,12 @@ func TestImage(t *testing.T) {
 		width, height int
 		same          bool
 	}{
-		"small":  {drawn("png", 30, 20), "png", 30, 20, true},
-		"wide":   {drawn("png", 4000, 100), "png", 2000, 50, false},
-		"thin":   {drawn("png", 1, 9000), "png", 1, 2000, false},
-		"gif":    {drawn("gif", 3, 2), "png", 3, 2, false},
-		"turned": {turned, "jpeg", 20, 40, false},
+		"small":       {drawn("png", 30, 20), "png", 30, 20, true},
+		"bad profile": {slices.Insert(drawn("png", 3, 2), 33, []byte("\x00\x00\x00\x01iCCPxbad!")...), "png", 3, 2, false},
+		"wide":        {drawn("png", 4000, 100), "png", 2000, 50, false},
+		"thin":        {drawn("png", 1, 9000), "png", 1, 2000, false},
+		"gif":         {drawn("gif", 3, 2), "png", 3, 2, false},
+		"turned":      {turned, "jpeg", 20, 40, false},
 	} {
 		p, err := Image(name, c.data)
 		config, format, _ := image.DecodeConfig(bytes.NewReader(p.Data))

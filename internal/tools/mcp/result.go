@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"belay/internal/llm"
+	"belay/internal/media"
 )
 
 // maxImages bounds the images that a result carries. Further ones are only named.
@@ -29,6 +30,8 @@ func resultOf(reply *sdk.CallToolResult) Result {
 	for _, content := range reply.Content {
 		if c, ok := content.(*sdk.ImageContent); ok && len(c.Data) > 0 && len(images) < maxImages {
 			images = append(images, llm.Part{Name: "image", MediaType: fmt.Sprintf("%.100s", c.MIMEType), Data: c.Data})
+		} else if c, ok := content.(*sdk.EmbeddedResource); ok && c.Resource != nil && media.IsImage(c.Resource.Blob) && len(images) < maxImages {
+			images = append(images, llm.Part{Name: fmt.Sprintf("resource %.200s", c.Resource.URI), Data: c.Resource.Blob})
 		} else {
 			parts = append(parts, textOf(content))
 		}

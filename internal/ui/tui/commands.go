@@ -172,6 +172,7 @@ func (m *model) help() {
 		{Name: "@path", Value: "send a file; tab completes it"},
 		{Name: "!command", Value: "run a command of your own, in the sandbox"},
 		{Name: "up, ctrl+r", Value: "recall or search what you sent before"},
+		{Name: "ctrl+v", Value: "paste an image"},
 		{Name: "ctrl+g", Value: "write the message in $EDITOR"},
 		{Name: "ctrl+o", Value: "expand the latest tool call or thought; again, the one before"},
 		{Name: "ctrl+d", Value: "leave"},
