@@ -38,7 +38,6 @@ func TestTheFirstRequestDescribesTheCheckout(t *testing.T) {
 	if !strings.HasPrefix(own.System, "Be terse.") || !strings.Contains(own.System, "Use tabs.") || !strings.Contains(own.System, "Sandbox: ") {
 		t.Errorf("the user's own system prompt:\n%s", own.System)
 	}
-	t.Logf("%d bytes: %s", len(first.Body), first.Body)
 }
 
 func TestTemporaryFiles(t *testing.T) {

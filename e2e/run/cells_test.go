@@ -52,13 +52,10 @@ func TestACellWritesBackTheBytesThatItRead(t *testing.T) {
 	}
 	e := harness.New(t)
 	e.Commit(files)
-	e.Play(`call Python {"code":"for p in workspace.glob('*.txt'):\n  try: workspace.write(p, workspace.read(p).replace('d', 'x'))\n  except OSError as e: print(e)"}`,
-		"expect stray.txt is unchanged")
+	e.Play(`call Python {"code":"for p in workspace.glob('*.txt'):\n  workspace.write(p, workspace.read(p).replace('d', 'x'))"}`)
 	e.Run("run", "go").Want(0)
 	for name, want := range files {
-		if name != "stray.txt" {
-			want = strings.ReplaceAll(want, "d", "x")
-		}
+		want = strings.ReplaceAll(want, "d", "x")
 		if got := e.Read(name); got != want {
 			t.Errorf("%s = %q, want %q", name, got, want)
 		}

@@ -30,7 +30,8 @@ func document(lines ...string) string {
 
 func TestReadPDF(t *testing.T) {
 	whole := document("first page", "second page")
-	r := newRig(t, map[string]string{"a.pdf": whole, "cut.pdf": whole[:200], "secret.pdf": document(token)})
+	r := newRig(t, map[string]string{"a.pdf": whole, "cut.pdf": whole[:200], "secret.pdf": document(token),
+		"cycle.pdf": strings.Replace(whole, "Kids[4", "Kids[2", 1)})
 	if parts := r.ok("Read", args{"file_path": "a.pdf"}, "2 pages").Parts; len(parts) != 1 || parts[0].MediaType != llm.PDF || !strings.Contains(parts[0].Text, "second page") {
 		t.Errorf("parts: %v", parts)
 	}
@@ -42,6 +43,7 @@ func TestReadPDF(t *testing.T) {
 	}
 	r.fails("Read", args{"file_path": "a.pdf", "pages": "3-"}, "no page 3")
 	r.fails("Read", args{"file_path": "cut.pdf"}, "damaged")
+	r.fails("Read", args{"file_path": "cycle.pdf"}, "no end")
 	r.fails("Write", args{"file_path": "a.pdf", "content": "first page"}, "not read it")
 }
 

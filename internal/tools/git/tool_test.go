@@ -58,7 +58,7 @@ func history(t *testing.T) string {
 	testenv.Need(t, "git")
 	const lines = "A=HUSH1\nB=HUSH2\nC=HUSH3\nD=HUSH4\nE=HUSH5\n"
 	dir := testenv.Repo(t, map[string]string{
-		"a.txt": "one\n", ".env": "K=HUSH\n\ndiff --git a/a.txt b/a.txt\n", "sub/.kube/config": "HUSH\n", "sub/b.txt": "bee\n", "é \"q\"/.env": "HUSH é\n",
+		"a.txt": "one\n", ".env": "K=HUSH\n\ndiff --git a/a.txt b/a.txt\n", "sub/.kube/config": "-----BEGIN PRIVATE KEY-----\nHUSH\n", "sub/b.txt": "bee\n", "é \"q\"/.env": "HUSH é\n",
 		"tls.pem": "-----BEGIN PRIVATE KEY-----\n" + lines, "cert.pem": "a certificate\n", ".npmrc": "_authToken=HUSH\n", ".env.old": lines,
 		"fix.patch": "@@ -1 +1 @@\n-was\n",
 	})

@@ -19,6 +19,9 @@ import (
 // MaxBytes is the size of the largest PDF.
 const MaxBytes = 64 << 20
 
+// The tree of pages is bounded, since it may have a cycle.
+const maxDepth, maxNodes = 64, 100_000
+
 const worker = sealed.Worker("pdf")
 
 func init() { worker.Serve(work) }
@@ -71,17 +74,36 @@ func parse(data []byte, first, last int) (doc Document, err error) {
 	case err != nil:
 		return doc, fmt.Errorf("it is damaged, or of a kind that belay does not know (%.200v)", err) //nolint:errorlint // only its text leaves the process
 	}
-	if doc.Count = r.NumPage(); doc.Count < 1 {
-		return doc, errors.New("it has no pages")
+	visits := 0
+	var walk func(node pdf.Value, depth int)
+	walk = func(node pdf.Value, depth int) {
+		if visits++; depth > maxDepth || visits > maxNodes {
+			panic("its tree of pages has no end")
+		}
+		if node.Key("Type").Name() == "Page" {
+			if doc.Count++; first <= doc.Count && doc.Count <= last {
+				doc.Pages = append(doc.Pages, pageText(pdf.Page{V: node}))
+			}
+			return
+		}
+		// A branch before or after the asked pages need not be opened.
+		if count := int(node.Key("Count").Int64()); count > 0 && (doc.Count+count < first || doc.Count >= last) {
+			doc.Count += count
+			return
+		}
+		kids := node.Key("Kids")
+		for i := range kids.Len() {
+			walk(kids.Index(i), depth+1)
+		}
 	}
-	for n := first; n <= min(last, doc.Count); n++ {
-		doc.Pages = append(doc.Pages, pageText(r, n))
+	if walk(r.Trailer().Key("Root").Key("Pages"), 0); doc.Count < 1 {
+		return doc, errors.New("it has no pages")
 	}
 	return doc, nil
 }
 
 // pageText finds lines and words from where the glyphs stand, since a PDF need not have spaces.
-func pageText(r *pdf.Reader, n int) (text string) {
+func pageText(page pdf.Page) (text string) {
 	defer func() {
 		if recover() != nil {
 			text = "[The text of this page cannot be extracted.]"
@@ -89,7 +111,7 @@ func pageText(r *pdf.Reader, n int) (text string) {
 	}()
 	var b strings.Builder
 	var before pdf.Text
-	for _, glyph := range r.Page(n).Content().Text {
+	for _, glyph := range page.Content().Text {
 		size := math.Abs(glyph.FontSize)
 		gap := size / 6
 		if before.W == 0 { // The font's widths are not known.
