@@ -30,8 +30,9 @@ func TestAnImageIsPastedOrDropped(t *testing.T) {
 	tm.Await("[image 1]")
 	tm.Press("'" + e.Home + `/Desktop/it'\''s mine.png' ` + e.Dir + "/planted.png .\r")
 	tm.Await("Seen.")
+	requests := e.Model.Requests()
 	for i, want := range []bool{true, true, false} {
-		if strings.Contains(e.Sent(), base64.StdEncoding.EncodeToString(pictures[i].Bytes())) != want {
+		if strings.Contains(requests[len(requests)-1].Body, base64.StdEncoding.EncodeToString(pictures[i].Bytes())) != want {
 			t.Errorf("picture %d: sent is not %v", i, want)
 		}
 	}

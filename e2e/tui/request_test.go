@@ -30,5 +30,4 @@ func TestTheFirstRequestStaysUnder12kB(t *testing.T) {
 	if size := len(first.Body); size > 12_000-1000 {
 		t.Errorf("the first request has %d bytes", size)
 	}
-	t.Log(len(first.Body), first.Tools)
 }

@@ -155,10 +155,10 @@ func clipResult(result string, limit int) string {
 	start, _, _ := strings.Cut(result[len(kept):], "\t")
 	number, err := strconv.Atoi(strings.TrimLeft(start, " "))
 	switch {
-	case err != nil || len(start) < len("     1"):
-		return clip(result, limit)
 	case len(result) <= limit+2*len(mark):
 		return result
+	case err != nil || len(start) < len("     1"):
+		return clip(result, limit)
 	}
 	return fmt.Sprintf("%s%s%d.]\n", kept, mark, number)
 }
