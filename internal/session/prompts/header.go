@@ -44,7 +44,9 @@ func splitHeader(s string) (h header, body string, err error) {
 // are full of lines such as "argument-hint: [file] [line]".
 func (h header) get(key string) string {
 	value := strings.TrimSpace(h[key])
-	if source := "v: " + strings.TrimLeft(h[key], " \t"); !isPlain(value) && isScalar(source) {
+	if inner, ok := plainlyQuoted(value); ok {
+		value = inner
+	} else if source := "v: " + strings.TrimLeft(h[key], " \t"); !isPlain(value) && isScalar(source) {
 		var decoded struct{ V string }
 		if yaml.Unmarshal([]byte(source), &decoded) == nil {
 			value = decoded.V
@@ -56,6 +58,17 @@ func (h header) get(key string) string {
 // isPlain reports whether YAML would read value as it is written, which spares most files the parser.
 func isPlain(value string) bool {
 	return value == "" || !strings.ContainsAny(value[:1], `"'|>~`) && !strings.Contains(value, "#") && !strings.EqualFold(value, "null")
+}
+
+// plainlyQuoted returns the text of a block, or of a quoted string with no escape in it.
+func plainlyQuoted(value string) (string, bool) {
+	if first, rest, _ := strings.Cut(value, "\n"); slices.Contains([]string{">", "|", ">-", "|-"}, first) {
+		return rest, true
+	}
+	if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+		return value[1 : n-1], !strings.ContainsAny(value[1:n-1], `\`+value[:1])
+	}
+	return "", false
 }
 
 // is reports whether a key has one of the values, in any case.

@@ -13,7 +13,7 @@ import (
 
 func cost(_ context.Context, s *session.Session, _ string) (Reply, error) {
 	info := s.Info()
-	dollars := "not known; give the model a price in the settings"
+	dollars := "not known; give each model, the judge's too, a price in the settings"
 	if info.CostUSD != nil {
 		dollars = llm.Dollars(*info.CostUSD) + " in this session, with the judge and subagents"
 	}
