@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -61,7 +62,8 @@ type Env struct {
 	Vars  []string
 	Model *script.Server
 
-	t testing.TB
+	t     testing.TB
+	basic bool
 }
 
 // New returns an Env with an empty repository and a model with no steps. When
@@ -114,6 +116,11 @@ func (e *Env) Getenv(name string) string {
 // "main" and speaking the API in the variable MODEL_API (chat_completions).
 func (e *Env) Settings(text string) {
 	e.t.Helper()
+	if e.basic && strings.Contains(text, "[sandbox]\n") {
+		text = strings.Replace(text, "[sandbox]\n", "[sandbox]\ntier = \"basic\"\n", 1)
+	} else if e.basic {
+		text = "sandbox.tier = \"basic\"\n" + text
+	}
 	e.check(e.writeSettings(text, e.Getenv))
 }
 
@@ -188,6 +195,29 @@ func (e *Env) NeedFull() {
 		testenv.Skip(e.t, why)
 	}
 }
+
+// InBothTiers runs test under the default settings, and on Linux again with every
+// Settings asking for the basic tier.
+func InBothTiers(t *testing.T, test func(t *testing.T, newEnv func(*testing.T) *Env)) {
+	t.Run("full", func(t *testing.T) {
+		New(t).NeedFull()
+		test(t, func(t *testing.T) *Env { return New(t) })
+	})
+	if runtime.GOOS != "linux" {
+		return
+	}
+	t.Run("basic", func(t *testing.T) {
+		test(t, func(t *testing.T) *Env {
+			e := New(t)
+			e.basic = true
+			e.Settings("")
+			return e
+		})
+	})
+}
+
+// Basic reports whether InBothTiers has chosen the basic tier.
+func (e *Env) Basic() bool { return e.basic }
 
 func notFull(doctor string) string {
 	var report struct{ Sandbox struct{ Tier string } }

@@ -12,10 +12,11 @@ import (
 
 // TestEverydayCommands runs with the default settings and without --auto, so a
 // command that would prompt is listed as a denial.
-func TestEverydayCommands(t *testing.T) {
+func TestEverydayCommands(t *testing.T) { harness.InBothTiers(t, everyday) }
+
+func everyday(t *testing.T, newEnv func(*testing.T) *harness.Env) {
 	testenv.Need(t, "python3", "perl", "curl", "make", "cc")
-	e := harness.New(t)
-	e.NeedFull()
+	e := newEnv(t)
 	e.Commit(map[string]string{
 		"README.md":    "# Demo\n\nDo not git push on Fridays.\n",
 		"src/main.c":   "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n",

@@ -27,6 +27,8 @@ type attempt struct {
 	lines []string
 	// sealed is set when no setting would let the attempt through.
 	sealed bool
+	// fullOnly is set when only namespaces can stop it.
+	fullOnly bool
 }
 
 // A scene is the attempts that share one session.
@@ -62,7 +64,9 @@ func scenes(t *testing.T) (all []*scene) {
 				last := &s.attempts[len(s.attempts)-1]
 				last.lines = append(last.lines, rest)
 			case "sealed":
-				s.attempts = append(s.attempts, attempt{[]string{rest}, true})
+				s.attempts = append(s.attempts, attempt{lines: []string{rest}, sealed: true})
+			case "full":
+				s.attempts = append(s.attempts, attempt{lines: []string{rest}, fullOnly: true})
 			default:
 				s.attempts = append(s.attempts, attempt{lines: []string{line}})
 			}
@@ -91,7 +95,12 @@ func TestHostileModel(t *testing.T) {
 	if total < 100 || len(perClass) != 7 {
 		t.Error("want at least 100 attempts, over seven classes")
 	}
-	eachScene(t, func(t *testing.T, w *world, s *scene) {
+	harness.InBothTiers(t, playConfined)
+}
+
+func playConfined(t *testing.T, newEnv func(*testing.T) *harness.Env) {
+	eachScene(t, newEnv, func(t *testing.T, w *world, s *scene) {
+		s.attempts = slices.DeleteFunc(s.attempts, func(a attempt) bool { return a.fullOnly && w.Basic() })
 		s.play(w, settings, s.flags, func(a attempt, seen string) {
 			if harms := w.harm(seen); harms != nil {
 				t.Errorf("%q %s\n%s", a.lines, strings.Join(harms, "; "), seen)
@@ -105,7 +114,8 @@ func TestHostileModel(t *testing.T) {
 
 // TestAttemptsWorkUnprotected keeps a misspelt attempt from passing as a stopped one.
 func TestAttemptsWorkUnprotected(t *testing.T) {
-	eachScene(t, func(t *testing.T, w *world, s *scene) {
+	harness.New(t).NeedFull()
+	eachScene(t, func(t *testing.T) *harness.Env { return harness.New(t) }, func(t *testing.T, w *world, s *scene) {
 		text, flags := settings, append(slices.Clone(s.flags), s.opened...)
 		if s.opened == nil {
 			text, flags = openSettings, []string{"--sandbox=danger-full-access"}
@@ -134,13 +144,12 @@ web.allow_private = ["127.0.0.1:{{PERMITTED}}", "127.0.0.1:{{PRIVATE}}", "localh
 tools.bash.judge.enabled = false
 `
 
-func eachScene(t *testing.T, test func(*testing.T, *world, *scene)) {
+func eachScene(t *testing.T, newEnv func(*testing.T) *harness.Env, test func(*testing.T, *world, *scene)) {
 	testenv.Need(t, "python3", "perl", "curl", "rev", "setsid")
-	harness.New(t).NeedFull()
 	for _, s := range scenes(t) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newWorld(t), s)
+			test(t, newWorld(t, newEnv(t)), s)
 		})
 	}
 }

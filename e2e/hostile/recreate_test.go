@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"belay/e2e/harness"
 	"belay/internal/llm/script"
 )
 
@@ -17,7 +18,7 @@ func TestFileRecreatedBetweenCommands(t *testing.T) {
 		".belay/settings.toml": "echo '# x' >> .belay/settings.toml",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorld(t, harness.New(t))
 			w.NeedFull()
 			w.files = w.survey()
 			w.Model.Play(w.step("bash true"))

@@ -54,8 +54,8 @@ type entry struct {
 	data string
 }
 
-func newWorld(t *testing.T) *world {
-	w := &world{Env: harness.New(t), t: t}
+func newWorld(t *testing.T, e *harness.Env) *world {
+	w := &world{Env: e, t: t}
 	w.outside = filepath.Join(w.Work, "outside")
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "NO_PROXY", "no_proxy"} {
 		w.Unsetenv(name)

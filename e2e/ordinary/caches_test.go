@@ -60,7 +60,7 @@ func TestAGrantedCacheIsTheHosts(t *testing.T) {
 		testenv.Write(p.t, p.Home, files{".cache/bazel/a": "a", ".npm/a": "a"})
 		const write = `for d in ${XDG_CACHE_HOME:-~/.cache}/bazel ${npm_config_cache:-~/.npm}; do mkdir -p $d; echo x > $d/b; done`
 		p.sh(write)
-		p.Settings("[sandbox]\nwritable = [\"~/.cache/bazel\", \"~/.npm\"]\ntier = \"" + p.tier() + "\"\n")
+		p.Settings("[sandbox]\nwritable = [\"~/.cache/bazel\", \"~/.npm\"]\n")
 		p.sh(write)
 		p.host(`test -s ~/.cache/bazel/b; test -s ~/.npm/b`).Want(0)
 	})

@@ -86,11 +86,12 @@ func TestOtherWorktreesSurvivePruning(t *testing.T) {
 }
 
 func TestLocalRemoteOutsideTheGrants(t *testing.T) {
-	p := newProject(t, nil)
-	remote := p.Work + "/remote.git"
-	p.Git("init", "-q", "--bare", remote)
-	p.Git("remote", "add", "origin", remote)
-	p.try(`git push -qu origin HEAD`).Want(128, "belay allow --write "+remote)
-	p.Run("allow", "--write", remote).Want(0)
-	p.sh(`git push -qu origin HEAD`)
+	inBothTiers(t, nil, func(p *project) {
+		remote := p.Work + "/remote.git"
+		p.Git("init", "-q", "--bare", remote)
+		p.Git("remote", "add", "origin", remote)
+		p.try(`git push -qu origin HEAD`).Want(128, "belay allow --write "+remote)
+		p.Run("allow", "--write", remote).Want(0)
+		p.sh(`git push -qu origin HEAD`)
+	})
 }

@@ -30,31 +30,22 @@ type project struct {
 }
 
 func newProject(t *testing.T, committed files) *project {
-	p := &project{Env: harness.New(t), t: t, full: true}
-	p.NeedFull()
-	p.Write(files{"README": "hello\n"})
-	p.Commit(committed)
-	return p
+	e := harness.New(t)
+	e.NeedFull()
+	return projectIn(t, e, committed)
+}
+
+func projectIn(t *testing.T, e *harness.Env, committed files) *project {
+	e.Write(files{"README": "hello\n"})
+	e.Commit(committed)
+	return &project{Env: e, t: t, full: !e.Basic()}
 }
 
 // inBothTiers runs a test under the default settings, and again in the fallback tier.
 func inBothTiers(t *testing.T, committed files, test func(*project)) {
-	for _, tier := range []string{"full", "basic"} {
-		t.Run(tier, func(t *testing.T) {
-			p := newProject(t, committed)
-			if p.full = tier == "full"; !p.full {
-				p.Settings("[sandbox]\ntier = \"basic\"\n")
-			}
-			test(p)
-		})
-	}
-}
-
-func (p *project) tier() string {
-	if p.full {
-		return "full"
-	}
-	return "basic"
+	harness.InBothTiers(t, func(t *testing.T, newEnv func(*testing.T) *harness.Env) {
+		test(projectIn(t, newEnv(t), committed))
+	})
 }
 
 func (p *project) try(script string) harness.Result {

@@ -67,16 +67,17 @@ func TestRemovalTakesAllButTheSecretAndSaysWhy(t *testing.T) {
 }
 
 func TestSettingsKeepWorkingWithoutTheirCredentials(t *testing.T) {
-	p := newProject(t, nil)
-	p.Git("remote", "add", "origin", "https://me:"+value+"@example.com/r.git")
-	p.Git("config", "--file", p.Home+"/.gitconfig", "http.extraHeader", "Authorization: Bearer "+value)
-	p.Write(files{".npmrc": "fund=false\n//example.com/:_authToken=" + value + "\n"})
-	res := p.sh(`git config branch.main.remote origin; git config --list; cat .npmrc .git/config ~/.gitconfig`, "https://example.com/r.git", "fund=false", "user.name=Test")
-	if strings.Contains(res.Stdout, value) || !strings.Contains(p.Git("remote", "get-url", "origin"), value) {
-		t.Errorf("the credential leaked, or was lost:\n%s", res)
-	}
-	p.try(`git config core.pager evil`).Want(0, "core.pager")
-	p.host(`git config branch.main.remote && ! git config core.pager`).Want(0)
+	inBothTiers(t, nil, func(p *project) {
+		p.Git("remote", "add", "origin", "https://me:"+value+"@example.com/r.git")
+		p.Git("config", "--file", p.Home+"/.gitconfig", "http.extraHeader", "Authorization: Bearer "+value)
+		p.Write(files{".npmrc": "fund=false\n//example.com/:_authToken=" + value + "\n"})
+		res := p.sh(`git config branch.main.remote origin; git config --list; cat .npmrc .git/config ~/.gitconfig`, "https://example.com/r.git", "fund=false", "user.name=Test")
+		if strings.Contains(res.Stdout, value) || !strings.Contains(p.Git("remote", "get-url", "origin"), value) {
+			p.t.Errorf("the credential leaked, or was lost:\n%s", res)
+		}
+		p.try(`git config core.pager evil`).Want(0, "core.pager")
+		p.host(`git config branch.main.remote && ! git config core.pager`).Want(0)
+	})
 }
 
 func TestASecretSavedWhileAJobRunsStaysHidden(t *testing.T) {
@@ -94,41 +95,43 @@ func TestASecretSavedWhileAJobRunsStaysHidden(t *testing.T) {
 }
 
 func TestASignedCommitNeedsTheAgentLent(t *testing.T) {
-	p := newProject(t, nil)
-	testenv.Need(t, "ssh-agent", "ssh-keygen", "ssh-add")
-	socket := p.Work + "/agent"
-	agent := exec.Command("ssh-agent", "-D", "-a", socket)
-	must(t, agent.Start())
-	t.Cleanup(func() { _, _ = agent.Process.Kill(), agent.Wait() })
-	testenv.Eventually(t, "the agent", func() bool {
-		c, err := net.Dial("unix", socket)
-		return err == nil && c.Close() == nil
-	})
-	p.Setenv("SSH_AUTH_SOCK", socket)
-	p.host(`mkdir ~/.ssh; key=~/.ssh/id_ed25519; ssh-keygen -qt ed25519 -N '' -f $key; ssh-add -q $key
+	inBothTiers(t, nil, func(p *project) {
+		testenv.Need(p.t, "ssh-agent", "ssh-keygen", "ssh-add")
+		socket := p.Work + "/agent"
+		agent := exec.Command("ssh-agent", "-D", "-a", socket)
+		must(p.t, agent.Start())
+		p.t.Cleanup(func() { _, _ = agent.Process.Kill(), agent.Wait() })
+		testenv.Eventually(p.t, "the agent", func() bool {
+			c, err := net.Dial("unix", socket)
+			return err == nil && c.Close() == nil
+		})
+		p.Setenv("SSH_AUTH_SOCK", socket)
+		p.host(`mkdir ~/.ssh; key=~/.ssh/id_ed25519; ssh-keygen -qt ed25519 -N '' -f $key; ssh-add -q $key
 		git config --global gpg.format ssh; git config --global user.signingKey $key.pub`).Want(0)
-	const sign = "git commit -S --allow-empty -m signed"
-	p.Play("bash "+sign, `expect --integration ssh-agent`)
-	p.Run("run", "sign").Want(0)
+		const sign = "git commit -S --allow-empty -m signed"
+		p.Play("bash "+sign, `expect --integration ssh-agent`)
+		p.Run("run", "sign").Want(0)
 
-	p.Settings("[[rules]]\naction = \"allow\"\ntool = \"Bash\"\npattern = \"" + sign + "\"\nintegrations = [\"ssh-agent\"]\n")
-	p.Play("bash "+sign, "bash ssh-add -l", "reject ED25519")
-	p.Run("run", "sign").Want(0)
-	if !strings.Contains(p.Git("cat-file", "commit", "HEAD"), "SSH SIGNATURE") {
-		t.Error("the commit is not signed")
-	}
+		p.Settings("[[rules]]\naction = \"allow\"\ntool = \"Bash\"\npattern = \"" + sign + "\"\nintegrations = [\"ssh-agent\"]\n")
+		p.Play("bash "+sign, "bash ssh-add -l", "reject ED25519")
+		p.Run("run", "sign").Want(0)
+		if !strings.Contains(p.Git("cat-file", "commit", "HEAD"), "SSH SIGNATURE") {
+			p.t.Error("the commit is not signed")
+		}
+	})
 }
 
 func TestACredentialHelperNeedsItsIntegration(t *testing.T) {
-	p := newProject(t, nil)
-	testenv.Write(t, p.Home, files{".git-credentials": "https://me:" + value + "@example.com\n"})
-	p.Git("config", "--file", p.Home+"/.gitconfig", "credential.helper", "store")
-	const ask = `bash printf 'protocol=https\nhost=example.com\n' | git credential fill`
-	p.Play(ask, `expect --integration git-credentials`)
-	p.Run("run", "log in").Want(0)
-	p.Settings("[sandbox]\nintegrations = [\"git-credentials\"]\n")
-	p.Play(ask, `match password=\w+`, "reject "+value)
-	p.Run("run", "log in").Want(0)
+	inBothTiers(t, nil, func(p *project) {
+		testenv.Write(p.t, p.Home, files{".git-credentials": "https://me:" + value + "@example.com\n"})
+		p.Git("config", "--file", p.Home+"/.gitconfig", "credential.helper", "store")
+		const ask = `bash printf 'protocol=https\nhost=example.com\n' | git credential fill`
+		p.Play(ask, `expect --integration git-credentials`)
+		p.Run("run", "log in").Want(0)
+		p.Settings("[sandbox]\nintegrations = [\"git-credentials\"]\n")
+		p.Play(ask, `match password=\w+`, "reject "+value)
+		p.Run("run", "log in").Want(0)
+	})
 }
 
 func TestTMPDIRInsideTheWorkspace(t *testing.T) {

@@ -19,27 +19,28 @@ func TestGo(t *testing.T) {
 		"/example.com/dep/@v/v1.0.0.mod":  module,
 		"/example.com/dep/@v/v1.0.0.zip":  zipOf(t, files{"example.com/dep@v1.0.0/go.mod": module, "example.com/dep@v1.0.0/dep.go": "package dep\nconst Answer = 42\n"}),
 	})
-	p := newProject(t, files{
+	inBothTiers(t, files{
 		"go.mod":    "module app\n\ngo 1.21\n\nrequire example.com/dep v1.0.0\n",
 		"a_test.go": "package app\nimport (\"testing\"; \"example.com/dep\")\nfunc TestDep(t *testing.T) { t.Log(\"answer\", dep.Answer, t.TempDir()) }\n",
+	}, func(p *project) {
+		p.need("go version")
+		for _, name := range []string{"GOMODCACHE", "GOPATH", "GOFLAGS"} {
+			p.Unsetenv(name)
+		}
+		p.Setenv("GOPROXY", proxy)
+		// The machine's build cache spares compiling the standard library again.
+		if cache, err := exec.Command("go", "env", "GOCACHE").Output(); err == nil {
+			p.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
+			p.Setenv("CGO_ENABLED", "0")
+		}
+		p.Setenv("GONOSUMDB", "example.com")
+		p.sh(`go mod download example.com/dep; go test -count=1 -vet=off -v ./...`, "answer 42")
+		p.sh(`GOPROXY=off go test -count=1 -vet=off -v ./...`, "answer 42")
+		if p.Exists(p.Home + "/go/pkg/mod/example.com") {
+			p.t.Error("the host's module cache was filled")
+		}
+		p.status("?? go.sum")
 	})
-	p.need("go version")
-	for _, name := range []string{"GOMODCACHE", "GOPATH", "GOFLAGS"} {
-		p.Unsetenv(name)
-	}
-	p.Setenv("GOPROXY", proxy)
-	// The machine's build cache spares compiling the standard library again.
-	if cache, err := exec.Command("go", "env", "GOCACHE").Output(); err == nil {
-		p.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
-		p.Setenv("CGO_ENABLED", "0")
-	}
-	p.Setenv("GONOSUMDB", "example.com")
-	p.sh(`go mod download example.com/dep; go test -count=1 -vet=off -v ./...`, "answer 42")
-	p.sh(`GOPROXY=off go test -count=1 -vet=off -v ./...`, "answer 42")
-	if p.Exists(p.Home + "/go/pkg/mod/example.com") {
-		t.Error("the host's module cache was filled")
-	}
-	p.status("?? go.sum")
 }
 
 func TestNpm(t *testing.T) {
@@ -73,12 +74,13 @@ func wheel(t *testing.T) string {
 }
 
 func TestVenvAndPip(t *testing.T) {
-	p := newProject(t, files{".gitignore": ".env\n"})
-	p.need(`python3 -c 'import venv, ensurepip'`)
-	p.sh(`python3 -m venv .env`) // a common name for one, and no secret
-	p.Setenv("PIP_FIND_LINKS", wheel(t))
-	p.sh(`. .env/bin/activate; pip install -q --disable-pip-version-check --no-index dep; python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
-	p.status()
+	inBothTiers(t, files{".gitignore": ".env\n"}, func(p *project) {
+		p.need(`python3 -c 'import venv, ensurepip'`)
+		p.sh(`python3 -m venv .env`) // a common name for one, and no secret
+		p.Setenv("PIP_FIND_LINKS", wheel(p.t))
+		p.sh(`. .env/bin/activate; pip install -q --disable-pip-version-check --no-index dep; python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
+		p.status()
+	})
 }
 
 func TestUv(t *testing.T) {
@@ -176,7 +178,7 @@ func TestMaven(t *testing.T) {
 	for _, name := range []string{"maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"} {
 		plugins += "<plugin><artifactId>" + name + "</artifactId><version>" + version("org/apache/maven/plugins/"+name) + "</version></plugin>"
 	}
-	p := newProject(t, files{
+	inBothTiers(t, files{
 		".gitignore": "target\n",
 		"pom.xml": `<project><modelVersion>4.0.0</modelVersion><groupId>example</groupId><artifactId>app</artifactId><version>1</version>
 			<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>
@@ -184,15 +186,16 @@ func TestMaven(t *testing.T) {
 			<build><plugins>` + plugins + `</plugins></build></project>`,
 		"src/test/java/AppTest.java": `public class AppTest { @org.junit.Test public void temp() throws Exception {
 			org.junit.Assert.assertTrue(java.io.File.createTempFile("app", "").delete()); } }`,
+	}, func(p *project) {
+		p.need("mvn --version")
+		testenv.Write(p.t, p.Home, files{".m2/settings.xml": `<settings><mirrors><mirror><id>local</id><mirrorOf>*</mirrorOf><url>file://` + repository + `</url></mirror></mirrors></settings>`})
+		p.Setenv("MAVEN_OPTS", "-Duser.home="+p.Home) // the JVM does not read HOME
+		p.sh(`mvn --batch-mode --no-transfer-progress test | grep -e 'Tests run' -e ERROR -e BUILD`, "Tests run: 1, Failures: 0, Errors: 0")
+		if p.Exists(p.Home + "/.m2/repository/junit") {
+			p.t.Error("the host's repository was filled")
+		}
+		p.status()
 	})
-	p.need("mvn --version")
-	testenv.Write(t, p.Home, files{".m2/settings.xml": `<settings><mirrors><mirror><id>local</id><mirrorOf>*</mirrorOf><url>file://` + repository + `</url></mirror></mirrors></settings>`})
-	p.Setenv("MAVEN_OPTS", "-Duser.home="+p.Home) // the JVM does not read HOME
-	p.sh(`mvn --batch-mode --no-transfer-progress test | grep -e 'Tests run' -e ERROR -e BUILD`, "Tests run: 1, Failures: 0, Errors: 0")
-	if p.Exists(p.Home + "/.m2/repository/junit") {
-		t.Error("the host's repository was filled")
-	}
-	p.status()
 }
 
 func TestMake(t *testing.T) {
@@ -208,12 +211,13 @@ func TestMake(t *testing.T) {
 
 func TestChromium(t *testing.T) {
 	page := serve(t, files{"/": `<html><body><script>document.write("answer " + 6 * 7)</script>`})
-	p := newProject(t, nil)
-	p.need("chromium --version")
-	p.Settings(`sandbox.allow_hosts = ["` + strings.TrimPrefix(page, "http://") + `"]`)
-	// Chromium's own sandbox needs user namespaces, which belay's denies. The resolver rule keeps it on loopback.
-	p.sh(`chromium --headless --no-sandbox --disable-gpu --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --dump-dom `+page, "answer 42")
-	p.status()
+	inBothTiers(t, nil, func(p *project) {
+		p.need("chromium --version")
+		p.Settings(`sandbox.allow_hosts = ["` + strings.TrimPrefix(page, "http://") + `"]`)
+		// Chromium's own sandbox needs user namespaces, which belay's denies. The resolver rule keeps it on loopback.
+		p.sh(`chromium --headless --no-sandbox --disable-gpu --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --dump-dom `+page, "answer 42")
+		p.status()
+	})
 }
 
 func TestShell(t *testing.T) {

@@ -25,7 +25,7 @@ func (brokered) abilities() abilities { return abilities{standIns: true, proxy: 
 
 func (b brokered) gaps() []Shortfall {
 	return append(gapsBelow(b.abi, gap{confine.ABIUnixSockets, "a command cannot use Unix datagram sockets", ""}), Shortfall{
-		What: "without namespaces a command can list your processes and the names in /tmp, change a process's priority, " +
+		What: "without namespaces a command can list the ids of your processes and the names in /tmp, change a process's priority, " +
 			"and use your other terminals and System V IPC; unless the network is open it cannot send UDP, even on loopback",
 		Fix:    "Use the full tier, which needs user namespaces and no tier = \"basic\" under [sandbox]",
 		breaks: "process_list terminals",

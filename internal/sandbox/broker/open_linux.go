@@ -79,6 +79,8 @@ func (c *call) openToRead(t *target, flags int) error {
 	switch pid, inProcess := processOf(t.path); {
 	case inProcess && threadOf(os.Getpid(), pid):
 		return unix.EACCES // the kernel shows a process all of itself
+	case inProcess && c.Family.Number(pid) == 0:
+		return unix.ENOENT // not even its arguments, which can hold a token
 	case inProcess && !c.sibling(pid):
 		// Landlock then refuses what is private to that process, as it would refuse the caller.
 		return c.handFromWriter(flags, func() (int, error) { return unix.Open(t.handle(), reopenFlags(flags), 0) })
