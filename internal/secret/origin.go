@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"belay/internal/safefile"
@@ -65,9 +64,10 @@ func staysRefused(f File, content []byte) bool {
 	if f.Kind == Found {
 		return HoldsPrivateKey(content)
 	}
-	return f.Kind != Always || IsDotenv(name) && name != ".envrc" && !strings.Contains(name, "example") ||
-		slices.Contains([]string{".netrc", "_netrc", ".pgpass", ".git-credentials"}, name) ||
-		strings.HasPrefix(name, "id_") || text.IsBinary(content) || HoldsPrivateKey(content) || len(generatedIn(text.FromBytes(content))) > 0
+	ambiguous := name == "credentials" || name == "credentials.json" || name == ".envrc" || strings.HasPrefix(name, "service-account") ||
+		strings.HasPrefix(name, ".env.") && (!IsDotenv(name) || strings.Contains(name, "example"))
+	return !ambiguous || filepath.Base(filepath.Dir(f.Origin)) == ".aws" ||
+		text.IsBinary(content) || HoldsPrivateKey(content) || len(generatedIn(text.FromBytes(content))) > 0
 }
 
 // sourceOf returns why f, which its name or content would make secret, is none from commands; or "". If f was

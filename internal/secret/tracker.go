@@ -71,6 +71,8 @@ type verdict struct {
 	stamp   safefile.Stamp
 }
 
+func (v verdict) open() bool { return v.kind != Ordinary && !v.hidden }
+
 // An inode stays secret under any name for as long as it exists.
 type inode struct {
 	held    *os.File // keeps its number from being reused
@@ -249,7 +251,7 @@ func (t *Tracker) setVerdict(path string, v verdict) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.verdicts[path] = v
-	if v.kind != Ordinary && !v.hidden {
+	if v.open() {
 		t.open[v.stamp.ID] = v.stamp
 	}
 }
@@ -332,7 +334,9 @@ func (t *Tracker) countUnfound() map[*inode]int {
 
 func (t *Tracker) drop(path string) {
 	t.mu.Lock()
-	delete(t.open, t.verdicts[path].stamp.ID)
+	if v := t.verdicts[path]; v.open() {
+		delete(t.open, v.stamp.ID)
+	}
 	delete(t.verdicts, path)
 	t.mu.Unlock()
 	if f, ok := t.files[path]; ok {
