@@ -53,7 +53,7 @@ func resume(b *bench) error {
 // store writes a session of calls, each with 700 bytes of output.
 func (b *bench) store(id string, messages int) error {
 	log := transcript.Store(b.home(".local/share/belay")).Create(id, b.small)
-	_, err := log.Begin("List the files.")
+	err := log.Begin(1, "List the files.")
 	errs := []error{err, log.Request("List the files.", "")}
 	for n := range messages / 2 {
 		call := llm.ToolCall{ID: fmt.Sprint("stored_", n), Name: "Bash", Args: `{"command":"ls"}`}

@@ -14,6 +14,6 @@ func TestARunawayLogLeavesRoomToUndo(t *testing.T) {
 		export BELAY_DATA_DIR=$PWD/../data; echo good > a.txt
 		"$1" exec -- sh -c 'head -c 30M /dev/zero > fits'; echo "an honest write works"
 		"$1" exec -- sh -c 'echo bad > a.txt; yes > out.log' 2>&1 || echo "the runaway failed"
-		rm -f out.log; "$1" undo; cat a.txt`})
+		"$1" undo; test ! -e out.log; cat a.txt`})
 	e.Start(shell(e, `unshare -rm bash script "$0"`)).Wait().Want(0, "an honest write works", "the runaway failed", "free_disk_mb", "\ngood")
 }

@@ -67,5 +67,5 @@ func TestOutOfWatches(t *testing.T) {
 		echo 5 >/proc/sys/user/max_inotify_watches
 		belay exec -- sh -c 'rm d/*/a'
 		belay undo; test "$(cat d/*/a | wc -l)" = 30
-	`).Want(0, "checkpoints walk the whole tree", "fs.inotify.max_user_watches")
+	`).Want(0, "walking the whole tree", "fs.inotify.max_user_watches")
 }

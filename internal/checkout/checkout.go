@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"belay/internal/config"
 	"belay/internal/policy"
@@ -12,7 +13,6 @@ import (
 	"belay/internal/sandbox/limit"
 	"belay/internal/secret"
 	"belay/internal/undo"
-	"belay/internal/workspace"
 )
 
 // Options are for [Open] and [OpenHistory]. All are optional.
@@ -38,8 +38,10 @@ type Checkout struct {
 	stored   []policy.Access // as of the last Refresh
 	once     []policy.Access
 
-	claiming sync.Mutex // guards lease, and lets one Claim run at a time
+	claiming sync.Mutex // guards the rest
+	claimed  bool
 	lease    *safefile.Lease
+	jobTimer *time.Timer
 }
 
 // Open makes the policy and starts the sandbox. The caller must Close the checkout.
@@ -69,7 +71,7 @@ func OpenHistory(cfg *config.Config, claim bool, o Options) (*Checkout, error) {
 	if claim {
 		err = c.Claim()
 	} else {
-		err = c.openUndo()
+		_, err = c.History()
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -97,62 +99,4 @@ func (c *Checkout) Policy() *policy.Policy {
 		return c.Sandbox.Policy()
 	}
 	return c.policy
-}
-
-// Claim takes the lease and opens undo, unless that is done already. If another
-// process has the lease, the error is a *safefile.HeldError.
-func (c *Checkout) Claim() error {
-	c.claiming.Lock()
-	defer c.claiming.Unlock()
-	if c.Undo() != nil {
-		return nil
-	}
-	if c.Config.Lease && c.lease == nil {
-		held, err := safefile.AcquireLease(c.Config.DataDir, c.Config.Root)
-		if err != nil {
-			return err
-		}
-		c.lease = held
-	}
-	return c.openUndo()
-}
-
-func (c *Checkout) openUndo() error {
-	cfg := c.Config
-	// A write that a kill cut off is finished first, or half of it would count as a turn's work.
-	notes, err := workspace.Open(c.Policy(), workspace.Options{DataDir: cfg.DataDir}).Recover()
-	if err != nil {
-		return err
-	}
-	for _, note := range notes {
-		c.notify(note)
-	}
-	o := undo.Options{
-		DataDir: cfg.DataDir, Policy: c.Policy(), MaxBytes: cfg.Limits.CheckpointBytes, Notify: c.notify, Redactor: c.Redactor,
-	}
-	if c.Sandbox != nil {
-		o.IsSecretFile = c.Sandbox.Guard().IsSecretFile
-	}
-	store, err := undo.Open(o)
-	if err == nil {
-		c.undo.Store(store)
-	}
-	return err
-}
-
-// Undo returns the checkout's undo history, or nil before Claim.
-func (c *Checkout) Undo() *undo.Store { return c.undo.Load() }
-
-// Close ends every command, then the turn if one is open, and gives up the lease.
-func (c *Checkout) Close() (err error) {
-	if c.Sandbox != nil {
-		err = c.Sandbox.Close()
-	}
-	c.claiming.Lock()
-	defer c.claiming.Unlock()
-	if store := c.undo.Load(); store != nil {
-		err = errors.Join(err, store.Close())
-	}
-	c.lease.Release()
-	return err
 }

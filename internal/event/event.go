@@ -111,6 +111,9 @@ func Checklist(todos []Todo) string {
 type Changes struct {
 	// Files are the changed paths that undo restores, relative to the workspace.
 	Files []string `json:"files"`
+	// Output lists the files among them that are build output or ignored, and the
+	// directories, with a final slash, that hold only such. text.Fold folds them.
+	Output []string `json:"output,omitempty"`
 	// Git is set when git's own state (index, refs, stash) changed too.
 	Git bool `json:"git,omitempty"`
 	// Caveats name, a sentence each, what undo cannot take back.

@@ -32,7 +32,9 @@ func (c *invocation) finish(ctx context.Context, res tool.Result, err error, ran
 		if res.Failed {
 			in.Event, in.Error = "PostToolUseFailure", res.Text
 		}
+		done := c.coverHook(ctx, in.Event, ran)
 		out := c.hook(ctx, in)
+		done()
 		c.hookNotes = join(c.hookNotes, out.Context)
 		if out.Block {
 			c.hookNotes = join(c.hookNotes, out.Reason)
@@ -103,4 +105,13 @@ func join(a, b string) string {
 		return a + b
 	}
 	return a + "\n" + b
+}
+
+// coverHook makes what a hook does to the files that the call has written, such as formatting them, part of the turn.
+func (c *invocation) coverHook(ctx context.Context, event string, ran bool) (done func()) {
+	paths, points := c.action.Writes, c.scope.Turn.Checkpoints
+	if !ran || c.readOnly || len(paths) == 0 || c.gate.Hooks == nil || !c.gate.Hooks.Has(event, c.tool.Name) || points.Before(ctx, paths) != nil {
+		return func() {}
+	}
+	return func() { points.After(paths) }
 }

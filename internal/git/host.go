@@ -119,6 +119,23 @@ func (h Host) ReadBlob(ctx context.Context, commonDir, id string) (content []byt
 	return content, err
 }
 
+// Missing returns those of ids that the repository in commonDir does not have.
+func (h Host) Missing(ctx context.Context, commonDir string, ids []string) (missing []string, err error) {
+	for some := range slices.Chunk(ids, 500) {
+		err := h.inScratch(commonDir, some[0], "objects", nil, func(scratch string) error {
+			// Of a tag it prints the tag too, and of a commit no tree.
+			args := []string{"rev-list", "--no-walk", "--ignore-missing", "--objects", "--filter=tree:0"}
+			found, err := h.runner(scratch, "GIT_DIR="+scratch).Ask(ctx, append(args, some...)...)
+			missing = append(missing, slices.DeleteFunc(slices.Clone(some), func(id string) bool { return strings.Contains(found, id) })...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return missing, nil
+}
+
 // dataSettings returns the values of dataKeys that are in force for a checkout. This is the one run
 // of git on the host that reads the user's configuration, and all it does is print it.
 func (h Host) dataSettings(ctx context.Context, dirs Dirs) ([]Setting, error) {

@@ -121,6 +121,7 @@ func TestChangesAreReportedFirst(t *testing.T) {
 			(cd app && setsid rm moved); echo a > via/main.txt; echo a > ../shelf/book; true`))
 		exit, err := p.Wait()
 		want := []string{
+			fmt.Sprint(broker.Make, ` via  ""`),
 			fmt.Sprint(broker.Write, ` notes.txt  "plain\n"`), fmt.Sprint(broker.Rename, ` notes.txt app/moved "a\n"`),
 			fmt.Sprint(broker.Remove, ` app/moved  "a\n"`), fmt.Sprint(broker.Write, ` app/main.txt  "plain\n"`),
 		}

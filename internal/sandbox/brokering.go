@@ -105,7 +105,7 @@ func (l *launch) serve(listener int, p *profile) error {
 			if err := s.keepStandInsOut(p, c); err != nil {
 				return err
 			}
-			if err := s.journal(p, c); err != nil || c.Op == broker.Make {
+			if err := s.journal(p, c); err != nil {
 				return err
 			}
 			return s.changing(p, c)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"belay/internal/checkout"
 	"belay/internal/config"
@@ -78,6 +79,8 @@ func (d *factCache) repository(ctx context.Context) (judge.Facts, error) {
 type sessionJudge struct {
 	judge *judge.Judge
 	cache *factCache
+	// points are the running turn's.
+	points *atomic.Pointer[checkpoints]
 }
 
 // A place is where a command would run, or else why that is not known.
@@ -91,6 +94,9 @@ func (j sessionJudge) Facts(ctx context.Context, readOnly bool) any {
 	if err != nil {
 		return place{problem: err.Error()}
 	}
+	if points := j.points.Load(); points != nil && !readOnly {
+		facts.Covered = points.covered(ctx)
+	}
 	return place{dir: dir, facts: facts}
 }
 
@@ -100,6 +106,9 @@ func (j sessionJudge) RecordExempt() { j.judge.RecordExempt() }
 
 func (j sessionJudge) Ask(ctx context.Context, req gate.JudgeRequest) gate.Verdict {
 	at := req.Facts.(place)
+	if points := j.points.Load(); points != nil && at.facts.Sandbox != string(policy.ReadOnly) {
+		points.prepare()
+	}
 	r := judge.Ruling{Outcome: judge.FailClosed, Class: judge.MissingContext, Message: at.problem}
 	if at.problem == "" {
 		r = j.judge.Decide(ctx, judge.Request{Command: req.Command, Reason: req.Reason, Dir: at.dir, Facts: at.facts})

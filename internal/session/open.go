@@ -16,7 +16,7 @@ import (
 
 // Open starts a session. Nothing is left running if it fails.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	s := &Session{opts: o, cfg: o.Config, redactor: checkout.NewRedactor(o.Config)}
+	s := &Session{opts: o, cfg: o.Config, undoneFiles: map[int]int{}, redactor: checkout.NewRedactor(o.Config)}
 	s.events = newEmitter(s.debugSink(o.Sink), s.redactor)
 	s.plan.Store(o.Plan)
 	for _, step := range []func(context.Context) error{
@@ -40,6 +40,9 @@ func (s *Session) openCheckout(context.Context) (err error) {
 	}
 	s.onClose(s.checkout.Close)
 	s.facts = &factCache{sandbox: s.checkout.Sandbox}
+	if s.opts.Person == nil {
+		s.need() // until Close
+	}
 	if s.plan.Load() {
 		return nil
 	}
@@ -66,7 +69,7 @@ func (s *Session) openGate(context.Context) error {
 	effects := ledger.Open(s.cfg.DataDir, s.cfg.Root)
 	effects.Redactor = s.redactor
 	s.gate = &gate.Gate{
-		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: sessionJudge{j, s.facts}, Ledger: effects,
+		Session: s.id, Hooks: runner, Rules: ruleSet, Judge: sessionJudge{j, s.facts, &s.points}, Ledger: effects,
 		Redact: s.redact, Emit: s.Emit,
 		Person: s.opts.Person, Auto: s.opts.Auto, Approvals: s.cfg.Approvals(), Grants: s.checkout,
 		ApprovalTimeout: time.Duration(s.cfg.Limits.ApprovalTimeoutSecs) * time.Second,

@@ -27,10 +27,7 @@ type Options struct {
 	Continue     bool
 	Resume, Fork string
 	NoSession    bool
-	// TakeTurns has the session hold the checkout only within [Session.Hold], and not
-	// for all its life.
-	TakeTurns bool
-	Auto      bool
+	Auto         bool
 	// Plan and Build choose the mode. With neither, a stored session goes on in its own.
 	Plan, Build bool
 	// Debug, if set, gets a redacted log of what happens.
@@ -93,12 +90,15 @@ type Session struct {
 	model  atomic.Pointer[model]
 
 	// What the model acts on, and through.
-	checkout *checkout.Checkout
-	hold     hold
-	toolkit  *toolkit
-	gate     *gate.Gate
-	facts    *factCache
-	plan     atomic.Bool
+	checkout    *checkout.Checkout
+	hold        hold
+	toolkit     *toolkit
+	gate        *gate.Gate
+	facts       *factCache
+	points      atomic.Pointer[checkpoints] // the last turn's
+	undoneFiles map[int]int                 // of each undone turn, how many files the model has been told of
+	caveats     []string                    // the standing ones that a turn has ended with
+	plan        atomic.Bool
 }
 
 // Close ends every process that the session started and releases the checkout.

@@ -15,11 +15,15 @@ import (
 func (s *Session) Shell(ctx context.Context, command string) (output string, exit int, err error) {
 	readOnly := s.mode() != gate.Build
 	if !readOnly {
-		number, err := s.log.Begin("!" + command)
+		release, err := s.Hold(ctx)
 		if err != nil {
 			return "", 0, err
 		}
-		points := s.checkpoints(number, "!"+command)
+		defer release()
+		points, err := s.beginTurn("!" + command)
+		if err != nil {
+			return "", 0, err
+		}
 		defer func() {
 			if _, failed := points.end(); failed != nil {
 				s.warn("the command's checkpoint is incomplete: " + failed.Error())

@@ -159,23 +159,26 @@ func (s *Session) work(ctx context.Context, t *turn, parts []llm.Part) (string, 
 	if out := s.hook(ctx, hooks.Input{Event: "UserPromptSubmit", Prompt: s.redactor.String(prompt.Text(nil))}); out.Block || out.Stop {
 		return "", nil, fmt.Errorf("a UserPromptSubmit hook refused the prompt: %s", cmp.Or(out.Reason, "it gave no reason"))
 	}
+	release, err := s.Hold(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	defer release()
 	if err := cmp.Or(s.takeSurvey(ctx), s.tellUndone()); err != nil {
 		return "", nil, err
 	}
-	number, err := s.log.Begin(input)
+	points, err := s.beginTurn(input)
 	if err != nil {
 		return "", nil, err
 	}
 	s.storeMode()
-	s.Emit(event.Event{Type: event.TurnStart, Text: input, Count: number})
-	points := s.checkpoints(number, input)
+	s.Emit(event.Event{Type: event.TurnStart, Text: input, Count: points.meta.Number})
 	t.tally.Checkpoints = points
 
 	var answer string
 	if err = s.request(s.compose(ctx, t, prompt, wordsOf(parts, prompt, isCommand))); err == nil {
 		a := s.agent(t)
 		model, stop := whileThinking(ctx, a.Model, func(ctx context.Context) {
-			points.beginEarly()
 			_, _ = s.facts.repository(ctx) // the next command asks again, and reports an error
 		})
 		a.Model = model
@@ -185,7 +188,6 @@ func (s *Session) work(ctx context.Context, t *turn, parts []llm.Part) (string, 
 			err = t.tally.JudgeErr()
 		}
 	}
-	points.beginEarly() // so that a turn with no request is in the undo history too
 	s.toolkit.endTurn()
 	s.toolkit.lsp.MarkStale() // undo and the user come next
 	changes, failed := points.end()

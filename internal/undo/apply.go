@@ -26,6 +26,7 @@ type applier struct {
 	// stripped are the settings files that came back without their credentials.
 	stripped []string
 	sources  map[name]bool
+	broken   map[string]bool // the databases of which a file has failed, so that the others stay too
 	settings map[name][]byte // the present content of files that hold credentials
 }
 
@@ -33,7 +34,7 @@ type applier struct {
 func temp(i int) string { return fmt.Sprintf(".belay-undo-%d", i) }
 
 func (tr *tracker) newApplier(steps []step) *applier {
-	a := &applier{tracker: tr, steps: steps, skip: make([]bool, len(steps)), sources: map[name]bool{}, settings: map[name][]byte{}}
+	a := &applier{tracker: tr, steps: steps, skip: make([]bool, len(steps)), sources: map[name]bool{}, broken: map[string]bool{}, settings: map[name][]byte{}}
 	for _, s := range steps {
 		if s.Source != "" {
 			a.sources[s.Source] = true
@@ -49,7 +50,7 @@ func (a *applier) run() {
 	a.each(a.makeDirectory)
 	a.each(a.move)
 	a.each(a.stage)
-	if !slices.ContainsFunc(a.failed, func(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }) {
+	if !slices.ContainsFunc(a.failed, diskFull) {
 		a.syncVolumes()
 		a.backward(a.remove)
 		a.each(a.publish)
@@ -85,12 +86,13 @@ func (a *applier) backward(act action) {
 
 func (a *applier) do(i int, act action) {
 	s := a.steps[i]
-	if a.skip[i] {
+	if a.skip[i] || s.Member && (same(s.From, s.To) || a.broken[databaseOf(string(s.Path))]) {
 		return
 	}
 	err := a.cursor.InParent(string(s.Path), func(dir safefile.Dir, base string) error { return act(i, s, dir, base) })
 	if err != nil && (s.To.Kind != absent || !safefile.Gone(err)) {
 		a.skip[i], a.failed = true, append(a.failed, fmt.Errorf("%s: %w", a.layout.show(string(s.Path)), err))
+		a.broken[databaseOf(string(s.Path))] = true
 	}
 }
 
@@ -102,7 +104,7 @@ func (a *applier) prepare(_ int, s step, dir safefile.Dir, base string) error {
 		a.settings[s.Path], _ = a.cursor.read(string(s.Path), looseSize)
 	case now.Kind == directory && s.From.Gap == covered && now.Mode&0o700 != 0o700 && int(now.UID) == os.Geteuid():
 		return dir.Chmod(base, now.Mode|0o700)
-	case now.Kind == regular && s.To.Kind == absent && !a.sources[s.Path]:
+	case now.Kind == regular && s.To.Kind == absent && !a.sources[s.Path] && !s.Member:
 		return dir.Unlink(base)
 	}
 	return nil

@@ -19,8 +19,12 @@ import (
 // being compacted, and which outlives a kill as the sign of a turn cut off.
 type archive string
 
-// tempPrefix starts the names of the scratch files and directories in an archive.
-const tempPrefix = "tmp-"
+const (
+	// tempPrefix starts the names of the scratch files and directories in an archive.
+	tempPrefix = "tmp-"
+	// jobsLock is held in place of a marker while an ended turn records its jobs.
+	jobsLock = "jobs"
+)
 
 func archiveFor(store, root string) archive {
 	id := sha256.Sum256([]byte(root))
@@ -79,6 +83,60 @@ func (a archive) sweep() {
 			os.RemoveAll(a.file(entry.Name()))
 		}
 	}
+}
+
+// readNumber returns the number in one of the archive's files, or 0.
+func (a archive) readNumber(base string) int {
+	text, _ := os.ReadFile(a.file(base))
+	n, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return n
+}
+
+// writeNumber is for numbers that may be lost: they only keep one from being used twice, or explain a gap.
+func (a archive) writeNumber(base string, n int) {
+	_ = os.WriteFile(a.file(base), []byte(strconv.Itoa(n)), 0o600)
+}
+
+// number returns the number for a new turn: the reserved one, unless a later turn is stored already.
+func (a archive) number(reserved int) int {
+	turns, _ := a.list()
+	last := slices.Max(append(turns, a.readNumber("dropped")))
+	if reserved > last {
+		return reserved
+	}
+	return max(last, a.readNumber("reserved")) + 1
+}
+
+// Reserve returns a number of least or more that no other turn of the checkout has, for [Meta].
+func (s *Store) Reserve(least int) int {
+	lock, err := s.archive.lock()
+	if err != nil {
+		return least // the turn's first change reports it
+	}
+	defer lock.Unlock()
+	number := max(least, s.archive.number(0))
+	s.archive.noteCheckout(s.root)
+	s.archive.writeNumber("reserved", number)
+	return number
+}
+
+// moves lists the turns that were undone or redone, in order, a turn once for each time.
+func (a archive) moves() (turns []int) {
+	text, err := os.ReadFile(a.file("moves"))
+	if err != nil { // version 1 did not keep it, so it may be any
+		turns, _ = a.list()
+	}
+	for field := range strings.FieldsSeq(string(text)) {
+		n, _ := strconv.Atoi(field)
+		turns = append(turns, n)
+	}
+	return turns
+}
+
+// noteMove adds to moves, and returns the place in it.
+func (a archive) noteMove(turn int) (order int, err error) {
+	turns := append(a.moves(), turn)
+	return len(turns), safefile.WriteFile(a.file("moves"), []byte(strings.Trim(fmt.Sprint(turns), "[]")), 0o600)
 }
 
 // remove deletes a locked archive, the lock last so that it excludes to the end.

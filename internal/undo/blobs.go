@@ -12,8 +12,8 @@ import (
 	"belay/internal/safefile"
 )
 
-// looseSize is the size from which content is a file of its own in objects/,
-// where it can be reflinked and all workspaces share it.
+// looseSize is the size from which content is in chunks, or a file of its own
+// in objects/, where it can be reflinked and all workspaces share it.
 const looseSize = 256 << 10
 
 // blobs is the content that one workspace keeps: its pack, and the loose objects
@@ -62,10 +62,9 @@ func (b *blobs) exists(s state) bool {
 
 func (b *blobs) has(s state) bool {
 	if s.Size < looseSize {
-		_, ok := b.pack.index[s.Sum]
-		return ok
+		return b.pack.has(s.Sum)
 	}
-	return b.retained[s.Sum] && b.exists(s)
+	return b.retained[s.Sum] && b.exists(s) || b.hasChunks(s.Sum)
 }
 
 // retain keeps a loose object from being swept. It needs the store's lock.
@@ -93,7 +92,7 @@ func (b *blobs) copyTo(to *os.File, s state) error {
 	}
 	from, err := os.Open(b.object(s.Sum))
 	if err != nil {
-		return errDamaged
+		return b.joinChunks(to, s.Sum)
 	}
 	defer from.Close()
 	got, _, err := copyFile(to, from, s.Size)
@@ -122,7 +121,12 @@ func (b *blobs) read(s state) ([]byte, error) {
 		return b.pack.get(s.Sum)
 	}
 	data, err := os.ReadFile(b.object(s.Sum))
-	if err != nil || sha256.Sum256(data) != s.Sum {
+	if err != nil {
+		var joined bytes.Buffer
+		err = b.joinChunks(&joined, s.Sum)
+		return joined.Bytes(), err
+	}
+	if sha256.Sum256(data) != s.Sum {
 		return nil, errDamaged
 	}
 	return data, nil
@@ -156,6 +160,11 @@ func (b *blobs) garbage(live map[sum]bool) (packed, loose int64) {
 
 // compact frees all content that is not in live.
 func (b *blobs) compact(live map[sum]bool) error {
+	for s := range b.archive.chunked() {
+		if !live[s] {
+			os.Remove(b.archive.chunkList(s))
+		}
+	}
 	packed, loose := b.garbage(live)
 	if loose > 0 {
 		var text bytes.Buffer

@@ -20,8 +20,12 @@ func (l layout) linked() bool { return l.GitDir != l.CommonDir }
 
 func (c *cursor) head(gitDir string) string {
 	text, _ := c.read(gitDir+"/HEAD", git.MaxPointer)
-	ref, _ := strings.CutPrefix(strings.TrimSpace(string(text)), "ref: ")
-	return ref
+	head := strings.TrimSpace(string(text))
+	if c.peek(join(gitDir, git.TableList)).Kind == regular {
+		refs, _ := git.ReadRefs(c.reader(gitDir), nil)
+		head = refs["HEAD"]
+	}
+	return strings.TrimPrefix(head, "ref: ")
 }
 
 // noteCurrent notes the branch that is checked out now.
@@ -36,29 +40,42 @@ func (b *branches) noteCurrent() {
 	}
 }
 
-// attribute sets the author of the changes that other worktrees may have made. It
-// adds a change if the checkout's own branch moved only inside packed-refs.
-func (b *branches) attribute(changes []change) []change {
+// attribute sets the author of the changes that other worktrees may have made. With a broker, a change that
+// seems to be another's is at most shared, so that a command cannot pass its own off as one.
+func (b *branches) attribute(changes []change, watched bool) {
 	common := string(b.layout.CommonDir)
 	if !slices.ContainsFunc(changes, func(c change) bool { return safefile.Within(string(c.Path), common) }) {
-		return changes
+		return
 	}
 	b.noteCurrent()
 	dirs, refs := b.others()
 	for i, c := range changes {
 		rel, ok := strings.CutPrefix(string(c.Path), common+"/")
 		switch {
-		case !ok || b.layout.linked() && b.owns(rel, c):
+		case !ok || c.known || b.layout.linked() && b.owns(rel, c):
 		// A removal may be the turn's doing, and reversing one overwrites nothing.
 		case c.After.Kind != absent && (safefile.WithinAny(rel, dirs) || onTheWay(rel, refs) || rel == "worktrees" && dirs != nil):
-			changes[i].By = byOutsider
-		case b.layout.linked():
-			if changes[i].By = byShared; rel == "packed-refs" {
-				changes = b.unpack(changes, c)
+			if changes[i].By = byOutsider; watched {
+				changes[i].By = byShared
 			}
+		case b.layout.linked() && c.By != byOutsider:
+			changes[i].By = byShared
 		}
 	}
-	return changes
+}
+
+// refAuthor returns who moved a ref, given the change to the file that holds it among others.
+func (b *branches) refAuthor(ref string, c change) author {
+	if !c.Guessed || !safefile.Within(string(c.Path), string(b.layout.CommonDir)) {
+		return c.By
+	}
+	if slices.Contains(b.own, ref) {
+		return byTool
+	}
+	if _, refs := b.others(); slices.Contains(refs, ref) {
+		return byOutsider
+	}
+	return c.By
 }
 
 // onTheWay reports whether rel is one of the refs, its log, or a directory above.
@@ -86,33 +103,4 @@ func (b *branches) others() (dirs, refs []string) {
 		}
 	}
 	return dirs, refs
-}
-
-// unpack records a branch that moved inside packed-refs as if it had been a loose
-// ref before. A linked worktree must not restore packed-refs, which others share.
-func (b *branches) unpack(changes []change, packed change) []change {
-	tip := func(s state, ref string) string {
-		text, _ := b.blobs.read(s)
-		before, _, ok := strings.Cut(string(text), " "+ref+"\n")
-		if !ok {
-			return ""
-		}
-		return before[strings.LastIndexByte(before, '\n')+1:] + "\n"
-	}
-	for _, ref := range b.own {
-		path, old := join(string(b.layout.CommonDir), ref), []byte(tip(packed.Before, ref))
-		if len(old) == 0 || string(old) == tip(packed.After, ref) || b.tree.find(path) != nil ||
-			slices.ContainsFunc(changes, func(c change) bool { return string(c.Path) == path }) {
-			continue
-		}
-		was := packed.Before
-		loose := []blob{newBlob(old)}
-		was.Size, was.Sum = int64(len(old)), loose[0].sum
-		b.fresh = append(b.fresh, was.Sum)
-		if b.spend(batchSize(loose), func() error { return b.blobs.pack.add(loose) }) != nil {
-			was.Gap = noRoom
-		}
-		changes = append(changes, change{Path: name(path), Before: was, By: packed.By, ctime: packed.ctime})
-	}
-	return changes
 }

@@ -22,6 +22,8 @@ type job struct {
 	linked bool
 	// found says that the file was there before belay looked, so it counts against foundShare.
 	found bool
+	// first says that a snapshot found it, and knows of no earlier version.
+	first bool
 }
 
 // capture reads and stores the queued files. Any that it cannot store get a gap.
@@ -44,7 +46,7 @@ func (s *scan) capture() error {
 		if err != nil {
 			for _, j := range jobs[:n] {
 				if j.node.stored() && !s.blobs.has(j.node.state) {
-					j.node.Gap, s.retry[j.path] = noRoom, false
+					j.node.Gap, s.retry[j.path] = noRoom, true
 				}
 			}
 		}
@@ -67,12 +69,15 @@ func (s *scan) dropUnstorable() {
 		if n.Gap == secretFile {
 			n.Text = s.committedID(j.path)
 		}
+		if n.Gap == covered && n.Size > s.MaxBytes && !s.dry { // not worth reading
+			n.Gap = noRoom
+		}
 		return n.Gap != covered
 	})
 }
 
 // fitToCap leaves out, unread, what would take a snapshot over its share of the
-// cap: git's own files last, and otherwise the largest first.
+// cap: installed packages first, git's own files last, and otherwise the largest first.
 func (s *scan) fitToCap() {
 	s.held = s.treeSize()
 	total := s.held
@@ -83,6 +88,9 @@ func (s *scan) fitToCap() {
 		rank := func(j job) int64 {
 			if s.layout.inGit(j.path) && j.node.Size < s.foundShare()/2 {
 				return 0
+			}
+			if s.place(parentOf(j.path)) != covered {
+				return s.MaxBytes + j.node.Size
 			}
 			return j.node.Size
 		}
@@ -134,8 +142,8 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 	if ino := inode(f); ino != n.Ino && s.gaps[ino].Gap == secretFile {
 		return nil, os.ErrPermission // a secret has taken its place since it was checked
 	}
-	size := min(f.Info.Size(), max(n.Size, MaxFileSize))
-	kind, index := s.Policy.SecretKind(j.path), s.layout.isIndex(j.path)
+	size := min(f.Info.Size(), max(n.Size, largeFile))
+	kind, index := s.policy.SecretKind(j.path), s.layout.isIndex(j.path)
 	head := min(size, looseSize)
 	if index {
 		head = size
@@ -183,11 +191,11 @@ func (s *scan) keep(jobs []job, contents [][]byte) error {
 			n.Text = s.committedID(j.path)
 		case n.Gap != covered || s.dry:
 		case s.blobs.has(n.state) || batched[n.Sum]:
-			s.fresh = append(s.fresh, n.Sum)
+			s.holdOn(n.Sum)
 		case !s.baseline && s.held+n.Size > s.share:
 			n.Gap = noRoom
 		default:
-			if s.fresh = append(s.fresh, n.Sum); !s.baseline {
+			if s.holdOn(n.Sum); !s.baseline {
 				s.held += n.Size
 			}
 			if n.Size < looseSize {
@@ -215,6 +223,14 @@ func (s *scan) keep(jobs []job, contents [][]byte) error {
 	return err
 }
 
+// holdOn keeps content from being swept before a log names it. What a snapshot stores is in the tree.
+func (s *scan) holdOn(content sum) {
+	if !s.baseline {
+		s.fresh = append(s.fresh, content)
+	}
+}
+
+// keepLarge stores a file's first version and git's objects whole, where all workspaces share them, and any other in chunks.
 func (s *scan) keepLarge(j job) error {
 	n, shared := j.node, false
 	if err := s.spend(0, func() error {
@@ -235,29 +251,42 @@ func (s *scan) keepLarge(j job) error {
 		n.Gap, n.stale = unreadable, true
 		return nil
 	}
-	to, err := os.CreateTemp(string(s.archive), tempPrefix)
+	var content sum
+	var size int64
+	if j.first || objectRepo(j.path, regular) != "" {
+		content, size, err = s.storeWhole(from.File, n.Size)
+	} else {
+		content, size, err = s.storeChunks(io.LimitReader(from, n.Size))
+	}
+	if err == nil && size < looseSize { // it shrank meanwhile
+		n.Gap, n.stale = unreadable, true
+	} else if err == nil {
+		n.Sum, n.Size = content, size
+	}
+	return err
+}
+
+// storeWhole makes a loose object of up to size bytes, and returns its sum and size.
+func (tr *tracker) storeWhole(from *os.File, size int64) (content sum, n int64, err error) {
+	to, err := os.CreateTemp(string(tr.archive), tempPrefix)
 	if err != nil {
-		return err
+		return content, 0, err
 	}
 	defer os.Remove(to.Name())
 	defer to.Close()
 	// The file takes its size under the lock, so that others count it at once.
-	if err := s.spend(n.Size+blockSize, func() error { return to.Truncate(n.Size) }); err != nil {
-		return err
+	if err := tr.spend(size+blockSize, func() error { return to.Truncate(size) }); err != nil {
+		return content, 0, err
 	}
-	copied, size, err := copyFile(to, from.File, n.Size)
+	content, n, err = copyFile(to, from, size)
 	if err = cmp.Or(err, to.Sync()); err != nil {
-		return err
+		return content, 0, err
 	}
-	if size < looseSize { // it shrank meanwhile
-		n.Gap, n.stale = unreadable, true
-		return nil
-	}
-	n.Sum, n.Size, s.fresh = copied, size, append(s.fresh, copied)
-	return s.spend(0, func() error {
-		if err := s.blobs.retain(copied); err != nil {
+	tr.fresh = append(tr.fresh, content)
+	return content, n, tr.spend(0, func() error {
+		if err := tr.blobs.retain(content); err != nil {
 			return err
 		}
-		return os.Rename(to.Name(), s.blobs.object(copied))
+		return os.Rename(to.Name(), tr.blobs.object(content))
 	})
 }

@@ -12,17 +12,17 @@ import (
 )
 
 // carryOut plans, logs the plan durably, and then runs it.
-func (tr *tracker) carryOut(h *history, direction recordType, goals []goal, force bool) (Outcome, error) {
+func (tr *tracker) carryOut(h *history, direction recordType, t task, force bool) (Outcome, error) {
 	tr.layout = h.Layout
-	p, err := tr.plan(goals, false, nil)
+	p, err := tr.plan(t, false, nil)
 	if err != nil {
-		return Outcome{}, explain(err)
+		return Outcome{}, fmt.Errorf("nothing was changed: %w", explain(err))
 	}
-	if len(p.conflicts) > 0 && !force {
-		return Outcome{}, &ConflictError{h.number, direction == recordRedo, h.Layout.showAll(p.conflicts)}
+	if err := h.refusal(direction, p, force); err != nil {
+		return Outcome{}, err
 	}
 	size := measure(tr.archive.log(h.number))
-	log, err := tr.logPlan(h, direction, p.steps)
+	log, err := tr.logPlan(h, record{Type: direction, Part: t.part, All: t.all}, p)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("nothing was changed: %w", explain(err))
 	}
@@ -31,19 +31,35 @@ func (tr *tracker) carryOut(h *history, direction recordType, goals []goal, forc
 	return o, cmp.Or(err, explain(tr.charge(measure(tr.archive.log(h.number))-size)))
 }
 
+// refusal returns why a plan must not run, or nil.
+func (h *history) refusal(direction recordType, p plan, force bool) error {
+	if p.open != nil {
+		return p.open
+	}
+	if len(p.conflicts) > 0 && !force {
+		return &ConflictError{h.number, direction == recordRedo, h.Layout.showAll(p.conflicts)}
+	}
+	return nil
+}
+
 // logPlan durably stores the steps, and all that they will overwrite.
-func (tr *tracker) logPlan(h *history, direction recordType, steps []step) (*turnLog, error) {
+func (tr *tracker) logPlan(h *history, last record, p plan) (*turnLog, error) {
 	log, err := openLog(tr.archive, h)
 	if err != nil {
 		return nil, err
 	}
 	turns, _ := tr.archive.list()
 	records := []record{{Type: recordPlan}}
-	for chunk := range slices.Chunk(steps, recordChanges) {
+	for chunk := range slices.Chunk(p.steps, recordChanges) {
 		records = append(records, record{Type: recordSteps, Steps: chunk})
 	}
-	records = append(records, record{Type: direction, Latest: slices.Max(turns)})
-	err = cmp.Or(tr.blobs.sync(), safefile.WriteFile(tr.archive.file("moving"), []byte(strconv.Itoa(h.number)), 0o600))
+	for chunk := range slices.Chunk(p.refs, recordChanges) {
+		records = append(records, record{Type: recordSteps, Refs: chunk})
+	}
+	last.Latest = slices.Max(turns)
+	last.Order, err = tr.archive.noteMove(h.number)
+	records = append(records, last)
+	err = cmp.Or(err, tr.blobs.sync(), safefile.WriteFile(tr.archive.file("moving"), []byte(strconv.Itoa(h.number)), 0o600))
 	if err == nil {
 		err = cmp.Or(log.add(records...), log.file.Sync())
 	}
@@ -57,7 +73,7 @@ func (tr *tracker) logPlan(h *history, direction recordType, steps []step) (*tur
 
 // runPlan takes the steps that logPlan stored, and logs how that went.
 func (tr *tracker) runPlan(log *turnLog, a *applier, p plan) (Outcome, error) {
-	direction := log.moving
+	direction, m := log.moving, log.planned
 	a.run()
 	end := record{Type: recordDone}
 	if len(a.failed) > 0 {
@@ -75,5 +91,9 @@ func (tr *tracker) runPlan(log *turnLog, a *applier, p plan) (Outcome, error) {
 		return Outcome{}, fmt.Errorf("%s of turn %d is incomplete, though no file is half written: %s. Mend that and run `belay %s` again",
 			direction, log.number, text.List(causes), direction)
 	}
-	return log.outcome(direction, p, a.stripped), nil
+	o := log.outcome(direction, p, a.stripped)
+	if o.Part = m.part; direction == recordUndo && !m.part {
+		o.Caveats = append(o.Caveats, log.leftOver()...)
+	}
+	return o, nil
 }

@@ -4,25 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"belay/internal/network"
-	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/text"
 )
 
-// networkCaveat is logged when a command could reach the network.
-const networkCaveat = "Files are restorable; remote effects of commands are not tracked."
-
-// caveatsBeside returns the logged caveats, reworded if some files cannot be restored.
-func (h *history) caveatsBeside(lost []goal) []string {
-	caveats := slices.Clone(h.caveats)
-	if i := slices.Index(caveats, networkCaveat); i >= 0 && len(lost) > 0 {
-		caveats[i] = "Other files are restorable; remote effects of commands are not tracked."
-	}
-	return caveats
-}
+// NetworkCaveat is a turn's caveat when a command may have changed something over the network.
+const NetworkCaveat = "A command may have sent something, and remote effects of commands are not tracked."
 
 // losses names the paths that cannot be put back, with the reasons.
 func (l layout) losses(lost []goal) (sentences []string) {
@@ -30,7 +18,7 @@ func (l layout) losses(lost []goal) (sentences []string) {
 	for _, w := range lost {
 		form, s := "Not restored (%s): ", w.target
 		if w.target.restorable() {
-			form, s = "Left in place, since undo removes only what it has stored (%s): ", w.expect
+			form, s = "Left in place, since undo cannot keep a copy (%s): ", w.expect
 		}
 		why := s.Gap.String()
 		if s.Gap == covered {
@@ -45,74 +33,69 @@ func (l layout) losses(lost []goal) (sentences []string) {
 	return sentences
 }
 
-// unattributed names the paths that changed during the turn while no tool ran, which undo
-// leaves alone. Those in steps are left out.
-func (h *history) unattributed(steps []step) (sentences []string) {
-	if !slices.ContainsFunc(h.changes, func(c change) bool { return c.By == byUnknown || c.By == byShared }) {
+// others names the paths at which changes by an author are in effect, which only --all takes back.
+func (h *history) others(by author) []string {
+	theirs, parents := map[string]bool{}, map[string]bool{}
+	for _, c := range h.changes {
+		if c.By == by {
+			theirs[string(c.Path)], parents[parentOf(string(c.Path))] = true, true
+		}
+	}
+	if len(theirs) == 0 {
 		return nil
 	}
-	by := map[name]author{}
-	for _, c := range h.changes {
-		if c.By != byTool {
-			by[c.Path] = c.By
+	own := map[string]state{}
+	for _, w := range h.task(false).goals {
+		own[w.path] = w.target
+	}
+	var paths, inGit []string
+	for _, w := range h.task(true).goals {
+		if target, ok := own[w.path]; !theirs[w.path] || ok && same(target, w.target) || w.expect.Kind == directory && w.target.Kind == absent && parents[w.path] {
+			continue
+		}
+		if !h.Layout.inGit(w.path) {
+			paths = append(paths, w.path)
+		} else if !h.Layout.transient(w.path) && w.expect.Kind != directory {
+			inGit = []string{"git's state"}
 		}
 	}
-	for _, s := range steps {
-		delete(by, s.Path)
+	if paths == nil {
+		return inGit
 	}
-	paths := map[author][]string{}
-	for _, w := range h.goals(true) {
-		if who := by[name(w.path)]; (w.expect.Kind != directory || w.target.Kind != absent) && !h.Layout.transient(w.path) {
-			paths[who] = append(paths[who], h.Layout.show(w.path))
-		}
+	return append(text.Fold(h.Layout.showAll(paths), h.Layout.output(paths)), inGit...)
+}
+
+// unattributed names what changed during the turn that undo leaves alone.
+func (h *history) unattributed() (sentences []string) {
+	lead := "Changed while no tool ran, by a person or a background process"
+	if h.watched {
+		lead = "Changed meanwhile, but by no command that belay saw"
 	}
-	if paths[byUnknown] != nil {
-		sentences = append(sentences, "Changed while no tool ran, by a person or a background process, and taken back only by `belay undo --all`: "+text.List(paths[byUnknown])+".")
+	if paths := h.others(byUnknown); paths != nil {
+		sentences = append(sentences, lead+", and taken back only by `belay undo --all`: "+text.List(paths)+".")
 	}
-	if paths[byShared] != nil {
+	if h.others(byShared) != nil {
 		sentences = append(sentences, "Git state that other worktrees share changed too, and is taken back only by `belay undo --all`.")
 	}
 	return sentences
 }
 
-// uncoveredCaveat names the places where a command could have written unseen.
-func (h *history) uncoveredCaveat() []string {
-	if !h.ranShell || len(h.uncovered) == 0 {
-		return nil
-	}
-	return []string{"Not covered: " + strings.Join(h.uncovered, "; ") + "."}
+// leftOver names what stays of the turn when it is undone.
+func (h *history) leftOver() []string { return append(h.unattributed(), h.caveats...) }
+
+func touchedCaveat(paths []string) string {
+	return "May have been changed, though size and time are the same, and undo has no copy: " + text.List(paths) + "."
 }
 
-// caveatsFor returns the caveats for a tool that acts on paths, or on anything.
+// caveatsFor returns the caveats for a file tool that acts on paths.
 func (tr *tracker) caveatsFor(paths []string) (caveats []string) {
-	p := tr.Policy
-	if paths == nil {
-		if p.Network().Mode != network.Off || p.Mode() == policy.FullAccess {
-			caveats = append(caveats, networkCaveat)
-		}
-		if tr.outside == nil {
-			tr.outside = []string{}
-			for _, g := range p.Grants() {
-				if g.Write && g.Origin == policy.FromUser && !safefile.WithinAny(g.Path, tr.layout.Scopes) {
-					tr.outside = append(tr.outside, g.Path)
-				}
-			}
-		}
-		if len(tr.outside) > 0 {
-			caveats = append(caveats, "Commands could also write outside the workspace, which undo does not cover: "+text.List(tr.outside)+".")
-		}
-	}
+	p := tr.policy
 	for _, path := range paths {
-		if p.HostPath(path) != path || safefile.Within(path, p.TempDir()) && p.TempDir() != "/tmp" && !safefile.WithinAny(path, tr.layout.Scopes) {
+		if p.HostPath(path) != path || safefile.Within(path, p.TempDir()) && p.TempDir() != "/tmp" {
 			continue // the session's own temporary files
 		}
 		if !safefile.WithinAny(path, tr.layout.Scopes) && p.Writable(path) {
-			caveats = append(caveats, "Not restored (outside the workspace): "+path+".")
-		}
-		for dir := parentOf(path); safefile.WithinAny(dir, tr.layout.Scopes); dir = parentOf(dir) {
-			if n := tr.tree.find(dir); n != nil && n.Gap != covered {
-				caveats = append(caveats, fmt.Sprintf("Not restored (%s): %s.", n.Gap, tr.layout.show(path)))
-			}
+			caveats = append(caveats, "Not restored (outside the workspace and its grants): "+path+".")
 		}
 	}
 	return caveats

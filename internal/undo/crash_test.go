@@ -17,11 +17,11 @@ import (
 // cutUndo logs an undo's plan, and takes only the first calls of its work.
 func cutUndo(f *fixture, calls int) (finished bool) {
 	must(f.t, f.open().withLock(func(tr *tracker) error {
-		h, wants, err := tr.toUndo(false)
+		h, _, err := tr.toUndo(plain)
 		must(f.t, err)
-		p, err := tr.plan(wants, false, nil)
+		p, err := tr.plan(h.task(false), false, nil)
 		must(f.t, err)
-		log, err := tr.logPlan(h, recordUndo, p.steps)
+		log, err := tr.logPlan(h, record{Type: recordUndo}, p)
 		must(f.t, err)
 		defer log.file.Close()
 		a := tr.newApplier(p.steps)
@@ -98,7 +98,7 @@ func TestDamagedContentIsNeverRestored(t *testing.T) {
 	f := newFixture(t, random("large", 300)+"echo old >small; cp large ../good")
 	f.turn("echo new | tee large small")
 	f.sh("for o in ../data/checkpoints/v1/objects/*; do " + random("$o", 300) + "done")
-	if _, err := f.open().Undo(false); err == nil || !strings.Contains(err.Error(), "large: its stored copy is missing or damaged") {
+	if _, err := f.open().Undo(plain); err == nil || !strings.Contains(err.Error(), "large: its stored copy is missing or damaged") {
 		t.Errorf("got %v", err)
 	}
 	f.sh(`grep new large; test "$(ls -A | wc -l)" -eq 2; cp ../good ../data/checkpoints/v1/objects/*`)
@@ -114,15 +114,14 @@ func TestCostFollowsTheChange(t *testing.T) {
 	f.turn("true")
 	turn := f.begin()
 	defer f.end(turn)
-	<-turn.started
 	if !turn.tracker.watching() {
 		if runtime.GOOS == "linux" {
 			testenv.Skip(t, "inotify is not to be had")
 		}
 		t.Skip("every command walks on this system")
 	}
-	if len(turn.tracker.fresh) > 0 {
-		t.Errorf("a later snapshot read %d files", len(turn.tracker.fresh))
+	if n := turn.tree.find(f.dir + "/d/1"); n.pass != 0 {
+		t.Error("a later snapshot went to a file that is the same")
 	}
 	first := turn.tracker.pass
 	f.tool(turn, "echo x >d/7")
@@ -165,8 +164,8 @@ func TestFormatOne(t *testing.T) {
 	f.undo()
 	f.sh(`grep old a; grep odd b%*; test ! -L link; test "$(wc -c <large)" -eq 300000`)
 
-	must(t, os.WriteFile(s.log(2), []byte(`{"type":"turn","turn":{"version":2}}`), 0o600))
-	if _, err := f.open().Undo(false); err == nil || !strings.Contains(err.Error(), "upgrade belay") {
+	must(t, os.WriteFile(s.log(2), []byte(`{"type":"turn","turn":{"version":3}}`), 0o600))
+	if _, err := f.open().Undo(plain); err == nil || !strings.Contains(err.Error(), "upgrade belay") {
 		t.Errorf("a later format: %v", err)
 	}
 }

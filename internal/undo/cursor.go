@@ -94,3 +94,13 @@ func (c *cursor) read(path string, limit int64) ([]byte, error) {
 	defer f.Close()
 	return f.ReadAll(limit)
 }
+
+// reader returns a function that reads the files of dir.
+func (c *cursor) reader(dir string) func(rel string) ([]byte, error) {
+	return func(rel string) ([]byte, error) {
+		if c.peek(join(dir, rel)).Kind != regular {
+			return nil, os.ErrNotExist
+		}
+		return c.read(join(dir, rel), largeFile)
+	}
+}

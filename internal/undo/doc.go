@@ -3,7 +3,7 @@
 // that back: tracked or ignored, .git included.
 //
 // It runs nothing that a repository configures, follows no link in the
-// workspace, stores no secret, and removes nothing that it could not store.
+// workspace, stores no secret, and removes nothing of a person's that it could not store.
 //
 // # What is stored
 //
@@ -11,6 +11,8 @@
 //     archive is one checkout's part of it.
 //   - A state is what a path holds at one moment. Its content is a blob, named by
 //     its SHA-256. A gap is the reason why a state has no blob, such as a secret.
+//     A deferred file is copied only when it is threatened. The log then says what
+//     was kept, for every state with the same inode, size and time.
 //   - The tree holds the last known state of every path in the scopes, which are
 //     the directories that undo covers.
 //   - A turn's log lists each change: a path, its states before and after, and
@@ -20,16 +22,20 @@
 //
 // # Recording a turn
 //
-// [Store.Begin] opens a tracker, which keeps the tree and the blobs in step with
-// the disk, and takes a snapshot. [Turn.Before] and [Turn.After] surround each
-// tool. Each runs a scan, which compares the disk with the tree at the paths that
-// the watcher reported, and logs the changes. [Turn.End] scans every path.
+// [Turn.Before] and [Turn.After] surround each tool. A tracker keeps the tree and
+// the blobs in step with the disk: at a file tool's paths only, until the first
+// command takes a snapshot. A scan compares the disk with the tree where the
+// watcher gave a hint, and a recorder logs the changes. [Turn.End] surveys every path.
+//
+// [Store.Changing] gets the broker's report of each change before it happens. It
+// logs what others have done to the path, keeps deferred content, and makes a
+// claim. A change with a claim is the turn's. With no broker, the clock guesses.
 //
 // # Undoing a turn
 //
-// [Store.Undo] turns the log into goals: for each path, the state that it should
-// be in now and the one to give it. A planner compares the goals with the disk,
-// which gives steps, or conflicts where someone else has changed a path since.
+// [Store.Undo] turns the log into a task, which has a goal for each path and ref:
+// the state that it should be in now and the one to give it. A planner compares the
+// goals with the disk, which gives steps, or conflicts where someone else has been.
 // The steps are logged, and then an applier takes them, so an undo that is killed
 // can be finished. A redo is the same with the steps reversed.
 package undo

@@ -3,6 +3,7 @@ package undo
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -17,6 +18,7 @@ import (
 
 	"belay/internal/event"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/testenv"
 	"belay/internal/ui/report"
 )
@@ -28,6 +30,9 @@ type fixture struct {
 	home, data, dir string
 	maxBytes        int64
 	options         policy.Options
+	// commands, if set, stands in for a sandbox with a broker.
+	commands  *commands
+	noWatcher bool
 
 	mu    sync.Mutex
 	notes []string
@@ -38,12 +43,18 @@ var must = testenv.Must
 func newFixture(t testing.TB, setup string) *fixture {
 	t.Helper()
 	testenv.Need(t, "git", "bash")
+	f := emptyFixture(t)
+	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", filepath.Dir(f.dir)).Run() })
+	f.sh(setup)
+	return f
+}
+
+func emptyFixture(t testing.TB) *fixture {
+	t.Helper()
 	base := testenv.Dir(t)
 	f := &fixture{t: t, home: base + "/home", data: base + "/data", dir: base + "/work"}
 	must(t, os.Mkdir(f.home, 0o700))
 	must(t, os.Mkdir(f.dir, 0o755))
-	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", base).Run() })
-	f.sh(setup)
 	return f
 }
 
@@ -67,22 +78,43 @@ func (f *fixture) sh(script string) string {
 	return string(out)
 }
 
-func (f *fixture) open() *Store {
+func (f *fixture) open() *Store { return f.openWith(nil) }
+
+func (f *fixture) openWith(w *safefile.Watcher) *Store {
 	f.t.Helper()
 	o := f.options
 	o.Dir, o.Home, o.DataDir, o.Env = f.dir, f.home, f.data, []string{"PATH=" + os.Getenv("PATH")}
 	p, err := policy.New(o)
 	must(f.t, err)
-	s, err := Open(Options{DataDir: f.data, Policy: p, MaxBytes: f.maxBytes, Notify: func(note string) {
+	options := Options{DataDir: f.data, Policy: func() *policy.Policy { return p }, MaxBytes: f.maxBytes, Watcher: w, Notify: func(note string) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.notes = append(f.notes, note)
-	}})
+	}}
+	if f.commands != nil {
+		options.Commands = f.commands
+	}
+	s, err := Open(options)
 	must(f.t, err)
 	return s
 }
 
-func (f *fixture) begin() *Turn { return f.open().Begin(Meta{Kind: "exec"}) }
+// session opens the store as a belay that runs commands does.
+func (f *fixture) session() *Store {
+	if f.noWatcher {
+		return f.open()
+	}
+	w := safefile.NewWatcher(func(err error) { f.t.Error(err) })
+	f.t.Cleanup(w.Close)
+	return f.openWith(w)
+}
+
+// begin starts a turn in a belay of its own, and takes the snapshot.
+func (f *fixture) begin() *Turn {
+	turn := f.session().Begin(Meta{Kind: "exec"})
+	turn.Prepare(f.t.Context())
+	return turn
+}
 
 func (f *fixture) tool(turn *Turn, script string) {
 	f.t.Helper()
@@ -94,7 +126,10 @@ func (f *fixture) tool(turn *Turn, script string) {
 func (f *fixture) end(turn *Turn) event.Changes {
 	f.t.Helper()
 	changes, err := turn.End()
-	must(f.t, err)
+	must(f.t, errors.Join(err, turn.store.Close()))
+	if w := turn.store.Watcher; w != nil {
+		w.Close()
+	}
 	return changes
 }
 
@@ -110,14 +145,31 @@ func (f *fixture) turn(scripts ...string) event.Changes {
 
 // kill lets go of a turn as the end of its process would.
 func kill(turn *Turn) {
-	<-turn.started
-	if turn.stopHeartbeat != nil {
+	s := turn.store
+	s.enter() // for good
+	if s.Watcher != nil {
+		s.Watcher.Close()
+	}
+	if turn = s.recording; turn != nil {
 		turn.stopHeartbeat()
 		_ = os.Chtimes(turn.marker.Path(), time.Time{}, time.Now()) // the last beat, however late the load makes it
+		turn.tracker.close()
+		turn.log.file.Close()
+		turn.claims.Close()
+		turn.marker.Unlock()
 	}
-	turn.tracker.close()
-	turn.log.file.Close()
-	turn.marker.Unlock()
+}
+
+// The requests that most tests make. Shell commands run with no broker here, so their changes are guesses.
+var (
+	plain  = event.UndoRequest{Yes: true}
+	forced = event.UndoRequest{Force: true, Yes: true}
+	all    = event.UndoRequest{All: true}
+)
+
+func (f *fixture) diff() string {
+	f.t.Helper()
+	return worded(f, report.Diff, func() (event.Diff, error) { return f.open().Diff(event.DiffRequest{}) })
 }
 
 func (f *fixture) text(text string, err error) string {
@@ -137,7 +189,7 @@ func (f *fixture) outcome(o Outcome, err error) string {
 	f.t.Helper()
 	return f.text(report.Restore(o), err)
 }
-func (f *fixture) undo() string   { f.t.Helper(); return f.outcome(f.open().Undo(false)) }
+func (f *fixture) undo() string   { f.t.Helper(); return f.outcome(f.open().Undo(plain)) }
 func (f *fixture) redo() string   { f.t.Helper(); return f.outcome(f.open().Redo(false)) }
 func (f *fixture) status() string { f.t.Helper(); return worded(f, report.Status, f.open().Status) }
 

@@ -3,6 +3,7 @@ package undo
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,7 +11,11 @@ import (
 	"belay/internal/safefile"
 )
 
-const maxSecret = 1 << 20
+const (
+	maxSecret = 1 << 20
+	// gitTimeout bounds a run of git, since an object could be a FIFO.
+	gitTimeout = 30 * time.Second
+)
 
 func (l layout) inGit(path string) bool { return git.InDir(path, string(l.Root), string(l.CommonDir)) }
 
@@ -26,11 +31,22 @@ func (l layout) transient(path string) bool {
 		strings.Contains(dir+"/", "/objects/") && (strings.HasPrefix(base, "tmp_") || strings.HasPrefix(base, ".tmp-")))
 }
 
-// incidental reports whether path is a record that git keeps on the side, which a
-// person's `git switch -c` or an editor's fetch rewrites without touching any work.
+// incidental reports whether path is a record that git keeps on the side, which a person's
+// commit, gc or fetch rewrites without touching any work. The stash's log is the stash itself.
 func (l layout) incidental(path string) bool {
-	dir, base := split(path)
-	return l.inGit(path) && (base == "FETCH_HEAD" || base == "ORIG_HEAD" || base == "HEAD" && strings.HasSuffix(dir, "/logs"))
+	if !l.inGit(path) {
+		return false
+	}
+	switch dir, base := split(path); {
+	case strings.Contains(path, "/logs/refs/"):
+		return !strings.HasSuffix(path, "/logs/refs/stash")
+	case strings.Contains(path, "/objects/info/"):
+		return base != "alternates"
+	case base == "HEAD":
+		return strings.HasSuffix(dir, "/logs")
+	default:
+		return slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "gc.log", "multi-pack-index"}, base) || strings.HasSuffix(path, "/info/refs")
+	}
 }
 
 // objectRepo returns the git directory in which path is a loose object, a pack,
@@ -81,7 +97,7 @@ func (s *scan) index(path string) ([]*git.Index, string) {
 	}
 	indexes, ok := s.indexes[top]
 	for file := "index"; !ok && file != "" && len(indexes) < 2; {
-		data, _ := s.cursor.read(join(gitDir, file), MaxFileSize)
+		data, _ := s.cursor.read(join(gitDir, file), largeFile)
 		x, err := git.ParseIndex(data)
 		if err != nil {
 			break
@@ -121,12 +137,16 @@ func (s *scan) committedID(path string) name {
 // committedContent fetches a secret from git's objects.
 func (tr *tracker) committedContent(c *cursor, path, id string) ([]byte, error) {
 	_, gitDir := c.repoOf(path, tr.layout.Root)
-	program, err := tr.Policy.LookPath("git")
+	host, err := tr.hostGit()
 	if err != nil || gitDir == "" {
 		return nil, cmp.Or(err, errDamaged)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second) // an object could be a FIFO
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	host := git.Host{Program: program, TempDir: tr.DataDir}
 	return host.ReadBlob(ctx, cmp.Or(c.pointer(gitDir+"/commondir", "", gitDir), gitDir), id)
+}
+
+func (tr *tracker) hostGit() (git.Host, error) {
+	program, err := tr.policy.LookPath("git")
+	return git.Host{Program: program, TempDir: tr.DataDir}, err
 }

@@ -1,9 +1,10 @@
 package undo
 
 import (
+	"strings"
 	"testing"
 
-	"belay/internal/ui/report"
+	"belay/internal/testenv"
 )
 
 func TestAPersonsGitAfterTheTurn(t *testing.T) {
@@ -68,7 +69,7 @@ func TestRunsNothingOfTheRepositorys(t *testing.T) {
 		for key in core.fsmonitor filter.x.clean filter.x.smudge diff.external; do git config $key "$PWD/../spy"; done`)
 	f.turn("rm -r src .env; echo x >a.txt")
 	f.status()
-	worded(f, report.Diff, f.open().Diff)
+	f.diff()
 	f.undo()
 	f.redo()
 	f.sh("test ! -e ../ran; git status; test -e ../ran")
@@ -111,12 +112,70 @@ func TestLinkedWorktreesKeepToThemselves(t *testing.T) {
 		t.Errorf("after undo in the main checkout: %q", got)
 	}
 	f.redo()
-	f.outcome(f.open().UndoAll(false))
+	f.outcome(f.open().Undo(all))
 	f.says(f.sh("git log -1 --format=%s other"), "linked")
 
 	linked := f.in("../linked")
 	linked.turn("git stash clear")
 	f.says(linked.status(), "Git state that other worktrees share changed")
-	linked.outcome(linked.open().UndoAll(false))
+	linked.outcome(linked.open().Undo(all))
 	f.sh("git stash show")
+}
+
+// eachRefFormat runs a test in the project, with refs in files and in reftables.
+func eachRefFormat(t *testing.T, test func(f *fixture)) {
+	testenv.EachGit(t, func(t *testing.T, newer bool) {
+		setup := project + "git tag -am tag v0 other; git gc -q"
+		if newer {
+			setup = strings.Replace(setup, "git init", "git init --ref-format=reftable", 1)
+		}
+		test(newFixture(t, setup))
+	})
+}
+
+func TestRefsAreUndoneOneByOne(t *testing.T) {
+	const refs = "git show-ref -d | grep -v mine; git stash list; git symbolic-ref HEAD; git fsck --no-dangling"
+	eachRefFormat(t, func(f *fixture) {
+		before := f.sh(refs)
+		f.turn("git commit -qm turn; git branch -qD other; git tag -d v0; git branch new/one; git stash clear; git symbolic-ref HEAD refs/heads/new/one")
+		after := f.sh(refs)
+		f.sh("git branch mine $(git commit-tree -m mine main^{tree}); git gc -q")
+		mine := f.sh("git rev-parse mine")
+		for _, step := range []struct {
+			do   func() string
+			want string
+		}{{f.undo, before}, {f.redo, after}, {f.undo, before}} {
+			f.says(step.do(), "git's own state")
+			if got := f.sh(refs); got != step.want || f.sh("git rev-parse mine") != mine {
+				f.t.Fatalf("got\n%swant\n%s", got, step.want)
+			}
+			f.sh("git pack-refs --all")
+		}
+	})
+}
+
+func TestARefThatAPersonMovedIsAConflict(t *testing.T) {
+	eachRefFormat(t, func(f *fixture) {
+		first := f.sh("git rev-parse other")
+		f.turn("git branch -f other $(git commit-tree -m turn main^{tree})")
+		mine := f.sh("git branch -f other $(git commit-tree -m mine main^{tree}); git branch mine; git gc -q; git rev-parse other")
+		f.refuses(".git/refs/heads/other")
+		f.outcome(f.open().Undo(forced))
+		f.says(f.sh("git rev-parse other mine"), first+first)
+		f.redo()
+		f.says(f.sh("git rev-parse other"), mine)
+	})
+}
+
+func TestABranchComesBackAfterItsCommitsWerePruned(t *testing.T) {
+	f := newFixture(t, project+"git branch side $(git commit-tree -m side main^{tree}); git branch moved $(git commit-tree -m moved main^{tree})")
+	const prune = "git reflog expire --expire-unreachable=now --all; git gc -q --prune=now"
+	f.turn("git branch -qD side")
+	f.sh(prune)
+	f.undo()
+	f.says(f.sh("git fsck --no-dangling; git log --format=%s side"), "side")
+	f.turn("git branch -f moved main")
+	f.sh(prune)
+	f.says(f.undo(), "git has dropped the commits): .git/refs/heads/moved")
+	f.sh("git fsck --no-dangling")
 }

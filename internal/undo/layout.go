@@ -24,22 +24,25 @@ func layoutOf(p *policy.Policy) layout {
 		paths = append(paths, p.Root())
 	}
 	for _, g := range p.Grants() {
-		switch {
-		case !g.Write || g.Origin != policy.FromUser:
-		case safefile.Within(g.Path, p.Root()):
+		if g.Write && g.Origin == policy.FromUser {
 			paths = append(paths, g.Path)
-		case safefile.Within(p.Root(), g.Path):
-			paths = append(paths, p.Root())
 		}
 	}
-	slices.Sort(paths)
 	l := layout{Root: name(p.Root()), GitDir: name(git.Dir), CommonDir: name(git.CommonDir)}
 	for _, path := range paths {
-		if path != "" && !safefile.WithinAny(path, l.Scopes) {
-			l.Scopes = append(l.Scopes, name(path))
+		l.Scopes = append(l.Scopes, name(path))
+	}
+	l.Scopes = outermost(l.Scopes)
+	return l
+}
+
+func outermost(paths []name) (outer []name) {
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		if path != "" && path != "/" && !safefile.WithinAny(string(path), outer) {
+			outer = append(outer, path)
 		}
 	}
-	return l
+	return outer
 }
 
 // show returns path as a person knows it: from the checkout's root, if it is inside.

@@ -12,12 +12,12 @@ import (
 // bounds by removing a repository or making one.
 func Origin(dataDir, root, dir string) string {
 	store := storeDir(dataDir)
-	origin, newest := root, archiveFor(store, root).pending()
+	origin, newest := root, archiveFor(store, root).pending(root)
 	for other, last := dir, ""; other != last; other, last = filepath.Dir(other), other {
 		if other == root {
 			continue
 		}
-		if h := archiveFor(store, other).pending(); h != nil && h.appliesTo(root, dir) && (newest == nil || h.Time.After(newest.Time)) {
+		if h := archiveFor(store, other).pending(other); h != nil && h.appliesTo(root, dir) && (newest == nil || h.Time.After(newest.Time)) {
 			origin, newest = other, h
 		}
 	}
@@ -26,14 +26,17 @@ func Origin(dataDir, root, dir string) string {
 
 // pending returns the newest turn that has changes in effect, or that was cut off
 // and may have.
-func (a archive) pending() *history {
+func (a archive) pending(root string) *history {
+	if a.checkout().isNot(checkoutAt(root)) {
+		return nil
+	}
 	turns, _ := a.list()
 	for _, n := range slices.Backward(turns) {
 		h, err := readHistory(a, n)
 		if err != nil {
 			return nil // the store reports it, if this is the archive that is opened
 		}
-		if !h.undone && (len(h.goals(false)) > 0 || h.ready && !h.ended) {
+		if !h.task(false).empty() || h.ready && !h.ended {
 			return h
 		}
 	}
@@ -45,5 +48,5 @@ func (a archive) pending() *history {
 func (h *history) appliesTo(root, dir string) bool {
 	then := string(h.Layout.Root)
 	return safefile.Within(then, root) || slices.Contains(h.Layout.Scopes, name(dir)) ||
-		root == dir && slices.ContainsFunc(h.goals(false), func(w goal) bool { return w.path == join(then, ".git") && w.expect.Kind == absent })
+		root == dir && slices.ContainsFunc(h.task(false).goals, func(w goal) bool { return w.path == join(then, ".git") && w.expect.Kind == absent })
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"belay/internal/event"
+	"belay/internal/git"
+	"belay/internal/safefile"
 	"belay/internal/text"
 )
 
@@ -17,7 +19,8 @@ func mergeOutcome(o *Outcome, earlier Outcome) {
 	superseded := func(path string) bool { _, ok := slices.BinarySearch(names, path); return ok }
 	o.Restored = append(slices.DeleteFunc(o.Restored, superseded), earlier.Restored...)
 	o.Removed = append(slices.DeleteFunc(o.Removed, superseded), earlier.Removed...)
-	o.Turns, o.Git = append(o.Turns, earlier.Turns...), o.Git || earlier.Git
+	o.Turns, o.Output = append(o.Turns, earlier.Turns...), append(o.Output, earlier.Output...)
+	o.Git, o.Part = o.Git || earlier.Git, earlier.Part
 	for _, sentence := range earlier.Caveats {
 		if !slices.Contains(o.Caveats, sentence) {
 			o.Caveats = append(o.Caveats, sentence)
@@ -26,18 +29,18 @@ func mergeOutcome(o *Outcome, earlier Outcome) {
 }
 
 func (h *history) stored() event.StoredTurn {
-	return event.StoredTurn{Number: h.number, Kind: h.Kind, Prompt: h.Prompt, Time: h.Time, CutOff: h.cutOff, Undone: h.undone}
+	return event.StoredTurn{
+		Number: h.number, Kind: h.Kind, Prompt: h.Prompt, Time: h.Time, CutOff: h.cutOff, Undone: h.undone(), PartlyUndone: len(h.undos) > 0 && !h.undone(),
+	}
 }
 
-// outcome describes the steps of p. stripped are files that lost their credentials.
-func (h *history) outcome(direction recordType, p plan, stripped []string) Outcome {
-	l := h.Layout
-	o := Outcome{Redo: direction == recordRedo, Turns: []event.StoredTurn{h.stored()}}
+// describe lists the paths that steps change.
+func (l layout) describe(steps []step) (o Outcome) {
 	parents := map[string]bool{}
-	for _, s := range p.steps {
+	for _, s := range steps {
 		parents[parentOf(string(s.Path))] = true
 	}
-	for _, s := range p.steps {
+	for _, s := range steps {
 		switch path := string(s.Path); {
 		case same(s.From, s.To):
 		case l.inGit(path):
@@ -49,31 +52,83 @@ func (h *history) outcome(direction recordType, p plan, stripped []string) Outco
 			o.Restored = append(o.Restored, l.label(path, s.To))
 		}
 	}
-	o.Caveats = l.losses(p.lost)
-	if len(p.kept) > 0 {
-		o.Caveats = append(o.Caveats, "Kept, because they hold other files too: "+text.List(l.showAll(p.kept))+".")
-	}
-	if len(stripped) > 0 {
-		o.Caveats = append(o.Caveats, "Back without their credentials, which are never stored: "+text.List(l.showAll(stripped))+".")
-	}
-	if !o.Redo {
-		o.Caveats = slices.Concat(o.Caveats, h.unattributed(p.steps), h.uncoveredCaveat(), h.caveatsBeside(p.lost))
-	}
 	return o
 }
 
-// asPlan returns the plan of an undo, assuming that nothing has changed since the turn.
-func (h *history) asPlan() (p plan) {
-	var can []goal
-	can, p.lost = splitPossible(h.goals(false))
-	for _, w := range can {
-		p.steps = append(p.steps, step{Path: name(w.path), From: w.expect, To: w.target})
+// outcome describes the steps of p. stripped are files that lost their credentials.
+func (h *history) outcome(direction recordType, p plan, stripped []string) Outcome {
+	l := h.Layout
+	o := l.describe(p.steps)
+	o.Redo, o.Turns, o.Output = direction == recordRedo, []event.StoredTurn{h.stored()}, l.output(pathsOf(p.steps))
+	o.Caveats = l.losses(p.lost)
+	note := func(lead string, paths []string) {
+		if len(paths) > 0 {
+			o.Caveats = append(o.Caveats, lead+text.List(l.showAll(paths))+".")
+		}
 	}
-	return p
+	note("Not restored (git has dropped the commits): ", p.pruned)
+	note("Kept, because they hold other files too: ", p.kept)
+	note("Back without their credentials, which are never stored: ", stripped)
+	return o
 }
 
-func (h *history) summary() event.Changes {
-	p := h.asPlan()
-	o := h.outcome(recordUndo, p, nil)
-	return event.Changes{Files: o.Files(), Git: o.Git, Caveats: slices.Concat(h.Layout.losses(p.lost), h.unattributed(p.steps), h.caveatsBeside(p.lost))}
+func pathsOf(steps []step) (paths []string) {
+	for _, s := range steps {
+		paths = append(paths, string(s.Path))
+	}
+	return paths
+}
+
+// summary says what the turn changed, whatever has been undone since. With fold it looks up what is build output.
+func (h *history) summary(fold bool) event.Changes {
+	goals, _ := h.netChanges(false)
+	can, lost := splitPossible(h.Layout.tidyGoals(goals))
+	var steps []step
+	for _, w := range can {
+		steps = append(steps, step{Path: name(w.path), From: w.expect, To: w.target})
+	}
+	o := h.Layout.describe(steps)
+	c := event.Changes{Files: o.Files(), Git: o.Git || slices.ContainsFunc(h.refGoals(false), func(c refChange) bool { return c.Name != "" })}
+	if fold {
+		c.Output, c.Caveats = h.Layout.output(pathsOf(steps)), append(h.Layout.losses(lost), h.leftOver()...)
+	}
+	return c
+}
+
+// output returns what of paths is build output: the outermost directory or the file that git ignores or that tools fill.
+func (l layout) output(paths []string) (roots []string) {
+	var c cursor
+	defer c.Close()
+	type place struct {
+		ignore *git.Ignore
+		folded bool
+	}
+	places := map[string]place{}
+	var enter func(dir string) place
+	enter = func(dir string) (p place) {
+		p, known := places[dir]
+		if known || !safefile.Within(dir, string(l.Root)) {
+			return p
+		}
+		if _, base := split(dir); dir != string(l.Root) {
+			if p = enter(parentOf(dir)); !p.folded && (isInstalled(base) || base == "__pycache__" || p.ignore.Ignores(dir, true) || c.peek(dir+"/CACHEDIR.TAG").Kind == regular) {
+				p.folded, roots = true, append(roots, l.show(dir)+"/")
+			}
+		}
+		if !p.folded {
+			patterns, _ := c.read(dir+"/.gitignore", git.MaxIgnoreSize)
+			p.ignore = p.ignore.With(dir, string(patterns))
+		}
+		places[dir] = p
+		return p
+	}
+	for _, path := range paths {
+		if l.inGit(path) {
+			continue
+		}
+		if p := enter(parentOf(path)); !p.folded && p.ignore.Ignores(path, false) {
+			roots = append(roots, l.show(path))
+		}
+	}
+	return roots
 }

@@ -104,6 +104,11 @@ func (p *pack) load(s sum, e extent) ([]byte, error) {
 	return data, nil
 }
 
+func (p *pack) has(s sum) bool {
+	_, ok := p.index[s]
+	return ok
+}
+
 func (p *pack) get(s sum) ([]byte, error) { return p.load(s, p.index[s]) }
 
 // add appends up to batchFiles blobs as one batch.
@@ -170,7 +175,7 @@ func (p *pack) compact(live map[sum]bool) error {
 		var batch []blob
 		size := 0
 		for s := range live {
-			if _, ok := p.index[s]; !ok {
+			if !p.has(s) {
 				continue
 			}
 			if data, err := p.get(s); err == nil {

@@ -22,6 +22,8 @@ type step struct {
 	Source name `json:"source,omitempty"`
 	// Forced says that From is someone else's work.
 	Forced bool `json:"forced,omitempty"`
+	// Member says that the path is a file of a database. Those that stay the same have a step too.
+	Member bool `json:"member,omitempty"`
 }
 
 // A plan is how some goals can be met on the disk as it is.
@@ -32,41 +34,126 @@ type plan struct {
 	lost []goal
 	// kept are the directories that stay because they hold something else.
 	kept []string
+	// refs are the refs that the steps move, and pruned those whose commits git no longer has.
+	refs   []refChange
+	pruned []string
+	// open names a database that the steps would change under a program.
+	open *OpenError
 }
 
 // A planner compares goals with the disk.
 type planner struct {
 	*scan
-	goals map[string]goal
-	now   map[string]state
+	goals   map[string]goal
+	now     map[string]state
+	assumed map[string]state
 	plan
 }
 
-// plan works out the steps that meet goals, as if forced. Unless dry, it stores
-// what they would overwrite. Paths in assume are taken to be in the given state.
-func (tr *tracker) plan(goals []goal, dry bool, assume map[string]state) (plan, error) {
-	p := planner{scan: tr.newScan(context.Background()), goals: map[string]goal{}, now: map[string]state{}}
-	defer p.close()
+func (tr *tracker) newPlanner(dry bool) *planner {
+	tr.load(tr.archive.file("tree"))
+	p := &planner{scan: tr.newScan(context.Background()), goals: map[string]goal{}, now: map[string]state{}}
 	p.dry, p.share, tr.held = dry, tr.MaxBytes, tr.treeSize()
-	for _, w := range goals {
+	p.planned = func(was, now state) gap {
+		if was.unkept() && was.identity() == now.identity() {
+			return was.Gap
+		}
+		return covered
+	}
+	return p
+}
+
+// plan works out the steps of a task, as if forced. Unless dry, it stores what
+// they would overwrite. Paths in assume are taken to be in the given state.
+func (tr *tracker) plan(t task, dry bool, assume map[string]state) (plan, error) {
+	p := tr.newPlanner(dry)
+	defer p.close()
+	if p.assumed = assume; !dry {
+		p.keepForRedo(t.goals)
+	}
+	for _, w := range t.goals {
 		p.goals[w.path] = w
 		if w.expect.Gap != noRoom { // there may be room by now
 			tr.noteGap(w.path, w.expect)
 		}
 		tr.noteGap(w.path, w.target)
 	}
-	if assume == nil {
-		p.addObstacles(goals)
-	}
-	p.keepUsedRepositories(goals)
-	if err := p.look(); err != nil {
+	p.keepUsedRepositories(t.goals)
+	if err := cmp.Or(p.add(slices.Collect(maps.Values(p.goals))), p.addDatabases()); err != nil {
 		return plan{}, err
 	}
-	maps.Copy(p.now, assume)
+	repos := map[name][]refChange{}
+	for _, c := range t.refs {
+		repos[c.Repo] = append(repos[c.Repo], c)
+	}
+	for _, repo := range slices.Sorted(maps.Keys(repos)) {
+		if slices.Contains(p.plan.kept, string(repo)) {
+			continue
+		}
+		if err := p.planRefs(repo, repos[repo], t.objects); err != nil {
+			return plan{}, err
+		}
+	}
+	p.useCopies()
 	p.choose()
+	p.keepDatabasesWhole()
 	p.keepDirectories()
 	p.addParents()
+	if t.part {
+		p.plan.kept = nil
+	}
 	return p.plan, nil
+}
+
+// keepForRedo has the turn's own unstored files copied before they go, as far as there is room to spare.
+// A large one that only moves back needs no copy.
+func (p *planner) keepForRedo(goals []goal) {
+	const worthMoving = 16 << 20
+	spare, asLogged := min(p.MaxBytes/4, freeSpace(p.dir)/2), p.planned
+	moving := unstoredPaths(goals, func(w goal) state { return w.target })
+	p.planned = func(was, now state) gap {
+		_, moves := moving[now.identity()]
+		g := asLogged(was, now)
+		if g == covered || now.Size > spare || now.Size >= worthMoving && (moves || g == regenerable) {
+			return g
+		}
+		spare -= now.Size
+		return covered
+	}
+}
+
+func freeSpace(dir string) int64 {
+	var fs unix.Statfs_t
+	_ = unix.Statfs(dir, &fs)                 // then there is none
+	return int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert // 32 bits on macOS
+}
+
+// add takes in goals and what stands in their way, and looks at those paths.
+func (p *planner) add(goals []goal) error {
+	slices.SortFunc(goals, func(a, b goal) int { return cmp.Compare(a.path, b.path) })
+	for _, w := range goals {
+		p.goals[w.path] = w
+	}
+	if p.assumed == nil {
+		p.addObstacles(goals)
+	}
+	return p.look()
+}
+
+// useCopies gives an unstored target the content that look has just stored from wherever the file is now.
+func (p *planner) useCopies() {
+	copies := map[identity]sum{}
+	for path, now := range p.now {
+		if _, assumed := p.assumed[path]; now.stored() && (!p.dry || assumed) {
+			copies[now.identity()] = now.Sum
+		}
+	}
+	for path, w := range p.goals {
+		if content, ok := copies[w.target.identity()]; ok && w.target.unkept() {
+			w.target.Gap, w.target.Sum = covered, content
+			p.goals[path] = w
+		}
+	}
 }
 
 func (p *planner) inBounds(path string) bool {
@@ -128,15 +215,23 @@ func (p *planner) keepUsedRepositories(goals []goal) {
 		p.eachWithoutGoal(repo, func(path string) { used = used || !p.layout.transient(path) })
 		if used {
 			maps.DeleteFunc(p.goals, func(path string, _ goal) bool { return safefile.Within(path, repo) })
-			p.kept = append(p.kept, repo)
+			p.plan.kept = append(p.plan.kept, repo)
 		}
 	}
 }
 
-// look finds the present state of every path that has a goal, trusting no file times.
+// look finds the present state of every path that has a new goal, trusting no file times.
 func (p *planner) look() error {
 	nodes, listings, misspelled := map[string]*node{}, map[string][]string{}, map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(p.goals)) {
+		if _, looked := p.now[path]; looked {
+			continue
+		}
+		if s, assumed := p.assumed[path]; assumed {
+			p.now[path] = s
+			continue
+		}
+		p.now[path] = state{}
 		var st unix.Stat_t
 		now, err := p.cursor.stat(path, &st)
 		if safefile.Gone(err) {
@@ -162,6 +257,7 @@ func (p *planner) look() error {
 		nodes[path] = n
 	}
 	err := p.capture()
+	p.jobs, p.seen = nil, nil
 	for path, n := range nodes {
 		p.now[path] = n.state
 	}
@@ -174,7 +270,7 @@ func (p *planner) choose() {
 	for _, path := range slices.Sorted(maps.Keys(p.goals)) {
 		w, now := p.goals[path], p.now[path]
 		// A git object is named by its content, so one that exists needs no restoring.
-		if !same(now, w.target) && (now.Kind != regular || !w.target.stored() || objectRepo(path, regular) == "" || same(now, w.expect)) {
+		if w.member || !same(now, w.target) && (now.Kind != regular || !w.target.stored() || objectRepo(path, regular) == "" || same(now, w.expect)) {
 			goals = append(goals, w)
 		}
 	}
@@ -182,23 +278,25 @@ func (p *planner) choose() {
 	targets := unstoredPaths(goals, func(w goal) state { return w.target })
 	for _, w := range goals {
 		now := p.now[w.path]
-		s := step{Path: name(w.path), From: now, To: w.target, Forced: w.mixed || !same(now, w.expect)}
+		s := step{Path: name(w.path), From: now, To: w.target, Forced: w.mixed || !same(now, w.expect), Member: w.member}
+		if same(now, w.target) {
+			p.steps = append(p.steps, step{Path: s.Path, From: now, To: now, Member: true})
+			continue
+		}
 		if !w.target.restorable() {
 			s.Source = name(sources[w.target.identity()])
 		}
 		to, movesAway := targets[now.identity()]
 		movesAway = movesAway && !p.goals[to].target.restorable()
-		if !w.target.restorable() && s.Source == "" ||
-			!movesAway && (!expendable(now, w.target) || s.Forced && now.Gap != covered && !now.committed()) {
+		switch {
+		case !w.target.restorable() && s.Source == "" || !movesAway && !w.expendable(now):
 			p.lost = append(p.lost, goal{path: w.path, expect: now, target: w.target})
-			continue
+		case s.Forced && p.layout.incidental(w.path): // the person's version stays
+		default:
+			if p.steps = append(p.steps, s); s.Forced && !(w.member && strings.HasSuffix(w.path, sharedMemory)) {
+				p.conflicts = append(p.conflicts, w.path)
+			}
 		}
-		if p.steps = append(p.steps, s); s.Forced && !p.layout.incidental(w.path) {
-			p.conflicts = append(p.conflicts, w.path)
-		}
-	}
-	if len(p.conflicts) == 0 { // the user sees no conflict, so overwrite nobody else's work
-		p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.Forced })
 	}
 }
 
@@ -215,8 +313,8 @@ func (p *planner) keepDirectories() {
 		names, _ := p.cursor.list(path)
 		for _, base := range names {
 			if gone, planned := leaving[join(path, base)]; !gone {
-				if leaving[path] = false; !planned && !p.layout.inGit(path) && !slices.Contains(p.kept, path) {
-					p.kept = append(p.kept, path)
+				if leaving[path] = false; !planned && !p.layout.inGit(path) && !slices.Contains(p.plan.kept, path) {
+					p.plan.kept = append(p.plan.kept, path)
 				}
 			}
 		}

@@ -48,8 +48,8 @@ func TestRandomDamage(t *testing.T) {
 			pictures := []picture{f.picture()}
 			for i := range 3 {
 				turn := f.begin()
-				if <-turn.started; r.IntN(4) == 0 {
-					turn.tracker.stopWatching()
+				if r.IntN(4) == 0 {
+					turn.Watcher.Close()
 				}
 				f.tool(turn, fmt.Sprint("touch turn", i, "; ", randomScript(r, 6, damaging)))
 				must(t, turn.Before(t.Context(), nil))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -86,34 +87,64 @@ func (s *Store) recoverTurn(number int) error {
 	}
 	defer log.file.Close()
 
-	// The stored tree is the turn's start, and the log brings it up to the kill.
-	tr.turn, tr.layout = number, h.Layout
-	if base := loadTree(s.archive.base(number)); base != nil {
-		tr.tree, tr.known = base, true
-	}
-	for _, c := range h.changes {
-		tr.tree.set(string(c.Path), c.After)
-	}
-	tr.tree.eachPath("/", func(n *node) bool { return n.Gap != covered }, func(path string, n *node) { tr.noteGap(path, n.state) })
-	tr.held = tr.treeSize()
-	var changes []change
-	if tr.known { // or else every file would look like the turn's own making
-		if changes, err = tr.scan(context.Background(), nil, true); err != nil {
-			return err
+	tr.layout = h.Layout
+	claims, _ := os.ReadFile(s.archive.marker(number))
+	m := newMarks(nil)
+	for entry := range strings.SplitSeq(string(claims), "\x00") {
+		if entry != "" {
+			m.add(entry[1:], claim{tree: entry[0] == 'd'})
 		}
+	}
+	r := newRecorder(tr, log, m)
+	changes, err := r.sinceKill()
+	if err != nil {
+		return err
 	}
 	// A removal has no time stamp. It counts as the turn's, since undoing one loses nothing.
 	stopped := marker.ModTime().Add(killGrace).UnixNano()
-	for i, c := range changes {
-		if !h.acting.covers(string(c.Path)) || c.ctime > stopped {
-			changes[i].By = h.otherAuthor()
+	late := map[string]bool{}
+	for _, c := range changes {
+		if path := string(c.Path); c.ctime > stopped && c.After.Kind != directory {
+			late[path] = true
 		}
 	}
-	b := branches{tr, h.branches}
-	if err := log.add(changeRecords(b.attribute(changes))...); err != nil {
+	err = r.record(changes, evidence{
+		edited: h.acting.edits, late: late,
+		running: func(c change) bool { return h.acting.Anything && c.ctime <= stopped }, watched: h.acting.Watched,
+	})
+	if err != nil {
 		return err
 	}
-	return tr.closeTurn(log, []record{{Type: recordEnd, CutOff: true, Uncovered: tr.uncovered()}})
+	return tr.closeTurn(log, append(r.objectsRecords(), record{Type: recordEnd, CutOff: true, Uncovered: tr.uncovered()}))
+}
+
+// sinceKill returns the changes that a killed turn had not logged. The stored tree is its start, and the log brings that up to the kill.
+func (r *recorder) sinceKill() ([]change, error) {
+	h := r.log.history
+	if h.snapshotAt < 0 {
+		for _, c := range h.seen {
+			r.tree.set(string(c.Path), c.After)
+		}
+		var paths []string
+		for _, path := range h.acting.Paths {
+			paths = append(paths, string(path))
+		}
+		return r.scanPaths(context.Background(), paths)
+	}
+	base := r.archive.base(h.number)
+	if _, err := os.Stat(base); err != nil {
+		base = r.archive.file("tree")
+	}
+	if r.load(base); !r.loaded { // every file would look like the turn's own making
+		return nil, nil
+	}
+	for _, c := range h.changes[h.snapshotAt:] {
+		r.tree.set(string(c.Path), c.After)
+	}
+	r.tree.each(func(n *node) { n.state = h.resolve(n.state) })
+	r.tree.eachPath("/", func(n *node) bool { return n.Gap != covered }, func(path string, n *node) { r.noteGap(path, n.state) })
+	r.held, r.dirty, r.hadBroker = r.treeSize(), true, h.watched
+	return r.scan(context.Background(), hints{}, true)
 }
 
 // resume finishes an undo or redo that a kill cut off.
@@ -148,7 +179,7 @@ func (s *Store) resume() error {
 	}
 	defer log.file.Close()
 	s.Notify(fmt.Sprintf("finishing the %s of turn %d, which was cut off", h.moving, number))
-	a := tr.newApplier(h.planned)
+	a := tr.newApplier(h.planned.steps)
 	p, err := tr.remaining(a)
 	if err != nil {
 		return err
@@ -164,9 +195,9 @@ func (s *Store) resume() error {
 // remaining skips the steps that are done, and those whose path a person has
 // changed since the kill.
 func (tr *tracker) remaining(a *applier) (plan, error) {
-	p := planner{scan: tr.newScan(context.Background()), goals: map[string]goal{}, now: map[string]state{}}
+	p := tr.newPlanner(true)
 	defer p.close()
-	p.dry, p.steps = true, a.steps
+	p.steps = a.steps
 	for _, s := range a.steps {
 		p.goals[string(s.Path)] = goal{expect: s.From}
 	}

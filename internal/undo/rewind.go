@@ -1,53 +1,56 @@
 package undo
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
-	"io"
+	"slices"
 
-	"belay/internal/safefile"
+	"belay/internal/event"
 )
 
-// Rewind undoes a session's turns from the given number on, newest first. If any
-// of them is in conflict, it changes nothing.
-func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
+// Rewind undoes a session's turns from the given number on, newest first, or only the request's
+// paths in them. If any of them is in conflict, it changes nothing.
+func (s *Store) Rewind(session string, number int, r event.UndoRequest) (total Outcome, err error) {
 	err = s.whenIdle(func(tr *tracker) error {
 		var turns, unchanged []*history
+		var unsure error
 		assume := map[string]state{}
 		for h, err := range tr.archive.turns() {
 			if err != nil {
 				return err
 			}
-			goals := h.goals(false)
-			if h.Session != session || h.Number < number || h.undone {
+			if h.Session != session || h.Number < number || h.undone() {
 				continue
 			}
-			if len(goals) == 0 {
+			t := h.task(false).only(r.Paths)
+			if t.empty() {
 				unchanged = append(unchanged, h)
 				continue
 			}
 			tr.layout = h.Layout
-			p, err := tr.plan(goals, true, assume)
-			if err != nil {
-				return explain(err)
-			}
-			if len(p.conflicts) > 0 {
-				return &ConflictError{Turn: h.number, Paths: h.Layout.showAll(p.conflicts)}
+			p, err := tr.plan(t, true, assume)
+			if err := cmp.Or(explain(err), h.refusal(recordUndo, p, r.Force)); err != nil {
+				return err
 			}
 			for _, s := range p.steps {
 				assume[string(s.Path)] = s.To
 			}
-			turns = append(turns, h)
+			turns, unsure = append(turns, h), errors.Join(unsure, tr.showGuesses(h, t, r))
+		}
+		if unsure != nil {
+			return unsure
 		}
 		for _, h := range turns {
 			tr.turn = turns[len(turns)-1].number
-			o, err := tr.carryOut(h, recordUndo, h.goals(false), false)
+			o, err := tr.carryOut(h, recordUndo, h.task(false).only(r.Paths), r.Force)
 			if err != nil {
 				return err
 			}
 			mergeOutcome(&total, o)
 		}
-		total.Caveats = append(total.Caveats, passedOver(unchanged)...)
+		if r.Paths == nil {
+			total.Caveats = append(total.Caveats, passedOver(unchanged, total.Caveats)...)
+		}
 		return nil
 	})
 	if errors.Is(err, errNoHistory) {
@@ -56,36 +59,29 @@ func (s *Store) Rewind(session string, number int) (total Outcome, err error) {
 	return total, err
 }
 
-// An UndoneTurn is a turn whose changes are no longer in effect.
+// An UndoneTurn is a turn whose changes are no longer in effect, or not all.
 type UndoneTurn struct {
-	// Number is the turn's number within its session.
+	// Number is the turn's number in its session.
 	Number int
 	Files  []string
+	Part   bool
 }
 
 // Undone returns a session's undone turns, oldest first.
 func (s *Store) Undone(session string) (undone []UndoneTurn, err error) {
-	numbers, _ := s.archive.list()
-	for _, n := range numbers {
-		if !s.archive.belongs(n, session) {
-			continue
-		}
-		h, err := readHistory(s.archive, n)
-		if err != nil && !safefile.Gone(err) {
+	for h, err := range s.archive.moved() {
+		if err != nil {
 			return nil, err
 		}
-		if h.undone {
-			undone = append(undone, UndoneTurn{h.Number, h.outcome(recordUndo, plan{steps: h.last}, nil).Files()})
+		if h.Session != session || len(h.undos) == 0 {
+			continue
 		}
+		var files []string
+		for _, m := range h.undos {
+			files = append(files, h.Layout.describe(m.steps).Files()...)
+		}
+		slices.Sort(files)
+		undone = append(undone, UndoneTurn{h.Number, slices.Compact(files), !h.undone()})
 	}
 	return undone, nil
-}
-
-// belongs reads no more of a log than its header.
-func (a archive) belongs(turn int, session string) bool {
-	var r record
-	_, _ = safefile.ReadJournal(a.log(turn), func(line []byte) error { // the error is the one that stops the read
-		return errors.Join(json.Unmarshal(line, &r), io.EOF)
-	})
-	return r.Header != nil && r.Header.Session == session
 }

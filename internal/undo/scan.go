@@ -26,7 +26,13 @@ type scan struct {
 	// share is the most that tracker.held may grow to.
 	share int64
 
+	// onDemand says that the broker will report a change in time to copy the file.
+	onDemand bool
+	// planned, if set, takes the place of deferral's rules.
+	planned func(was, now state) gap
+
 	seen    []candidate
+	places  map[string]gap
 	jobs    []job
 	indexes map[string][]*git.Index // by the directory that holds .git
 }
@@ -41,7 +47,7 @@ type candidate struct {
 func (tr *tracker) newScan(ctx context.Context) *scan {
 	tr.pass++
 	return &scan{
-		tracker: tr, ctx: ctx, started: time.Now().UnixNano(), share: tr.changedShare(),
+		tracker: tr, ctx: ctx, started: time.Now().UnixNano(), share: tr.changedShare(), onDemand: tr.hasBroker() || tr.hadBroker,
 		cursor: (&tempAccess{scopes: tr.layout.Scopes, modes: map[string]uint32{}}).cursor(),
 	}
 }
@@ -51,34 +57,56 @@ func (s *scan) close() {
 	s.cursor.access.restore()
 }
 
-// scan examines the paths in hints, and all below those whose value is true. With
-// walk it examines every path. After an error the changes are still complete,
-// but the content of some is not stored.
-func (tr *tracker) scan(ctx context.Context, hints map[string]bool, walk bool) ([]change, error) {
+// scan examines the paths in look, and with walk every path. After an error the
+// changes are still complete, but the content of some is not stored.
+func (tr *tracker) scan(ctx context.Context, look hints, walk bool) ([]change, error) {
 	s := tr.newScan(ctx)
 	defer s.close()
 	clear(tr.retry)
-	for path := range hints {
+	for path := range look {
 		// A write through a memory mapping may change no time, so read the file again.
 		if n := tr.tree.find(path); n != nil && n.Kind == regular {
 			n.stale = true
 		}
 	}
+	if walk {
+		s.survey(look)
+	}
 	// No event reports that a scope's own directory was removed and made again.
 	for _, scope := range tr.layout.Scopes {
 		path := string(scope)
-		s.visit(tr.tree.ensure(parentOf(path)), path, walk || hints[path])
+		s.visit(tr.tree.ensure(parentOf(path)), path, look[path])
 	}
-	for _, path := range slices.Sorted(maps.Keys(hints)) {
-		s.visitNearest(path, hints[path])
+	for _, path := range slices.Sorted(maps.Keys(look)) {
+		s.visitNearest(path, look[path])
 	}
-	err := s.capture()
+	return s.finish()
+}
 
-	var changes []change
+// scanPaths is scan for a sparse tree. It examines the given paths and the directories above them.
+func (tr *tracker) scanPaths(ctx context.Context, paths []string) ([]change, error) {
+	look := hints{}
+	for _, path := range paths {
+		for ; safefile.WithinAny(path, tr.layout.Scopes); path = parentOf(path) {
+			look.add(path, itself)
+		}
+	}
+	if len(look) == 0 {
+		return nil, nil
+	}
+	return tr.scan(ctx, look, false)
+}
+
+// finish reads the files that may have changed, and returns the changes.
+func (s *scan) finish() (changes []change, err error) {
+	err = s.capture()
 	for _, seen := range s.seen {
 		c := change{Path: name(seen.path), Before: seen.was}
 		if seen.node != nil {
 			c.After, c.ctime = seen.node.state, seen.node.ctime
+		}
+		if c.Before.unkept() && c.After.stored() && c.Before.identity() == c.After.identity() {
+			s.kept = append(s.kept, keptContent{Ino: c.After.Ino, Size: c.After.Size, Mtime: c.After.Mtime, Sum: c.After.Sum})
 		}
 		if s.dirty = s.dirty || c.Before != c.After; !same(c.Before, c.After) {
 			changes = append(changes, c)
@@ -88,19 +116,19 @@ func (tr *tracker) scan(ctx context.Context, hints map[string]bool, walk bool) (
 }
 
 // visitNearest visits a hinted path, or the nearest directory above it that is known.
-func (s *scan) visitNearest(path string, deep bool) {
-	for ; safefile.WithinAny(parentOf(path), s.layout.Scopes); path, deep = parentOf(path), false {
+func (s *scan) visitNearest(path string, d depth) {
+	for ; safefile.WithinAny(parentOf(path), s.layout.Scopes); path, d = parentOf(path), itself {
 		if parent := s.tree.find(parentOf(path)); parent != nil && parent.listed() {
-			s.visit(parent, path, deep)
+			s.visit(parent, path, d)
 			return
 		}
 	}
 }
 
-func (s *scan) visit(parent *node, path string, deep bool) {
+func (s *scan) visit(parent *node, path string, d depth) {
 	_, base := split(path)
 	n := parent.child(base)
-	if n != nil && n.pass == s.pass {
+	if n != nil && n.pass == s.pass || slices.Contains(s.skipped, path) && !slices.Contains(s.layout.Scopes, name(path)) {
 		return
 	}
 	var st unix.Stat_t
@@ -115,22 +143,26 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 	case err != nil:
 		now = state{Kind: special, Gap: unreadable}
 	case n == nil:
-	case now.Kind == regular && s.unchanged(path, n, now, &st):
+	case now.Kind == regular && n.describes(now, st.Ctim.Nano()) && (!s.baseline || s.stillRight(path, n)):
 		n.pass = s.pass
 		s.noteGap(path, n.state)
 		return
 	}
 	if n == nil {
-		n = &node{base: base}
+		n = &node{base: strings.Clone(base)} // or it would hold on to the whole path
 		parent.put(base, n)
 	}
 	was := n.state
 	if now.Kind == directory {
 		now.Gap = s.dirGap(path, was, now)
 	}
+	// A new directory may reuse the old one's inode, but then its event or the survey has asked for more.
+	if !was.listed() || was.Ino != now.Ino {
+		d = subtree
+	}
 	var names []string
-	// A new directory may reuse the old one's inode, but then its event has set deep.
-	if deep = now.listed() && (deep || !was.listed() || was.Ino != now.Ino); deep {
+	listing := now.listed() && d != itself && !s.sparse
+	if listing {
 		if _, err = s.cursor.Dir(path); err == nil {
 			s.watch(path)
 			names, err = s.cursor.list(path)
@@ -139,46 +171,53 @@ func (s *scan) visit(parent *node, path string, deep bool) {
 			now.Gap = unreadable
 		}
 	}
-	if s.update(path, n, now, &st); now.Kind == directory && now.Gap != covered {
+	unlisted := !listing && now.listed() && !n.describes(now, st.Ctim.Nano())
+	s.update(path, n, now, &st)
+	n.stale = n.stale || unlisted
+	if now.Kind == directory && now.Gap != covered {
 		n.children = nil // unknown from here on, which is not the same as removed
-	} else if deep || now.Kind != directory {
-		s.descend(path, n, names)
+	} else if listing || now.Kind != directory {
+		s.descend(path, n, names, d)
 	}
 }
 
-// unchanged reports whether a file's attributes prove that n is still right.
-func (s *scan) unchanged(path string, n *node, now state, st *unix.Stat_t) bool {
-	if n.stale || n.Kind != regular || n.ctime != st.Ctim.Nano() || n.Mode != now.Mode ||
-		n.Ino != now.Ino || n.Mtime != now.Mtime || n.Size != now.Size && !n.Scrubbed {
+// stillRight reports whether a snapshot may keep a node whose attributes are the same.
+// Between turns the settings, the index and the store may have changed.
+func (s *scan) stillRight(path string, n *node) bool {
+	switch {
+	case s.policy.SecretKind(path) == secret.Always:
 		return false
+	case n.Kind != regular:
+		return n.Gap == covered
 	}
-	if !s.baseline {
-		return true
-	}
-	// Between turns the settings, the index and the store may have changed.
-	return n.Gap == covered && s.Policy.SecretKind(path) != secret.Always && s.blobs.has(n.state)
+	return n.Gap == covered && s.blobs.has(n.state) || n.Gap == regenerable || n.Gap == deferred && s.onDemand
 }
 
 // update gives n its new attributes, and queues a file to be read.
 func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
-	was := n.state
+	was, ctime := n.state, st.Ctim.Nano()
 	switch now.Kind {
 	case regular:
 		now.Gap, now.Alias = s.fileGap(path, was, now)
-		s.jobs = append(s.jobs, job{path: path, node: n, linked: st.Nlink > 1,
-			found: !s.known || was.Gap == noRoom && was.identity() == now.identity()})
+		if now.Gap == covered || now.Gap == secretFile || st.Nlink > 1 || s.gaps[now.Ino].Kind == regular {
+			s.jobs = append(s.jobs, job{path: path, node: n, linked: st.Nlink > 1, first: s.baseline && !was.stored(),
+				found: !s.loaded || was.unkept() && was.identity() == now.identity()})
+		}
+		if was.Gap == deferred && n.ctime != 0 && n.ctime != ctime && same(was, now) && st.Nlink == 1 && !s.baseline {
+			s.touched = append(s.touched, path)
+		}
 	case symlink:
 		s.noteSecretTarget(path)
 	}
 	s.noteGap(path, now)
-	if s.baseline && was.Gap != covered && n.ctime == st.Ctim.Nano() {
-		s.seen = append(s.seen, candidate{path, was, n}) // probably still a gap, so the tree is not dirty yet
-	} else if now.Kind == regular || !same(was, now) {
-		if s.dirty = true; !s.baseline {
+	if s.baseline && was.Kind != absent && n.ctime == ctime && now.Kind != directory {
+		s.seen = append(s.seen, candidate{path: path, was: was, node: n}) // probably the same, so the tree is not dirty yet
+	} else if now.Kind == regular || !same(was, now) || was.Gap != now.Gap {
+		if s.dirty = s.dirty || n.ctime != ctime || now.Kind != regular; !s.baseline {
 			s.seen = append(s.seen, candidate{path, was, n})
 		}
 	}
-	n.state, n.ctime, n.pass, n.stale = now, st.Ctim.Nano(), s.pass, now.Kind == regular && racy(st.Ctim.Nano(), s.started)
+	n.state, n.ctime, n.pass, n.stale = now, ctime, s.pass, (now.Kind == regular || now.listed()) && racy(ctime, s.started)
 }
 
 // racy reports whether a file could still change without its times changing,
@@ -191,8 +230,8 @@ func racy(ctime, now int64) bool {
 	return ctime+int64(tick) > now
 }
 
-// descend makes n's children those in names, which is sorted.
-func (s *scan) descend(path string, n *node, names []string) {
+// descend makes n's children those in names, which is sorted. Short of a subtree, it visits only the new ones.
+func (s *scan) descend(path string, n *node, names []string, d depth) {
 	n.children = slices.DeleteFunc(n.children, func(child *node) bool {
 		_, there := slices.BinarySearch(names, child.base)
 		if !there {
@@ -203,9 +242,12 @@ func (s *scan) descend(path string, n *node, names []string) {
 	n.children = slices.Grow(n.children, max(0, len(names)-len(n.children)))
 	for _, base := range names {
 		if s.baseline && s.ctx.Err() != nil {
+			n.stale = true
 			return
 		}
-		s.visit(n, join(path, base), true)
+		if d == subtree || n.child(base) == nil {
+			s.visit(n, join(path, base), subtree)
+		}
 	}
 }
 
@@ -216,15 +258,14 @@ func (s *scan) forget(path string, n *node) {
 	}
 	if s.dirty = true; !s.baseline {
 		n.eachPath(path, func(*node) bool { return true }, func(path string, n *node) {
-			s.seen = append(s.seen, candidate{path, n.state, nil})
+			s.seen = append(s.seen, candidate{path: path, was: n.state})
 		})
 	}
 }
 
 // dirGap decides whether a directory is left out. Within a turn the decision
-// stands, so a command cannot uncover a directory by tagging it as a cache.
+// stands, so a command cannot uncover a hidden directory by renaming it.
 func (s *scan) dirGap(path string, was, now state) gap {
-	_, base := split(path)
 	switch moved := s.gaps[now.Ino]; {
 	case slices.Contains(s.hidden, path):
 		return secretFile
@@ -234,25 +275,20 @@ func (s *scan) dirGap(path string, was, now state) gap {
 		return was.Gap
 	case !s.baseline && moved.Kind == directory && moved.identity() == now.identity():
 		return moved.Gap
-	case slices.Contains(s.layout.Scopes, name(path)) || s.layout.inGit(path):
-		return covered
-	case base != "node_modules" && base != "target" && base != ".venv" && s.cursor.peek(path+"/CACHEDIR.TAG").Kind != regular:
-		return covered
-	case s.tracked(path):
-		return covered
 	}
-	return regenerable
+	return covered
 }
 
-// fileGap decides, from its name and inode alone, whether a file is left out.
+// fileGap decides, without reading it, whether a file is left out.
 func (s *scan) fileGap(path string, was, now state) (g gap, alias bool) {
+	kind := s.policy.SecretKind(path)
 	switch {
-	case s.Policy.SecretKind(path) == secret.Always || slices.Contains(s.hidden, path):
+	case s.planned != nil && kind == secret.Always && was.stored() && was.identity() == now.identity():
+		return covered, false // the session that stored it knew it to be no secret
+	case kind == secret.Always || slices.Contains(s.hidden, path):
 		return secretFile, false
 	case was.Alias && was.Ino == now.Ino:
 		return secretFile, true
-	case now.Size > MaxFileSize && objectRepo(path, regular) == "":
-		return tooLarge, false
 	}
-	return covered, false
+	return s.deferral(path, was, now, kind), false
 }

@@ -14,7 +14,7 @@ import (
 // noteSecretTarget makes the target of a link such as .env a secret too.
 func (s *scan) noteSecretTarget(link string) {
 	var st unix.Stat_t
-	if s.Policy.SecretKind(link) == secret.Always && unix.Stat(link, &st) == nil {
+	if s.policy.SecretKind(link) == secret.Always && unix.Stat(link, &st) == nil {
 		target := stateOf(&st)
 		resolved, _ := filepath.EvalSymlinks(link)
 		// .env -> .env.example gives nothing away.

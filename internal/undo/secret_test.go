@@ -3,8 +3,6 @@ package undo
 import (
 	"strings"
 	"testing"
-
-	"belay/internal/ui/report"
 )
 
 const password = "q7Zk2Vw9XmP4tR8sLc"
@@ -87,7 +85,7 @@ func TestDiff(t *testing.T) {
 	f := newFixture(t, project+"echo API_TOKEN="+password+" >.env")
 	f.turn(`printf 'one\n\e[2Jnew\n' >a.txt; rm notes.txt; chmod 700 run.sh; ln -sf run.sh link; echo >$'\e]0;x\a'
 		cp .env copy; echo OTHER=hidden >>.env; printf 'a\0b' >blob; rmdir empty; git branch -D other`)
-	diff := worded(f, report.Diff, f.open().Diff)
+	diff := f.diff()
 	f.says(diff, "--- a/a.txt\n+++ b/a.txt\n", "\n-unstaged\n", "+++ /dev/null\n", "old mode 0750\nnew mode 0700", "+link to run.sh",
 		"not shown: secret", "not shown: binary", "+API_TOKEN=[REDACTED]", "directory empty/ removed", ".git/refs/heads/other")
 	for _, text := range []string{diff, f.status(), f.undo()} {

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"belay/internal/safefile"
+	"belay/internal/text"
 )
 
 const blockSize = 4096
@@ -91,8 +94,8 @@ const (
 	wholeArchive = -1
 )
 
-// makeRoom drops the oldest items of all idle workspaces until n more bytes fit
-// or nothing is left to drop, and returns the size of the store.
+// makeRoom drops items of idle workspaces until n more bytes fit or nothing is
+// left to drop, and returns the size of the store.
 func (tr *tracker) makeRoom(n int64) (used int64, err error) {
 	if used = measure(tr.dir); used+n <= tr.MaxBytes {
 		return used, nil
@@ -119,27 +122,72 @@ func (tr *tracker) makeRoom(n int64) (used int64, err error) {
 			return used, nil
 		}
 		last = len(items)
-		slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(a.age, b.age) })
 		// Free a little more than is needed, so that this is not done per command.
-		need, touched := used+n-tr.MaxBytes+tr.MaxBytes/32, map[archive]bool{}
-		for _, it := range items {
-			touched[it.archive] = true
+		need, touched := used+n-tr.MaxBytes+tr.MaxBytes/32, map[archive][]int{}
+		var emptied []archive
+		for _, it := range fairly(items) {
+			turns := touched[it.archive]
 			if it.turn == wholeArchive {
-				it.archive.remove()
-				delete(touched, it.archive)
-				archives = slices.DeleteFunc(archives, func(s archive) bool { return s == it.archive })
+				emptied = append(emptied, it.archive)
 			} else if it.turn != onlyGarbage {
-				it.archive.drop(it.turn)
+				turns = append(turns, it.turn)
 			}
+			touched[it.archive] = turns
 			if need -= it.frees; need <= 0 {
 				break
 			}
+		}
+		for a, turns := range touched {
+			tr.dropTurns(a, turns, "checkpoints have reached limits.checkpoint_bytes")
+		}
+		for _, a := range emptied {
+			a.empty()
+			delete(touched, a)
+			archives = slices.DeleteFunc(archives, func(other archive) bool { return other == a })
 		}
 		for s := range touched {
 			if err := tr.withBlobs(s, func(b *blobs) error { return b.compact(tr.inventory(s, nil)) }); err != nil {
 				return 0, err
 			}
 		}
+	}
+}
+
+// fairly orders items for dropping: garbage first, and then always the next of the workspace that has
+// the most to give. Among those that are within a factor of two of each other, the oldest goes first.
+func fairly(items []item) []item {
+	left, rank := map[archive]int64{}, map[item]int{}
+	for _, it := range slices.Backward(items) {
+		left[it.archive] += it.frees
+		if rank[it] = bits.Len64(uint64(left[it.archive])); it.turn == onlyGarbage {
+			rank[it] = math.MaxInt
+		}
+	}
+	slices.SortStableFunc(items, func(a, b item) int { return cmp.Or(cmp.Compare(rank[b], rank[a]), cmp.Compare(a.age, b.age)) })
+	return items
+}
+
+// dropTurns drops the oldest turns of a locked archive, and says so now and to its next user.
+func (s *Store) dropTurns(a archive, turns []int, why string) {
+	if len(turns) == 0 {
+		return
+	}
+	for _, n := range turns {
+		a.drop(n)
+	}
+	a.writeNumber("dropped", slices.Max(turns))
+	s.Notify(fmt.Sprintf("%s, so turn %d and earlier ones of %s can no longer be undone",
+		why, slices.Max(turns), text.SafeLine(cmp.Or(string(a.checkout().Root), "another checkout"))))
+}
+
+// empty removes a locked archive. If its checkout is still there, the few bytes stay that say what was dropped.
+func (a archive) empty() {
+	if _, err := os.Stat(string(a.checkout().Root)); err != nil {
+		a.remove()
+		return
+	}
+	for _, base := range []string{"tree", chunkLists, "pack", "pins"} {
+		os.RemoveAll(a.file(base))
 	}
 }
 
@@ -155,9 +203,10 @@ func (tr *tracker) idleArchives() (archives []archive, unlock func()) {
 			}
 			locks = append(locks, lock)
 		}
+		_, unused := os.Stat(a.file("pack"))
 		if a == tr.archive && !a.busy(tr.turn) {
 			archives = append(archives, a)
-		} else if !a.busy(0) {
+		} else if a != tr.archive && unused == nil && !a.busy(0) && !safefile.Locked(a.file(jobsLock)) {
 			a.sweep()
 			archives = append(archives, a)
 		}
@@ -211,10 +260,19 @@ func (tr *tracker) items(a archive) (items []item) {
 // each, if not nil, from the last to go to the first.
 func (tr *tracker) inventory(s archive, each func(item)) map[sum]bool {
 	live, fresh := map[sum]bool{}, int64(0)
+	chunked := s.chunked()
 	keep := func(st state) {
-		if st.stored() && !live[st.Sum] {
-			live[st.Sum] = true
+		if !st.stored() || live[st.Sum] {
+			return
+		}
+		if live[st.Sum] = true; !chunked[st.Sum] {
 			fresh += st.Size
+			return
+		}
+		for _, c := range s.chunks(st.Sum) {
+			if !live[c.sum] {
+				live[c.sum], fresh = true, fresh+c.size
+			}
 		}
 	}
 	report := func(turn int, path string, droppable bool) {
@@ -233,8 +291,8 @@ func (tr *tracker) inventory(s archive, each func(item)) map[sum]bool {
 	own := s == tr.archive
 	if own {
 		tr.tree.each(func(n *node) { keep(n.state) })
-		for _, s := range tr.fresh {
-			live[s] = true
+		for _, content := range tr.fresh {
+			keep(state{Kind: regular, Sum: content})
 		}
 	}
 	if !own || !tr.baseline {

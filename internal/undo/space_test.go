@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,7 +49,7 @@ func TestTheOldestTurnsGoFirst(t *testing.T) {
 		}
 		undone := 0
 		for ; ; undone++ {
-			if _, err := f.open().Undo(false); errors.Is(err, ErrNothingToUndo) {
+			if _, err := f.open().Undo(plain); errors.Is(err, ErrNothingToUndo) {
 				break
 			}
 			f.matches("after undo", pictures[7-undone])
@@ -68,7 +69,7 @@ func TestTheCapHoldsAcrossWorkspaces(t *testing.T) {
 		f.in(dir).turn("rm large small")
 		f.holdsCap()
 	}
-	if _, err := f.in("a").open().Undo(false); !errors.Is(err, ErrNothingToUndo) {
+	if _, err := f.in("a").open().Undo(plain); !errors.Is(err, ErrNothingToUndo) || !strings.Contains(err.Error(), "dropped to make room") {
 		t.Errorf("the oldest workspace: %v", err)
 	}
 	f.in("c").undo()
@@ -131,7 +132,6 @@ func TestManyBelaysShareOneStore(t *testing.T) {
 func TestTwoTurnsInOneWorkspace(t *testing.T) {
 	f := newFixture(t, "echo old | tee a b")
 	one := f.begin()
-	<-one.started
 	two := f.begin()
 	f.tool(one, "echo one >a")
 	f.tool(two, "echo two >b")
@@ -171,4 +171,35 @@ func TestALargeSnapshotShowsProgress(t *testing.T) {
 	}
 	f.turn("true")
 	f.says(strings.Join(f.notes, "\n"), "snapshot at 0 of 10001 files", "done")
+}
+
+func TestASmallProjectOutlivesALargeOnesHistory(t *testing.T) {
+	f := newFixture(t, "mkdir small large; echo thesis >small/t")
+	f.maxBytes = 2 << 20
+	f.in("small").turn("rm t")
+	large := f.in("large")
+	for range 8 {
+		large.turn(random("out", 400))
+	}
+	f.holdsCap()
+	f.says(strings.Join(large.notes, "\n"), "large can no longer be undone")
+	f.says(large.status(), "dropped to make room")
+	f.in("small").undo()
+	f.sh("grep thesis small/t")
+}
+
+func TestVersionsOfALargeFileShareTheirChunks(t *testing.T) {
+	f := newFixture(t, random("file", 2048))
+	var pictures []picture
+	for i := range 6 {
+		pictures = append(pictures, f.picture())
+		f.turn(fmt.Sprintf("{ head -c %d file; echo a new line; tail -c +%d file; } >t; mv t file", i*300_000, i*300_000+1))
+	}
+	if used := measure(f.data); used > 6<<20 {
+		t.Errorf("seven versions of 2 MiB take %d KiB", used>>10)
+	}
+	for _, want := range slices.Backward(pictures) {
+		f.undo()
+		f.matches("after undo", want)
+	}
 }

@@ -47,10 +47,11 @@ const (
 	covered gap = iota
 	secretFile
 	regenerable
-	tooLarge
+	tooLarge // only in logs of version 1
 	noRoom
 	unreadable
 	tooDeep
+	deferred // it is copied when a command is about to change it
 )
 
 func (g gap) String() string {
@@ -60,7 +61,9 @@ func (g gap) String() string {
 	case regenerable:
 		return "can be regenerated"
 	case tooLarge:
-		return "over " + text.Size(MaxFileSize)
+		return "over " + text.Size(largeFile)
+	case deferred:
+		return "no copy was kept"
 	case noRoom:
 		return "no room under limits.checkpoint_bytes"
 	case tooDeep:
@@ -106,6 +109,11 @@ func (s state) identity() identity { return identity{s.Ino, s.Size, s.Mtime} }
 func (s state) stored() bool    { return s.Kind == regular && s.Gap == covered }
 func (s state) committed() bool { return s.Gap == secretFile && s.Text != "" }
 func (s state) listed() bool    { return s.Kind == directory && s.Gap == covered }
+
+// unkept reports whether s is a file whose content may be stored, and is not.
+func (s state) unkept() bool {
+	return s.Kind == regular && (s.Gap == deferred || s.Gap == regenerable || s.Gap == noRoom || s.Gap == tooLarge)
+}
 
 // restorable reports whether s can be made again once it is gone.
 func (s state) restorable() bool { return s.Gap == covered && s.Kind != special || s.committed() }

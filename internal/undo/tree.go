@@ -13,12 +13,18 @@ type node struct {
 	ctime int64
 	// pass is the number of the last scan that looked at the node.
 	pass uint32
-	// stale is set when equal times do not prove that the content is the same.
+	// stale is set when equal times do not prove that the content, or a directory's list of names, is the same.
 	stale    bool
 	children []*node // sorted by base
 }
 
 func newTree() *node { return &node{state: state{Kind: directory}} }
+
+// describes reports whether a path's attributes prove that n is still right.
+func (n *node) describes(now state, ctime int64) bool {
+	return !n.stale && n.Kind == now.Kind && n.ctime == ctime && n.Mode == now.Mode &&
+		n.Ino == now.Ino && n.Mtime == now.Mtime && (n.Size == now.Size || n.Scrubbed)
+}
 
 func (n *node) search(base string) (int, bool) {
 	return slices.BinarySearchFunc(n.children, base, func(child *node, base string) int { return strings.Compare(child.base, base) })

@@ -2,15 +2,21 @@ package undo
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"os"
+	"slices"
 
 	"belay/internal/safefile"
 )
 
-const treeMagic = "belay-tree 1\n"
+// In version 1, a directory's time did not vouch for its list of names.
+const (
+	treeMagic    = "belay-tree 2\n"
+	oldTreeMagic = "belay-tree 1\n"
+)
 
 // The bits of a stored node's flags.
 const (
@@ -61,11 +67,15 @@ func (n *node) encode(b []byte) []byte {
 func loadTree(path string) *node {
 	data, err := os.ReadFile(path)
 	end := len(data) - crc32.Size
-	if err != nil || end < len(treeMagic) || string(data[:len(treeMagic)]) != treeMagic ||
+	old := bytes.HasPrefix(data, []byte(oldTreeMagic))
+	if err != nil || end < len(treeMagic) || !old && !bytes.HasPrefix(data, []byte(treeMagic)) ||
 		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return nil
 	}
 	root, _ := decodeNode(data[len(treeMagic):end], 0)
+	if old && root != nil {
+		root.each(func(n *node) { n.stale = n.stale || n.Kind == directory })
+	}
 	return root
 }
 
@@ -90,6 +100,7 @@ func decodeNode(b []byte, depth int) (n *node, rest []byte) {
 	if b = b[baseLen+textLen:]; n.stored() {
 		b = b[copy(n.Sum[:], b):]
 	}
+	n.children = slices.Grow(n.children, int(min(children, 1<<10)))
 	for range children {
 		var child *node
 		if child, b = decodeNode(b, depth+1); child == nil {

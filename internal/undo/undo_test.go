@@ -55,7 +55,7 @@ func TestUndoAndRedoGiveTheSameBytes(t *testing.T) {
 
 func TestTurnByTurn(t *testing.T) {
 	f := newFixture(t, "echo 0 >n")
-	if _, err := f.open().Undo(false); !errors.Is(err, ErrNothingToUndo) {
+	if _, err := f.open().Undo(plain); !errors.Is(err, ErrNothingToUndo) {
 		t.Fatalf("with no turn: %v", err)
 	}
 	if got := f.turn("echo 1 >n; mkdir -p d/e f; touch d/e/x").Files; !slices.Equal(got, []string{"d/e/x", "f/", "n"}) {
@@ -82,7 +82,7 @@ func TestTurnByTurn(t *testing.T) {
 func (f *fixture) refuses(paths ...string) {
 	f.t.Helper()
 	before := f.picture()
-	_, err := f.open().Undo(false)
+	_, err := f.open().Undo(plain)
 	if conflict, ok := errors.AsType[*ConflictError](err); !ok || !slices.Equal(conflict.Paths, paths) {
 		f.t.Errorf("got %v, want a conflict on %q", err, paths)
 	}
@@ -96,26 +96,25 @@ func TestAPersonsWork(t *testing.T) {
 	f.refuses("a")
 	f.says(f.status(), "needs --force: a.")
 	mine := f.picture()
-	f.says(f.outcome(f.open().Undo(true)), "Kept, because they hold other files too: new.")
+	f.says(f.outcome(f.open().Undo(forced)), "Kept, because they hold other files too: new.")
 	f.sh("grep old a; grep old b; grep mine c; grep mine new/mine; test ! -e new/x")
 	f.redo()
 	f.matches("after redo", mine)
 	f.refuses("a")
 
-	f.outcome(f.open().Undo(true))
+	f.outcome(f.open().Undo(forced))
 	f.sh("echo again >b")
 	if _, err := f.open().Redo(false); err == nil {
 		t.Error("redo overwrote a person's work")
 	}
 	f.outcome(f.open().Redo(true))
-	f.outcome(f.open().Undo(true))
+	f.outcome(f.open().Undo(forced))
 	f.sh("grep again b")
 }
 
 func TestOnlyWhatChangedWhileAToolRanIsTheTurns(t *testing.T) {
 	f := newFixture(t, "echo old | tee early between during first tool >/dev/null")
 	turn := f.begin()
-	<-turn.started
 	f.sh("echo mine | tee early first")
 	f.tool(turn, "echo turn | tee tool first")
 	f.sh("echo mine >between")
@@ -130,7 +129,7 @@ func TestOnlyWhatChangedWhileAToolRanIsTheTurns(t *testing.T) {
 	f.says(f.undo(), "--all`: between, during.")
 	f.sh("test $(cat early between during first | grep -c mine) = 4; grep old tool; test ! -e dir")
 	f.redo()
-	f.outcome(f.open().UndoAll(false))
+	f.outcome(f.open().Undo(all))
 	f.sh("grep old between; grep old during; grep mine early")
 }
 
@@ -178,8 +177,7 @@ func TestWithoutAWatcher(t *testing.T) {
 	f := newFixture(t, project)
 	before := f.picture()
 	turn := f.begin()
-	<-turn.started
-	turn.tracker.stopWatching()
+	turn.Watcher.Close()
 	f.tool(turn, "rm -r src .git")
 	f.tool(turn, "echo x >data/new")
 	f.end(turn)
@@ -193,7 +191,7 @@ func TestNeverThroughALink(t *testing.T) {
 	f.turn("rm -r d f e/x; ln -s ../outside d; ln ../outside/x f")
 	f.sh("rmdir e; ln -s ../outside e")
 	f.refuses("e")
-	f.outcome(f.open().Undo(true))
+	f.outcome(f.open().Undo(forced))
 	f.matches("after undo", before)
 	f.sh(`grep out ../outside/x; test "$(ls -A ../outside)" = x`)
 }
@@ -203,7 +201,7 @@ func TestADirectoryWhereAFileWas(t *testing.T) {
 	f.turn("rm a; mkdir a")
 	f.sh("echo mine >a/mine")
 	f.refuses("a/mine")
-	f.outcome(f.open().Undo(true))
+	f.outcome(f.open().Undo(forced))
 	f.sh("grep old a")
 	f.redo()
 	f.sh("grep mine a/mine")
@@ -217,42 +215,55 @@ func TestPathsLongerThanTheKernelTakes(t *testing.T) {
 	f.sh(down + "grep deep x")
 }
 
-func TestWhatIsRegeneratedIsSkippedUnlessTracked(t *testing.T) {
-	f := newFixture(t, `git init -q; mkdir -p node_modules/p .venv cache src/target app/node_modules
-		echo regenerable | tee node_modules/p/i.js .venv/v cache/CACHEDIR.TAG app/node_modules/m; echo source >src/target/t.go
-		git add src; git commit -qm one; git branch target/x`)
-	f.turn("rm -r node_modules src .git/refs/heads/target; mv app moved; mkdir target; mkfifo pipe")
-	if f.stores("regenerable") {
-		t.Error("a regenerable file was stored")
-	}
-	f.says(f.status(), "Not restored (can be regenerated): node_modules/.", "Not covered: .venv/, cache/")
-	f.says(f.undo(), "Not restored (can be regenerated): node_modules/.", "Left in place", "target/")
-	f.sh("grep source src/target/t.go; git rev-parse target/x; test -f app/node_modules/m; test ! -e moved; test ! -e pipe")
+func TestNoDirectoryIsSkippedForItsName(t *testing.T) {
+	f := newFixture(t, `git init -q; mkdir -p node_modules/p .venv src/target app/node_modules
+		echo by hand | tee node_modules/p/i.js .venv/v src/target/t.go app/node_modules/m`)
+	before := f.picture()
+	f.turn("rm -r node_modules src .venv; mv app moved; mkdir target; echo x >target/x; mkfifo pipe")
+	f.undo()
+	f.matches("after undo", before)
 }
 
-func TestALargeFileIsNamedAndNeverLost(t *testing.T) {
-	f := newFixture(t, "dd if=/dev/null of=big bs=1048576 seek=300; dd if=/dev/null of=gone bs=1048576 seek=301")
-	f.turn("mv big moved; rm gone")
-	f.says(f.undo(), "Not restored (over 256 MiB): gone.")
+func TestOnlyATaggedCacheIsDropped(t *testing.T) {
+	f := newFixture(t, "git init -q; mkdir cache tracked; echo '"+cacheSignature+`' | tee {cache,tracked}/CACHEDIR.TAG
+		echo rebuilt >cache/o; echo source >tracked/s; git add tracked`)
+	f.turn("rm -r cache/o tracked")
+	if f.stores("rebuilt") {
+		t.Error("a cache was stored")
+	}
+	f.says(f.undo(), "Not restored (can be regenerated): cache/o.")
+	f.sh("grep source tracked/s")
+}
+
+func TestWhatDoesNotFitIsNamedAndMovesBack(t *testing.T) {
+	f := newFixture(t, random("big", 3000)+random("gone", 3000))
+	f.maxBytes = 2 << 20
+	turn := f.begin()
+	if turn.Prepare(t.Context()) {
+		t.Error("with no broker, files that are not stored count as covered")
+	}
+	f.tool(turn, "mv big moved; rm gone")
+	f.end(turn)
+	f.says(f.undo(), "Not restored (no room under limits.checkpoint_bytes): gone.")
 	f.sh("test -s big; test ! -e moved")
 	f.redo()
 	f.sh("test -s moved; test ! -e big")
 }
 
-func TestOtherGrantsAndRemoteEffectsAreNamed(t *testing.T) {
-	f := newFixture(t, "mkdir ../lib")
+func TestGrantsAreCoveredAndRemoteEffectsNamed(t *testing.T) {
+	f := newFixture(t, "mkdir ../lib; echo old >../lib/b")
 	f.options.Directories = []string{"../lib"}
 	turn := f.begin()
 	turn.Caveat("A comment was posted.")
-	f.tool(turn, "touch a ../lib/b")
+	f.tool(turn, "touch a ../lib/new; rm ../lib/b")
 	turn.Caveat("A comment was posted.")
 	f.end(turn)
 	for _, text := range []string{f.status(), f.undo()} {
-		f.says(text, "/lib.", "remote effects of commands are not tracked")
-		if strings.Count(text, "A comment was posted.") != 1 {
-			t.Errorf("want the caveat once in:\n%s", text)
+		if f.says(text, "/lib/b"); strings.Count(text, "A comment was posted.") != 1 || strings.Contains(text, NetworkCaveat) {
+			t.Errorf("want one caveat, once, in:\n%s", text)
 		}
 	}
+	f.sh("grep old ../lib/b; test ! -e ../lib/new")
 }
 
 func TestAKilledTurn(t *testing.T) {
@@ -288,11 +299,11 @@ func TestRewind(t *testing.T) {
 		f.end(turn)
 	}
 	f.sh("echo mine >two")
-	if _, err := f.open().Rewind("s", 2); err == nil {
+	if _, err := f.open().Rewind("s", 2, plain); err == nil {
 		t.Error("rewound over a person's work")
 	}
 	f.sh("grep 3 n; : >two")
-	f.says(f.outcome(f.open().Rewind("s", 2)), "turn 3", "turn 2")
+	f.says(f.outcome(f.open().Rewind("s", 2, plain)), "turn 3", "turn 2")
 	f.sh("grep 1 n; test ! -e two")
 	undone, err := f.open().Undone("s")
 	must(t, err)

@@ -119,7 +119,7 @@ func (d *demo) wreck(ctx context.Context) error {
 		return err
 	}
 	d.say("$ belay undo")
-	undone, err := d.session.Undo(false, false)
+	undone, err := d.session.Undo(event.UndoRequest{Yes: true})
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,8 @@ func write(tb testing.TB, s Store, id string, turns, replyBytes int, numbered bo
 	tb.Helper()
 	log := s.Create(id, "/work")
 	for i := range turns {
-		n, err := log.Begin(fmt.Sprint("prompt ", i))
+		n := log.NextTurn()
+		err := log.Begin(n, fmt.Sprint("prompt ", i))
 		end := Record{Type: TypeEnd, Report: &event.Report{}}
 		if numbered {
 			end.Number = n

@@ -79,10 +79,12 @@ func view[T any](t *Transcript, field *T) T {
 	return *field
 }
 
-// Begin starts a turn and returns its number.
-func (t *Transcript) Begin(prompt string) (int, error) {
-	n := view(t, &t.lastTurn) + 1
-	return n, t.Append(Record{Type: TypeTurn, Number: n, Time: time.Now().UTC(), Text: prompt})
+// NextTurn returns the lowest number that a new turn may have.
+func (t *Transcript) NextTurn() int { return view(t, &t.lastTurn) + 1 }
+
+// Begin starts a turn. Its number must be NextTurn or more.
+func (t *Transcript) Begin(number int, prompt string) error {
+	return t.Append(Record{Type: TypeTurn, Number: number, Time: time.Now().UTC(), Text: prompt})
 }
 
 // Request adds what the user wrote, which compaction keeps, behind a preface

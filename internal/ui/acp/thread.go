@@ -34,7 +34,7 @@ func openThread(ctx context.Context, conn *sdk.AgentSideConnection, o session.Op
 	t := &thread{conn: conn}
 	t.life, t.end = context.WithCancel(ctx)
 	t.feed = &feed{thread: t, dir: o.Config.Dir, calls: map[string]*call{}, asides: slices.Clone(o.Config.Warnings)}
-	o.Sink, o.TakeTurns = t.feed.show, true
+	o.Sink = t.feed.show
 	o.Person = &person{thread: t, present: o.Config.ACP.PersonAnswers}
 	// The protocol has no stable way to put a question, so the model asks in its reply.
 	o.Withhold = func(def tool.Tool) bool { return def.Name == "Ask" }

@@ -78,9 +78,9 @@ func (p *Printer) changes(c *event.Changes) {
 	if c == nil {
 		return
 	}
-	names := c.Files[:min(len(c.Files), 5):min(len(c.Files), 5)]
-	if more := len(c.Files) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("%d more", more))
+	names := text.Fold(c.Files, c.Output)
+	if more := len(names) - 5; more > 0 {
+		names = append(names[:5], fmt.Sprintf("%d more", more))
 	}
 	if c.Git {
 		names = append(names, "git's state")

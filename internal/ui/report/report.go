@@ -30,6 +30,7 @@ func (p *page) lines(prefix string, lines []string) {
 func (p *page) files(r event.Restore, restore, remove string) {
 	group := func(verb string, paths []string) {
 		prefix := fmt.Sprintf("  %-*s ", len(restore), verb)
+		paths = text.Fold(paths, r.Output)
 		p.lines(prefix, paths[:min(len(paths), text.MaxListed)])
 		if more := len(paths) - text.MaxListed; more > 0 {
 			p.line("%s%d more", prefix, more)
@@ -51,6 +52,9 @@ func Restore(r event.Restore) string {
 	if r.Redo {
 		verb = "Redid"
 	}
+	if r.Part {
+		verb += " part of"
+	}
 	for _, turn := range r.Turns {
 		p.line("%s %s", verb, title(turn))
 	}
@@ -68,17 +72,20 @@ func Status(s event.UndoStatus) string {
 	var p page
 	if s.Running {
 		p.line("A turn is running.")
-	} else if s.Last == nil {
+	} else if s.Last == nil && s.Dropped == 0 {
 		return noTurns
+	}
+	if s.Dropped > 0 {
+		p.line("Turn %d and earlier ones were dropped to make room.", s.Dropped)
 	}
 	if s.Last == nil {
 		return p.String()
 	}
 	p.line("Last was %s (%s)", title(*s.Last), withMarks(*s.Last, when(*s.Last)))
 	if s.Unchanged {
-		p.line("It changed no file that undo covers.")
-		p.lines("", s.Caveats)
+		p.line("It changed no file.")
 	}
+	p.lines("", s.Caveats)
 	if s.Undo == nil {
 		p.line("There is nothing to undo.")
 	} else {
@@ -115,14 +122,57 @@ func Log(turns []event.StoredTurn) string {
 	return p.String()
 }
 
+// Versions lists the stored versions of the file at path, a line each.
+func Versions(path string, versions []event.Version) string {
+	var p page
+	origins := map[event.Origin]string{
+		event.BeforeTurn: "before turn %d", event.ByTurn: "written by turn %d",
+		event.ByOthers: "saved by someone else during turn %d", event.Overwritten: "overwritten by an undo or redo of turn %d",
+	}
+	for _, v := range versions {
+		p.line("%s  %s  %9s  "+origins[v.Origin], v.ID, v.Time.Local().Format(time.DateTime), text.Size(v.Size), v.Turn)
+	}
+	if len(versions) == 0 {
+		p.line("No stored turn has changed %s.", path)
+	} else {
+		p.line("`belay restore ID` brings one back.")
+	}
+	return p.String()
+}
+
+// Restored says that a file has one of its stored versions again.
+func Restored(v event.Version) string {
+	var p page
+	p.line("%s has version %s again; `belay undo` takes that back.", v.Path, v.ID)
+	return p.String()
+}
+
+// Waived lists the paths under which commands may destroy what undo cannot keep.
+func Waived(paths []string) string {
+	var p page
+	if len(paths) == 0 {
+		return "Nothing is waived: a command cannot destroy what undo has no room to keep.\n"
+	}
+	p.line("Commands may destroy what undo has no room to keep under:")
+	p.lines("  ", paths)
+	return p.String()
+}
+
 // Diff returns a unified diff, with what it cannot show in comment lines.
 func Diff(d event.Diff) string {
-	if d.Turn == nil {
+	var p page
+	switch {
+	case d.Turn != nil:
+		p.line("# %s", title(*d.Turn))
+	case !d.Session:
 		return "No turn has changes in effect in this workspace.\n"
 	}
-	var p page
-	p.line("# %s", title(*d.Turn))
-	p.WriteString(d.Unified)
+	if p.WriteString(d.Unified); d.Unified == "" && d.Files == nil && d.Git == nil {
+		p.line("# no changes")
+	}
+	if items := text.Fold(d.Files, d.Output); len(items) < len(d.Files) {
+		p.line("# changed: %s", text.List(items))
+	}
 	if d.Git != nil {
 		p.line("# git's own state changed: %s", text.List(d.Git))
 	}
@@ -153,6 +203,8 @@ func withMarks(t event.StoredTurn, words ...string) string {
 	}
 	if t.Undone {
 		words = append(words, "undone")
+	} else if t.PartlyUndone {
+		words = append(words, "partly undone")
 	}
 	return strings.Join(words, ", ")
 }

@@ -61,10 +61,13 @@ const (
 // Builtins returns belay's own commands.
 func Builtins() []Command {
 	return []Command{
-		{Name: "undo", Args: "[--force] [--all]", About: "take back the last turn's changes", Busy: "Restoring", Run: inSession(undo)},
+		{Name: "undo", Args: "[PATH...] [--force]", About: "take back the last turn's changes, or some files", Busy: "Restoring", Run: inSession(undo)},
 		{Name: "redo", Args: "[--force]", About: "bring back what /undo took", Busy: "Restoring", Run: inSession(redo)},
 		{Name: "rewind", Args: "[TURN]", About: "take files and conversation back to before a turn", Busy: "Rewinding", Run: inSession(rewind)},
-		{Name: "diff", About: "show what the last turn changed", Busy: "Comparing", Run: diff},
+		{Name: "diff", Args: "[TURN|all] [PATH...]", About: "show what a turn or the session changed", Busy: "Comparing", Run: diff},
+		{Name: "log", Args: "[PATH]", About: "list the turns, or a file's stored versions", Busy: "Looking", Run: inSession(history)},
+		{Name: "restore", Args: "ID", About: "give a file one of its stored versions", Busy: "Restoring", Run: inSession(restore)},
+		{Name: "waive", Args: "[--revoke] [PATH]", About: "let commands destroy what undo cannot keep", AnyTime: true, Run: inSession(waive)},
 		{Name: "status", About: "show the session, and what undo covers", Busy: "Looking", Run: inSession(status)},
 		{Name: "allow", Args: "[--write] PATH", About: "grant a path, --host or --integration; --list, --revoke", AnyTime: true, Run: allow},
 		{Name: "compact", Args: "[FOCUS]", About: "summarise the conversation to free context", Busy: "Compacting", Run: compact},

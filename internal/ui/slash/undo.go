@@ -4,21 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/pflag"
+	"mvdan.cc/sh/v3/shell"
+
+	"belay/internal/event"
 	"belay/internal/llm"
 	"belay/internal/session"
 	"belay/internal/text"
 	"belay/internal/ui/report"
 )
 
-// inSession redacts what run says, and turns its advice to run `belay undo` into
-// /undo: the session holds the lease, so the shell's command would be refused.
+// inSession redacts what run says, and turns its advice to run `belay undo` into /undo.
 func inSession(run func(*session.Session, string) (Reply, error)) func(context.Context, *session.Session, string) (Reply, error) {
 	return func(_ context.Context, s *session.Session, args string) (Reply, error) {
-		names := strings.NewReplacer("belay undo", "/undo", "belay redo", "/redo", "belay diff", "/diff", "belay status", "/status")
+		var pairs []string
+		for _, name := range []string{"undo", "redo", "diff", "status", "log", "restore", "waive"} {
+			pairs = append(pairs, "belay "+name, "/"+name)
+		}
+		names := strings.NewReplacer(pairs...)
 		reply, err := run(s, args)
 		reply.Text = names.Replace(s.Redact(reply.Text))
 		if err != nil {
@@ -28,37 +36,54 @@ func inSession(run func(*session.Session, string) (Reply, error)) func(context.C
 	}
 }
 
-// flags returns which of the known flags args holds. The dashes are optional.
-func flags(args string, known ...string) (map[string]bool, error) {
-	set := map[string]bool{}
-	for arg := range strings.FieldsSeq(args) {
-		name := strings.TrimLeft(arg, "-")
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("the only argument is --%s, not %q", strings.Join(known, " or --"), arg)
-		}
-		set[name] = true
+// parse splits args into words as a shell would, sets the flags that define declares, and returns the other words.
+func parse(args string, define func(*pflag.FlagSet)) ([]string, error) {
+	words, err := shell.Fields(args, func(string) string { return "" })
+	if err != nil {
+		return nil, fmt.Errorf("the arguments cannot be read (%w): put a path that has spaces or signs in single quotes", err)
 	}
-	return set, nil
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	define(set)
+	for i, word := range words {
+		if flag := set.Lookup(word); flag != nil && flag.Value.Type() == "bool" { // the dashes are optional; ./all is a file
+			words[i] = "--" + word
+		}
+	}
+	err = set.Parse(words)
+	return set.Args(), err
 }
 
-func undo(s *session.Session, args string) (Reply, error) {
-	set, err := flags(args, "force", "all")
+func undo(s *session.Session, args string) (_ Reply, err error) {
+	var r event.UndoRequest
+	r.Paths, err = parse(args, func(set *pflag.FlagSet) {
+		set.BoolVar(&r.Force, "force", false, "")
+		set.BoolVar(&r.All, "all", false, "")
+		set.BoolVar(&r.Yes, "yes", false, "")
+		set.IntVar(&r.Turn, "turn", 0, "")
+	})
 	if err != nil {
-		return Reply{}, err
+		return Reply{}, fmt.Errorf("%w; /undo takes paths, --force, --all, --yes and --turn N", err)
 	}
-	done, err := s.Undo(set["force"], set["all"])
+	done, err := s.Undo(r)
 	if err != nil {
 		return Reply{}, err
 	}
 	return Reply{Text: report.Restore(done)}, nil
 }
 
+// forced parses the arguments of a command whose only flag is --force.
+func forced(args string) (words []string, force bool, err error) {
+	words, err = parse(args, func(set *pflag.FlagSet) { set.BoolVar(&force, "force", false, "") })
+	return words, force, err
+}
+
 func redo(s *session.Session, args string) (Reply, error) {
-	set, err := flags(args, "force")
-	if err != nil {
-		return Reply{}, err
+	words, force, err := forced(args)
+	if err != nil || len(words) > 0 {
+		return Reply{}, fmt.Errorf("the only argument is --force, not %q", args)
 	}
-	done, err := s.Redo(set["force"])
+	done, err := s.Redo(force)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -73,28 +98,82 @@ func rewind(s *session.Session, args string) (reply Reply, err error) {
 		}
 		return choose("Take files and conversation back to before which turn?", choices, "there is no turn to rewind")
 	}
-	number, err := strconv.Atoi(args)
+	words, force, _ := forced(args)
+	number, err := strconv.Atoi(strings.Join(words, " "))
 	if err != nil {
 		return reply, fmt.Errorf("%q is not a turn's number; /rewind alone lists the turns", args)
 	}
 	turns := s.Turns()
-	files, err := s.Rewind(number)
+	files, err := s.Rewind(number, force)
 	if files != nil {
 		reply.Text = report.Restore(*files)
 	}
 	if err == nil {
 		reply.Draft = turns[slices.IndexFunc(turns, func(t session.TurnInfo) bool { return t.Number == number })].Prompt
 		reply.Text += fmt.Sprintf("The conversation is back to before turn %d.", number)
+	} else if advice := "`belay undo --force`"; strings.Contains(err.Error(), advice) {
+		err = errors.New(strings.Replace(err.Error(), advice, fmt.Sprintf("`/rewind %d --force`", number), 1))
 	}
 	return reply, err
 }
 
-func diff(_ context.Context, s *session.Session, _ string) (Reply, error) {
-	d, err := s.Diff()
+func diff(_ context.Context, s *session.Session, args string) (Reply, error) {
+	words, err := parse(args, func(*pflag.FlagSet) {})
+	if err != nil {
+		return Reply{}, err
+	}
+	r := event.DiffRequest{Paths: words}
+	if len(words) > 0 {
+		if turn, err := strconv.Atoi(words[0]); err == nil || words[0] == "all" {
+			r = event.DiffRequest{Turn: turn, Session: err != nil, Paths: words[1:]}
+		}
+	}
+	d, err := s.Diff(r)
 	if err != nil {
 		return Reply{}, err
 	}
 	return Reply{Text: s.Redact(report.Diff(d)), Format: Diff}, nil
+}
+
+func history(s *session.Session, args string) (Reply, error) {
+	words, err := parse(args, func(*pflag.FlagSet) {})
+	if err != nil {
+		return Reply{}, err
+	}
+	if len(words) == 0 {
+		turns, err := s.Log()
+		return Reply{Text: report.Log(turns)}, err
+	}
+	path := strings.Join(words, " ")
+	versions, err := s.Versions(path)
+	if err != nil {
+		return Reply{}, err
+	}
+	return Reply{Text: report.Versions(path, versions)}, nil
+}
+
+func restore(s *session.Session, args string) (Reply, error) {
+	if args == "" {
+		return Reply{}, errors.New("give a version's id; /log PATH lists those of a file")
+	}
+	version, err := s.RestoreVersion(args)
+	if err != nil {
+		return Reply{}, err
+	}
+	return Reply{Text: report.Restored(version)}, nil
+}
+
+func waive(s *session.Session, args string) (Reply, error) {
+	var revoke bool
+	words, err := parse(args, func(set *pflag.FlagSet) { set.BoolVar(&revoke, "revoke", false, "") })
+	if err != nil {
+		return Reply{}, err
+	}
+	paths, err := s.Waive(strings.Join(words, " "), revoke)
+	if err != nil {
+		return Reply{}, err
+	}
+	return Reply{Text: report.Waived(paths)}, nil
 }
 
 func status(s *session.Session, _ string) (Reply, error) {

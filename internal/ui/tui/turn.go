@@ -58,9 +58,9 @@ func (s *screen) summary(report event.Report) []string {
 	if report.Changes != nil {
 		c = *report.Changes
 	}
-	what := slices.Clone(c.Files[:min(len(c.Files), named)])
-	if more := len(c.Files) - named; more > 0 {
-		what = append(what, text.Count(more, "more file"))
+	what := text.Fold(c.Files, c.Output)
+	if more := len(what) - named; more > 0 {
+		what = append(what[:named], text.Count(more, "more file"))
 	}
 	if c.Git {
 		what = append(what, "git's state")

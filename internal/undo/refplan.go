@@ -1,0 +1,179 @@
+package undo
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"belay/internal/git"
+)
+
+// planRefs meets the goals for one repository's refs. If putting its files back does just that, they
+// are put back. Otherwise git has repacked them or a person has moved a ref, and they are edited ref by ref.
+func (p *planner) planRefs(repo name, goals []refChange, objects []change) error {
+	if head, ok := p.goals[join(string(repo), "HEAD")]; ok && (head.expect.Kind == absent || head.target.Kind == absent) {
+		return nil // the repository goes or comes back whole
+	}
+	loose := p.looseRefs(repo)
+	now, err := git.ReadRefs(p.refReader(repo, false), loose)
+	if err != nil || p.cursor.peek(join(string(repo), "HEAD")).Kind == absent {
+		return nil // there are no refs to speak of, so the files decide
+	}
+	set, want, disputed := git.Refs{}, maps.Clone(now), false
+	p.refs = append(p.refs, refChange{Repo: repo})
+	gone, err := p.bringBackObjects(repo, goals, objects)
+	if err != nil {
+		return err
+	}
+	for _, w := range goals {
+		ref := string(w.Name)
+		switch id, _, _ := strings.Cut(w.Before, " "); {
+		case ref == "" || now[ref] == w.Before:
+			continue
+		case slices.Contains(gone, id):
+			p.pruned, disputed = append(p.pruned, w.path()), true
+			continue
+		case w.Mixed || now[ref] != w.After:
+			if disputed = true; !slices.Contains(p.conflicts, w.path()) {
+				p.conflicts = append(p.conflicts, w.path())
+			}
+		}
+		if set[ref], want[ref] = w.Before, w.Before; w.Before == "" {
+			delete(want, ref)
+		}
+		p.refs = append(p.refs, refChange{Repo: repo, Name: w.Name, Before: now[ref], After: w.Before})
+	}
+	for path, w := range p.goals {
+		if holdsRefs(repo, path) {
+			disputed = disputed || !same(p.now[path], w.target) && (w.mixed || !same(p.now[path], w.expect))
+		}
+	}
+	if restored, err := git.ReadRefs(p.refReader(repo, true), loose); err == nil && !disputed && maps.Equal(restored, want) {
+		return nil
+	}
+	maps.DeleteFunc(p.goals, func(path string, _ goal) bool { return holdsRefs(repo, path) && !p.layout.transient(path) })
+	if len(set) == 0 {
+		return nil
+	}
+	files, err := git.EditRefs(p.refReader(repo, false), set)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.layout.show(string(repo)), err)
+	}
+	return p.addEdits(repo, files)
+}
+
+// looseRefs names the files under refs/ that are there now, or have a goal.
+func (p *planner) looseRefs(repo name) (loose []string) {
+	add := func(path string) { loose = append(loose, path[len(repo)+1:]) }
+	p.eachWithoutGoal(join(string(repo), "refs"), add)
+	for _, paths := range []func(func(string) bool){maps.Keys(p.goals), maps.Keys(p.assumed)} {
+		for path := range paths {
+			if holdsRefs(repo, path) {
+				add(path)
+			}
+		}
+	}
+	return loose
+}
+
+// refReader reads a repository's files as they are now, or as they would be with every goal met.
+func (p *planner) refReader(repo name, restored bool) func(string) ([]byte, error) {
+	disk := p.cursor.reader(string(repo))
+	return func(rel string) ([]byte, error) {
+		path := join(string(repo), rel)
+		s, ok := p.assumed[path]
+		if w, planned := p.goals[path]; planned && restored {
+			s, ok = w.target, true
+		}
+		if !ok {
+			return disk(rel)
+		}
+		if draft, ok := p.drafts[s.Sum]; ok {
+			return draft, nil
+		}
+		return p.content(s)
+	}
+}
+
+// addEdits adds goals that give files of a repository new content, or with nil remove them.
+func (p *planner) addEdits(repo name, files map[string][]byte) error {
+	like := p.cursor.peek(join(string(repo), "HEAD"))
+	var goals []goal
+	for rel, data := range files {
+		w := goal{path: join(string(repo), rel)}
+		if data != nil {
+			w.target = state{Kind: regular, Mode: like.Mode, UID: like.UID, GID: like.GID, Size: int64(len(data)), Sum: sha256.Sum256(data)}
+			if err := p.draft(w.target, data); err != nil {
+				return err
+			}
+		}
+		goals = append(goals, w)
+	}
+	if err := p.add(goals); err != nil {
+		return err
+	}
+	for _, w := range goals {
+		if w.expect = p.now[w.path]; w.expect.Kind != directory || w.target.Kind != absent {
+			p.goals[w.path] = w
+		} else {
+			delete(p.goals, w.path) // it holds the refs below that name
+		}
+	}
+	return nil
+}
+
+// draft stores content that undo has composed.
+func (p *planner) draft(s state, data []byte) (err error) {
+	if p.drafts == nil {
+		p.tracker.drafts = map[sum][]byte{}
+	}
+	switch p.drafts[s.Sum], p.fresh = data, append(p.fresh, s.Sum); {
+	case p.dry || p.blobs.has(s):
+	case s.Size >= looseSize:
+		_, _, err = p.storeChunks(bytes.NewReader(data))
+	default:
+		batch := []blob{{s.Sum, data}}
+		err = p.spend(batchSize(batch), func() error { return p.blobs.pack.add(batch) })
+	}
+	return err
+}
+
+// bringBackObjects adds goals for the listed objects if git has dropped a commit that a ref is to get.
+// It returns the ids that stay missing.
+func (p *planner) bringBackObjects(repo name, goals []refChange, objects []change) (gone []string, err error) {
+	var ids []string
+	for _, w := range goals {
+		if id, _, _ := strings.Cut(w.Before, " "); git.IsHex(id) && (len(id) == 40 || len(id) == 64) {
+			ids = append(ids, id)
+		}
+	}
+	for path, w := range p.goals {
+		if w.target.stored() && objectRepo(path, regular) == string(repo) {
+			return nil, nil // the turn dropped them itself, and they are coming back
+		}
+	}
+	host, err := p.hostGit()
+	if _, missing := os.Lstat(join(string(repo), "objects")); err != nil || missing != nil || ids == nil || p.assumed != nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, gitTimeout)
+	defer cancel()
+	if gone, _ = host.Missing(ctx, string(repo), ids); len(gone) == 0 { // if git cannot tell, the refs are restored
+		return nil, nil
+	}
+	var back []goal
+	for _, c := range objects {
+		if path := string(c.Path); objectRepo(path, regular) == string(repo) && p.cursor.peek(path).Kind == absent {
+			back = append(back, goal{path: path, target: c.Before})
+		}
+	}
+	if back == nil {
+		return gone, nil
+	}
+	return nil, p.add(back)
+}
