@@ -59,6 +59,16 @@ func TestClientsDownloadWithNoSettings(t *testing.T) {
 	})
 }
 
+func TestTheMachineLooksOnline(t *testing.T) {
+	testenv.Need(t, "node")
+	u := newUser(t, "full")
+	const script = `node -e 'const {address} = Object.values(os.networkInterfaces()).flat().find(a => !a.internal && a.family == "IPv4")
+		const server = http.createServer((_, res) => res.end("served")).listen(0, async () => {
+			console.log(await (await fetch("http://" + address + ":" + server.address().port)).text()); process.exit() })'`
+	u.sh(script).Want(0, "served")
+	u.sh(script, "--network", "off").Want(1)
+}
+
 func TestAMirrorCountsOnlyInTheUsersSettings(t *testing.T) {
 	inBothTiers(t, func(t *testing.T, u *user) {
 		const get, setting = `curl -sS https://inside.test/$M`, "registry=https://inside.test/\n"

@@ -207,3 +207,29 @@ func FuzzConnection(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOwnServerOpensNoOtherAddressOnItsPort(t *testing.T) {
+	n := newInternet(t, Guarded)
+	n.want(served, "GET http://localhost:3000/")
+	n.want("a service of this machine", "GET http://[::1]:3000/")
+	if sent := n.proxy.Sent(); sent != 0 {
+		t.Errorf("%d requests count as sent", sent)
+	}
+
+	d := &Dialer{Serves: n.proxy.opts.Serves}
+	if addrs, err := d.addresses(t.Context(), "localhost:3000"); err != nil || len(addrs) != 1 || addrs[0] != localhost() {
+		t.Errorf("localhost leads to %v, %v", addrs, err)
+	}
+	if addrs, err := d.addresses(t.Context(), "[::1]:3000"); err == nil {
+		t.Errorf("the other family leads to %v", addrs)
+	}
+}
+
+func TestOnlyWhatMayChangeSomethingCountsAsSent(t *testing.T) {
+	n := newInternet(t, Guarded, "c.test")
+	for _, request := range []string{"GET https://a.test/", "POST https://a.test/git-upload-pack x", "POST https://a.test/ refused", "POST http://c.test/ x"} {
+		if n.do(request); (n.proxy.Sent() > 0) != strings.Contains(request, "c.test") {
+			t.Errorf("after %s, %d count as sent", request, n.proxy.Sent())
+		}
+	}
+}

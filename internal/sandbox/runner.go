@@ -39,7 +39,7 @@ func (s *Sandbox) runner(b backend) (*runner, error) {
 			return r, nil
 		}
 	}
-	o := supervisor.Options{Kind: kind, Remove: s.temp}
+	o := supervisor.Options{Kind: kind, Online: s.Policy().Network().Mode.Proxied(), Remove: s.temp}
 	s.listenFor(b, &o)
 	launched, err := supervisor.Launch(o)
 	if err != nil {

@@ -96,3 +96,19 @@ machine d.test login u`)
 		t.Errorf("got %q", got)
 	}
 }
+
+func FuzzDisguise(f *testing.F) {
+	f.Add("//r.test/:_authToken=made-up-token-1\n")
+	f.Add("[own]\nrepository = https://me:made-up@r.test/\npassword = \"made-up\"\n")
+	f.Add("r.test:\n  users:\n    me:\n      oauth_token: made-up-token-1\n")
+	f.Add("machine r.test login me password \"made up\"\ndefault password x")
+	f.Fuzz(func(t *testing.T, text string) {
+		files := map[string]string{"/settings": text, "/.netrc": text, "/known_hosts": text}
+		_, _, _ = Hosts(text), CAFiles(text), SSHHosts(files)
+		for _, c := range Disguise("npm", files, []string{"NPM_TOKEN=" + text}).Credentials {
+			if len(c.Dummy) < 20 || len(c.Hosts) == 0 && c.Name == "" {
+				t.Errorf("%+v could be sent by chance, or never", c)
+			}
+		}
+	})
+}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"belay/internal/sandbox/spawn"
 )
 
 // borrow copies the TCP socket in the call's first argument, or returns -1. It is for
@@ -45,7 +47,7 @@ func (c *call) connectInNamespace() error {
 	}
 	return c.answerLater(c.id, func() error {
 		defer unix.Close(fd)
-		if c.ownServer(to) {
+		if to.Addr().String() == spawn.OwnAddress || c.ownServer(to) {
 			return errContinue
 		}
 		return c.divert(fd, family, to)

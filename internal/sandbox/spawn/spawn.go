@@ -9,10 +9,13 @@ import (
 // Name is the argv[0] under which the binary is a supervisor.
 const Name = "belay-supervisor"
 
+// OwnAddress is what a supervisor's own network has beside loopback. RFC 7600 sets it aside as a dummy.
+const OwnAddress = "192.0.0.8"
+
 // A Kind says which namespaces a supervisor has to itself.
 type Kind struct {
 	Namespaces bool // user, mount, PID and IPC
-	OwnNetwork bool // with Namespaces: a network that has only loopback
+	OwnNetwork bool // with Namespaces: a network with no way out
 }
 
 // A Child is a supervisor that has been told nothing. It exits when Line closes.

@@ -30,6 +30,7 @@ import (
 type Options struct {
 	spawn.Kind
 	Listen []string // with OwnNetwork: TCP addresses in that network for belay to serve
+	Online bool     // with OwnNetwork: programs are to believe that there is a way out
 	Remove string   // a directory to remove if belay dies
 }
 

@@ -35,6 +35,9 @@ func prepare(o Options) (listeners []int, err error) {
 	if err := RaiseLoopback(); err != nil {
 		return nil, fmt.Errorf("bring up a private loopback: %w", err)
 	}
+	if o.Online {
+		_ = addLink() // on a kernel with no bridges, connections work all the same
+	}
 	for _, address := range o.Listen {
 		fd, err := listen(address)
 		if err != nil {
