@@ -75,7 +75,7 @@ func (t *toolset) readPDF(ctx context.Context, f *safefile.File, name string, a 
 	shown, _, err := t.page(ctx, strings.NewReader(content), a, int64(len(data)))
 	// The redactor cannot change a document, so one with a secret goes as text.
 	fits := doc.Count <= maxDocumentPages && len(data) <= maxDocumentBytes && (a.call.Window == 0 || doc.Count*pageTokens < a.call.Window/4)
-	if !fits || len(doc.Pages) < doc.Count || a.Offset+a.Limit > 0 || t.w.Redact(content) != content || t.w.Redact(string(data)) != string(data) {
+	if !fits || a.Pages != "" || a.Offset+a.Limit > 0 || t.w.Redact(content) != content || t.w.Redact(string(data)) != string(data) {
 		return tool.Result{Text: about + "\n" + shown, Data: content}, err
 	}
 	return tool.Result{Text: about, Parts: []llm.Part{llm.NewMedia(name, llm.PDF, data, shown, doc.Count*pageTokens)}, Data: content}, err
