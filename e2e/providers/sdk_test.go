@@ -81,9 +81,13 @@ func sentByBelay(t *testing.T, api string) (samples []sample) {
 // sentToVendor encodes what the vendor's own host would get, at each effort, and
 // again after each way of asking for that effort has been refused.
 func sentToVendor(api string) (samples []sample) {
+	media := []llm.Part{llm.NewMedia("a", "image/png", []byte("a"), "", 1), llm.NewMedia("b", llm.PDF, []byte("b"), "", 1)}
 	req := &llm.Request{
 		Schema: []byte(`{"type":"object"}`), MaxTokens: 9000, Tools: []llm.ToolSpec{{Name: "A"}},
-		Messages: []*llm.Message{{Role: llm.User, Text: "go"}, {Role: llm.Assistant, Text: "From another model."}, {Role: llm.User}},
+		Messages: []*llm.Message{
+			{Role: llm.User, Text: "go", Media: media}, {Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "1", Name: "A", Args: "{}"}}},
+			{Role: llm.Tool, Results: []llm.ToolResult{{ID: "1", Media: media}}}, {Role: llm.Assistant, Text: "From another model."}, {Role: llm.User},
+		},
 	}
 	for _, effort := range []string{"", "none", "minimal", "low", "medium", "high", "xhigh", "max"} {
 		ep := llm.Endpoint{API: api, Model: "gpt", ReasoningEffort: effort, Temperature: new(0.5)}

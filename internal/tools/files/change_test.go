@@ -158,11 +158,11 @@ func TestPatch(t *testing.T) {
 		{"file_path": "new/dir/c", "content": ""},
 	}
 	for want, bad := range map[string]args{
-		"not found":      {"file_path": "a", "old_string": "one", "new_string": "x"},
-		"not exist": {"file_path": "b", "delete": true},
-		"secret":         {"file_path": ".env", "content": "x"},
-		"exactly one":    {"file_path": "a", "content": "x", "delete": true},
-		"directory":      {"file_path": "new", "content": "a file where a directory is to be"},
+		"not found":   {"file_path": "a", "old_string": "one", "new_string": "x"},
+		"not exist":   {"file_path": "b", "delete": true},
+		"secret":      {"file_path": ".env", "content": "x"},
+		"exactly one": {"file_path": "a", "content": "x", "delete": true},
+		"directory":   {"file_path": "new", "content": "a file where a directory is to be"},
 	} {
 		r.fails("Patch", args{"edits": append(good[:4:4], bad)}, want)
 		r.holds("a", "one\n")
