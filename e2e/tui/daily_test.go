@@ -95,3 +95,29 @@ func TestABareResumeAndALoneWord(t *testing.T) {
 	tm.Await("│ un2broken-at-the-margin")
 	tm.Quit()
 }
+
+func TestOneFileIsTakenBackFromTheSessionsDiff(t *testing.T) {
+	e := newEnv(t)
+	e.Commit(map[string]string{"a.txt": "zero\n"})
+	e.Play("bash echo one >a.txt; echo kept >b.txt", "say First.", "bash echo two >a.txt", "say Second.", "say A summary.")
+	tm := open(t, e)
+	tm.Send("do one")
+	tm.Await("First.", "Changed")
+	tm.Send("do two")
+	tm.Await("Second.", "Changed", idle)
+	tm.Send("/diff all")
+	tm.Await("- zero", "+ two", "+ kept", "/undo --session FILE")
+	if strings.Contains(tm.Text(), "diff a/") {
+		t.Error("a file is named twice")
+	}
+	tm.Send("/undo --session a.txt")
+	tm.Await("› /undo --session a.txt", "restored")
+	wantFile(t, e, "a.txt", "zero\n")
+	wantFile(t, e, "b.txt", "kept\n")
+	tm.Send("/compact the marzipan")
+	tm.Await("Compacted")
+	if requests := e.Model.Requests(); !strings.Contains(requests[len(requests)-1].Body, "the marzipan") {
+		t.Error("the summary was asked for without its focus")
+	}
+	tm.Quit()
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -38,11 +37,11 @@ func jobs(_ context.Context, s *session.Session, args string) (Reply, error) {
 func listJobs(s *session.Session) Reply {
 	reply := Reply{Text: "There are no background jobs.", Format: Note}
 	for _, job := range s.Jobs() {
-		state := cmp.Or(job.Ending, "ended")
+		state, how := "ended  ", job.Ending
 		if job.Running {
-			state = "running " + time.Since(job.Began).Round(time.Second).String()
+			state, how = "running", time.Since(job.Began).Round(time.Second).String()
 		}
-		reply.Table = append(reply.Table, Row{job.ID, fmt.Sprintf("%s · %s", text.Shorten(text.FirstLine(s.Redact(job.Command)), 200), state)})
+		reply.Table = append(reply.Table, Row{job.ID, strings.TrimSuffix(state+"  "+text.Shorten(text.FirstLine(s.Redact(job.Command)), 200)+" · "+how, " · ")})
 		reply.Text = "/jobs ID shows a job's output, and /jobs stop ID ends it."
 	}
 	return reply

@@ -34,6 +34,8 @@ type Reply struct {
 	// runs the command again with that choice's Args.
 	Question string
 	Choices  []Choice
+	// Hint, if set, says what the person can do next.
+	Hint string
 	// Draft, if set, is text for the person to edit and send again.
 	Draft string
 	// Open, if set, asks the interface to close the session and open the stored one

@@ -60,10 +60,11 @@ func undo(s *session.Session, args string) (_ Reply, err error) {
 		set.BoolVar(&r.Force, "force", false, "")
 		set.BoolVar(&r.All, "all", false, "")
 		set.BoolVar(&r.Yes, "yes", false, "")
+		set.BoolVar(&r.Session, "session", false, "")
 		set.IntVar(&r.Turn, "turn", 0, "")
 	})
 	if err != nil {
-		return Reply{}, fmt.Errorf("%w; /undo takes paths, --force, --all, --yes and --turn N", err)
+		return Reply{}, fmt.Errorf("%w; /undo takes paths, --force, --all, --yes, --session and --turn N", err)
 	}
 	done, err := s.Undo(r)
 	if err != nil {
@@ -132,7 +133,17 @@ func diff(_ context.Context, s *session.Session, args string) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	return Reply{Text: s.Redact(report.Diff(d)), Format: Diff}, nil
+	reply := Reply{Text: s.Redact(report.Diff(d)), Format: Diff}
+	switch {
+	case len(d.Files) == 0:
+	case r.Session:
+		reply.Hint = "/undo --session FILE takes one file back."
+	case r.Turn != 0:
+		reply.Hint = fmt.Sprintf("/undo --turn %d FILE takes one file back.", r.Turn)
+	default:
+		reply.Hint = "/undo FILE takes one file back."
+	}
+	return reply, nil
 }
 
 func history(s *session.Session, args string) (Reply, error) {

@@ -141,6 +141,8 @@ func (f *feed) result(c *call) []string {
 	outcome := ""
 	switch n := strings.Count(content, "\n") + 1; {
 	case content == "":
+	case c.Tool == "Bash" && c.ExitCode == nil:
+		outcome = "in the background"
 	case n > 1 && c.ExitCode != nil:
 		outcome = "… " + strings.Join(strings.Fields(content[strings.LastIndexByte(content, '\n'):]), " ")
 	case n > 1 || c.Tool == "Read":

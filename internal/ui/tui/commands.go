@@ -129,6 +129,9 @@ func (s *screen) showReply(reply slash.Reply) {
 	default:
 		s.out.block(paint.Plain.Lines(reply.Text, s.width)...)
 	}
+	if reply.Hint != "" {
+		s.note(reply.Hint)
+	}
 }
 
 func (m *model) choose(question string, choices []choice) {
