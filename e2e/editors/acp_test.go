@@ -1,10 +1,17 @@
 package editors
 
 import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/png"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"belay/e2e/harness"
@@ -151,5 +158,36 @@ func TestAnEditorThatQuitsLeavesATurnToUndo(t *testing.T) {
 	testenv.Must(t, c.leave())
 	if e.Run("undo").Want(0); e.Exists("made") {
 		t.Error("the turn was not undone")
+	}
+}
+
+func TestABlockOrAnUploadNeedsTheUsersSetting(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "curl")
+	for _, present := range []bool{false, true} {
+		var uploaded atomic.Bool
+		web := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { uploaded.Store(true) }))
+		t.Cleanup(web.Close)
+		e, told := harness.New(t), map[bool]string{false: "expect", true: "reject"}[present]+" acp.person_answers"
+		e.Settings(fmt.Sprintf("acp.person_answers = %t", present))
+		e.Play("judge touch made => block destructive No.", "bash touch made", told, "bash curl -sS -d x "+web.URL, told)
+		c := connect(t, e)
+		if c.say(c.open(e.Dir), "go"); e.Exists("made") != present || uploaded.Load() != present || (c.asked > 0) != present {
+			t.Errorf("person_answers = %t:\n%s", present, &c.seen)
+		}
+	}
+}
+
+func TestAnImageReachesTheModel(t *testing.T) {
+	t.Parallel()
+	var picture bytes.Buffer
+	testenv.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 40, 40))))
+	e := harness.New(t)
+	e.Settings("[[models]]\nname = \"main\"\nbase_url = \"{{MODEL_URL}}\"\nimages = true")
+	e.Play("say A square.")
+	c := connect(t, e)
+	c.finish(c.send("session/prompt", object{"sessionId": c.open(e.Dir), "prompt": []object{{"type": "image", "mimeType": "image/png", "data": picture.Bytes()}}}), "end_turn")
+	if body := e.Model.Requests()[0].Body; !strings.Contains(body, "data:image/png;base64,") {
+		t.Errorf("there is no image in %s", body)
 	}
 }

@@ -128,3 +128,23 @@ func TestWebSearchRecipe(t *testing.T) {
 		`call mcp__search__web_url_read {"url":"`+engine.URL+`"}`, "expect Refused")
 	e.Run("run", "go").Want(0)
 }
+
+func TestABrokenReplyFailsOnlyItsCall(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	const server = `import json, sys
+errors = 0
+for m in map(json.loads, sys.stdin):
+    errors += m.get("error", {}).get("code") == -32700
+    if "id" in m and "method" in m:
+        reply = json.dumps({"jsonrpc": "2.0", "id": m["id"], "result": {
+            "protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"},
+            "tools": [{"name": "t", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}],
+            "content": [{"type": "text", "text": f"told of {errors}"}]}})
+        print(reply[:-9] if "cut" in str(m) else reply, flush=True)
+`
+	e := harness.New(t)
+	e.Run("mcp", "add", "s", "--", "python3", "-c", server).Want(0)
+	e.Play(`call mcp__s__t {"how":"cut"}`, "expect not valid JSON-RPC", "bash sleep 0.2", "call mcp__s__t {}", "expect told of 1")
+	e.Run("run", "go").Want(0)
+}

@@ -218,7 +218,9 @@ func (a *app) signIn(cmd *cobra.Command, args []string) error {
 				}
 			}()
 		},
-		Mistaken: func() { a.notify("that is not where this sign-in ends; paste the whole address, with its code and state") },
+		Mistaken: func() {
+			a.notify("that is not where this sign-in ends; paste the whole address, with its code and state")
+		},
 	})
 	if ctx.Err() != nil {
 		return exitWith(exitInterrupted, nil)

@@ -49,7 +49,7 @@ func (c *invocation) askForHost(ctx context.Context, q tool.HostQuestion) error 
 	c.class, c.why = tool.Elevated, c.gate.Redact(ctx, q.What+": "+q.Why+". A yes lets it send anything to "+q.Host)
 	c.action.Preview, c.action.Remote = nil, q.What
 	answer, err := c.ask(ctx, Approval{Grant: true, CanAlways: true})
-	if _, refused := errors.AsType[*tool.Refusal](err); refused && !answer.Allow {
+	if refusal, refused := errors.AsType[*tool.Refusal](err); refused && !answer.Allow && !refusal.Unasked {
 		return errors.New(join("The user did not allow it. Do not try it another way.", userNote(answer.Note)))
 	}
 	if err != nil || answer.Span() == policy.Once {

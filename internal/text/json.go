@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -106,4 +107,25 @@ func checkValue(dec *json.Decoder, depth int) error {
 	}
 	_, err = dec.Token()
 	return err
+}
+
+// JSONMembers reads an object that may be broken, as far as it goes. The member at which
+// it breaks is there, as nil. Numbers are json.Number.
+func JSONMembers(data []byte) map[string]any {
+	members := map[string]any{}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	for open, _ := dec.Token(); open == json.Delim('{'); {
+		token, _ := dec.Token()
+		key, ok := token.(string)
+		if !ok {
+			break
+		}
+		var value any
+		err := dec.Decode(&value)
+		if members[key] = value; err != nil {
+			break
+		}
+	}
+	return members
 }

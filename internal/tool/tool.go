@@ -129,6 +129,8 @@ type Result struct {
 type Refusal struct {
 	Stage   event.Stage
 	Message string
+	// Unasked is set by an interface that did not put the approval to anyone.
+	Unasked bool
 }
 
 func (r *Refusal) Error() string { return r.Message }

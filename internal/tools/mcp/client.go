@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -289,6 +290,8 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (_
 	switch {
 	case err == nil:
 		return resultOf(reply), false, nil
+	case strings.HasSuffix(err.Error(), unreadable):
+		return Result{}, false, fmt.Errorf("%s, so %w", unreadable, ledger.ErrUnknown)
 	case answered(err) && sent.status.Load() < 500 && sent.status.Load() != http.StatusNotFound:
 		return Result{}, false, c.hide(c.explain(l, err, sent))
 	case ctx.Err() == nil:

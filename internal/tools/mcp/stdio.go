@@ -21,14 +21,17 @@ import (
 	"belay/internal/host"
 	"belay/internal/host/tether"
 	"belay/internal/sandbox"
+	"belay/internal/text"
 )
 
 const (
 	maxMessage = 16 << 20
 	// exitGrace is how long a server gets after its input closes, and again
 	// after SIGTERM.
-	exitGrace = 300 * time.Millisecond
-	tailBytes = 2048
+	exitGrace   = 300 * time.Millisecond
+	tailBytes   = 2048
+	maxRefusals = 100
+	unreadable  = "its reply is not valid JSON-RPC"
 )
 
 var errTooLarge = errors.New("a message is over 16 MiB")
@@ -42,6 +45,7 @@ type process struct {
 	code          int // set before exited is closed
 	signal        func(os.Signal) error
 	kill          func()
+	refusals      int // of lines that could not be read
 }
 
 func (h Host) start(ctx context.Context, s *Server) (_ *process, err error) {
@@ -165,7 +169,9 @@ func (p *process) transport(changed func()) sdk.Transport {
 			line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
 			if !isMessage(line) {
 				fmt.Fprintf(&p.said, "%s\n", line)
-				continue
+				if line = p.refuse(line); line == nil {
+					continue
+				}
 			}
 			if bytes.Contains(line, []byte(`"notifications/tools/list_changed"`)) || bytes.Contains(line, []byte(`"notifications/prompts/list_changed"`)) {
 				changed()
@@ -182,6 +188,30 @@ func (p *process) transport(changed func()) sdk.Transport {
 	// The server's input stays open until stop, so that explain can tell a server
 	// that failed from one that was told to end.
 	return &sdk.IOTransport{Reader: r, Writer: keepOpen{p.stdin}}
+}
+
+// refuse answers a line that was meant as a message, and cannot be read. If it was the
+// reply to a call, refuse returns an error for the SDK in its place, so that the call
+// does not wait for its timeout.
+func (p *process) refuse(line []byte) (standIn []byte) {
+	members := text.JSONMembers(line)
+	_, numbered := members["id"].(json.Number)
+	_, replied := members["result"]
+	if members["jsonrpc"] != "2.0" || json.Valid(line) && !numbered {
+		return nil
+	}
+	if p.refusals++; p.refusals <= maxRefusals {
+		// A server that is busy writing may not read.
+		go fmt.Fprintln(p.stdin, `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`)
+	}
+	if !numbered || !replied {
+		return nil
+	}
+	standIn = []byte(compact(object{"jsonrpc": "2.0", "id": members["id"], "error": object{"code": jsonrpc.CodeParseError, "message": unreadable}}))
+	if !isMessage(standIn) {
+		return nil
+	}
+	return standIn
 }
 
 // isMessage reports whether the SDK can read line, as one message or a batch. It

@@ -26,7 +26,7 @@ type person struct {
 }
 
 func (p *person) Approve(ctx context.Context, req session.Approval) (session.Answer, error) {
-	if !p.present && (req.Elevated || req.Grant || len(req.Lend) > 0) {
+	if !p.present && (req.Elevated || req.Grant || req.Blocked || len(req.Lend)+len(req.Writes) > 0) {
 		return session.Answer{}, unattended(req)
 	}
 	exact := [3]string{req.Tool, req.Summary, req.Detail}
@@ -47,7 +47,11 @@ func (p *person) Approve(ctx context.Context, req session.Approval) (session.Ans
 		offer("session", sdk.PermissionOptionKindAllowAlways, "Allow for this session", session.Answer{Allow: true, Session: true})
 	}
 	if req.CanAlways && p.present {
-		offer("always", sdk.PermissionOptionKindAllowAlways, "Always allow exactly this", session.Answer{Allow: true, Always: true})
+		always := "Always allow exactly this"
+		if req.Grant {
+			always = "Always allow in this checkout"
+		}
+		offer("always", sdk.PermissionOptionKindAllowAlways, always, session.Answer{Allow: true, Always: true})
 	}
 	offer("no", sdk.PermissionOptionKindRejectOnce, "Refuse", session.Answer{})
 
@@ -69,8 +73,10 @@ func unattended(req session.Approval) error {
 	other := "or run it themselves"
 	if req.Tool == "ExitPlan" {
 		other = "or switch to build mode in the editor. Give the plan as your answer"
+	} else if req.Grant {
+		other = "or grant it with /allow"
 	}
-	return &tool.Refusal{Stage: event.StageApproval, Message: fmt.Sprintf(
+	return &tool.Refusal{Stage: event.StageApproval, Unasked: true, Message: fmt.Sprintf(
 		"Refused: this needs a person's approval (%s), and an editor may approve by itself. If a person answers there, the user can "+
 			"set acp.person_answers = true in their own settings.toml, %s.", strings.TrimRight(req.Why, "."), other)}
 }
@@ -93,6 +99,15 @@ func (p *person) describe(req session.Approval) sdk.ToolCallUpdate {
 	}
 	if len(req.Writes) > 0 {
 		facts += "\nA yes lets this one command write " + strings.Join(req.Writes, ", ") + "."
+	}
+	if len(req.Pushes) > 0 {
+		facts += "\nIt pushes to " + strings.Join(req.Pushes, ", ") + "."
+	}
+	if len(req.Writes) > 0 {
+		facts += "\nA yes lets this one command write " + strings.Join(req.Writes, ", ") + "."
+	}
+	if req.Blocked {
+		facts += "\nThe judge blocked this command. A yes runs it anyway."
 	}
 	content := verbatim(req.Summary + "\n\n" + facts)
 	var diffs []sdk.ToolCallContent

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
+
+	"belay/internal/text"
 )
 
 // maxMessage is just under the size at which the SDK hangs up.
@@ -97,23 +99,12 @@ func check(line []byte, whole bool) (wanted bool, fault *sdk.RequestError) {
 
 // identify reads a broken message as far as it goes. The id is nil if none was found.
 func identify(line []byte) (id any, isResponse bool) {
-	dec := json.NewDecoder(bytes.NewReader(line))
-	dec.UseNumber()
-	if open, _ := dec.Token(); open != json.Delim('{') {
-		return nil, false
+	members := text.JSONMembers(line)
+	_, result := members["result"]
+	_, failed := members["error"]
+	switch id := members["id"].(type) {
+	case json.Number, string:
+		return id, result || failed
 	}
-	for {
-		key, err := dec.Token()
-		isResponse = isResponse || key == "result" || key == "error"
-		var value any
-		if err != nil || dec.Decode(&value) != nil {
-			return id, isResponse && id != nil
-		}
-		switch value.(type) {
-		case json.Number, string:
-			if key == "id" {
-				id = value
-			}
-		}
-	}
+	return nil, false
 }
