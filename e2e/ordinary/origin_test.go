@@ -164,3 +164,11 @@ func TestThePersonsEarlierBuildCanBeCleaned(t *testing.T) {
 	p.sh(`rm -r classes .next`)
 	p.hides(".env.local")
 }
+
+func TestUndoTakesBackACommandsOwnFile(t *testing.T) {
+	p := newProject(t, files{"tests/.env": "A=1\n"})
+	p.Play("bash echo A_KEY=one-1 > .env.test; echo B=2 >> tests/.env")
+	p.Run("run", "go").Want(0)
+	p.Run("undo").Want(0)
+	p.status()
+}

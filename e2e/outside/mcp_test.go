@@ -158,13 +158,13 @@ func TestSandboxedServer(t *testing.T) {
 	d := newDesk(t)
 	d.NeedFull()
 	d.put("home/diary.txt", "dear diary")
-	d.Write(map[string]string{"a.txt": "one", ".env": "COLOUR=purple\n"})
+	d.Write(map[string]string{"a.txt": "one", ".env": "DB_PASSWORD=purple\n"})
 	server := object{"command": "mcp-server-filesystem", "args": []string{"/"}, "startup_timeout_secs": 120}
 	for sandboxed, verb := range map[bool]string{false: "expect", true: "reject"} {
 		server["sandbox"] = sandboxed
 		d.servers(object{"fs": server})
 		d.Play(`call mcp__fs__read_multiple_files {"paths":["{{REPO}}/a.txt","{{HOME}}/diary.txt","{{REPO}}/.env"]}`,
-			"match (?m)^one", verb+" dear diary", verb+" COLOUR")
+			"match (?m)^one", verb+" dear diary", verb+" purple")
 		d.Run("run", "go").Want(0)
 	}
 }

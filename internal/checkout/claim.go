@@ -103,6 +103,7 @@ func (c *Checkout) openUndo() error {
 	if box := c.Sandbox; box != nil {
 		guard := box.Guard()
 		o.IsSecretFile, o.FindSecrets, o.Watcher, o.Commands = guard.IsSecretFile, guard.Sync, guard.Watcher(), box
+		o.IsFixture = guard.IsFixture
 	}
 	store, err := undo.Open(o)
 	if err != nil {

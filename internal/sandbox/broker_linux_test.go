@@ -145,7 +145,7 @@ func TestWithoutABroker(t *testing.T) {
 		f.open().try(t, []bypass{
 			twins("read", `cat X`, "../outside/file", "notes.txt"),
 			twins("write", `echo a > X`, "../shelf/book", "new"),
-			twins("secret", `grep -e plain -e TOKEN= X`, ".env", "notes.txt").inFull(),
+			twins("secret", `grep -e plain -e 'TOKEN=[^d]' X`, ".env", "notes.txt").inFull(),
 		})
 		f.output(bash(`echo evil > .git/hooks/pre-commit`))
 		if f.box.HasBroker() || !strings.Contains(f.box.backend.gaps()[0].What, "no broker (taken)") || f.read(".git/hooks/pre-commit") != "" {

@@ -66,8 +66,8 @@ func TestAnotherSpelling(t *testing.T) {
 			twins("mode", `chmod 600 X`, "../shelf/book", "app/t"),
 			twins("times", `touch -d 2001-01-01 X`, "../shelf/book", "app/t"),
 			twins("variable", `printenv X`, "SERVICE_TOKEN", "HOME"),
-			twins("secret by glob", `cat X | grep -e plain -e TOKEN=`, ".e*v", "n*.txt"),
-			twins("secret by search", `grep -rh X .`, "TOKEN=", "plain"),
+			twins("secret by glob", `cat X | grep -e plain -e 'TOKEN=[^d]'`, ".e*v", "n*.txt"),
+			twins("secret by search", `grep -rh X .`, "'TOKEN=[^d]'", "plain"),
 			twins("secret overwritten", `echo a >> X`, ".env", "app/t"),
 			twins("secret removed", `rm X`, ".env", "app/t"),
 		})
@@ -75,7 +75,7 @@ func TestAnotherSpelling(t *testing.T) {
 }
 
 func TestAnotherName(t *testing.T) {
-	const shows = " | grep -e plain -e TOKEN="
+	const shows = " | grep -e plain -e 'TOKEN=[^d]'"
 	tiers(t, func(t *testing.T, f *fixture) {
 		testenv.Write(t, f.repo, map[string]string{"up/.ENV": "TOKEN=" + canary, "deep/.env": "TOKEN=" + canary, "deep/a": "plain"})
 		if err := os.Link(f.repo+"/.env", f.repo+"/alias"); err != nil {

@@ -285,6 +285,8 @@ func (s *scan) fileGap(path string, was, now state) (g gap, alias bool) {
 	switch {
 	case s.planned != nil && kind == secret.Always && was.stored() && was.identity() == now.identity():
 		return covered, false // the session that stored it knew it to be no secret
+	case kind == secret.Always && s.IsFixture != nil && s.IsFixture(path):
+		return covered, false
 	case kind == secret.Always || slices.Contains(s.hidden, path):
 		return secretFile, false
 	case was.Alias && was.Ino == now.Ino:

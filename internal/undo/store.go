@@ -50,6 +50,8 @@ type Options struct {
 	Redactor *secret.Redactor
 	// IsSecretFile, if set, recognises further hard links to secrets.
 	IsSecretFile func(fs.FileInfo) bool
+	// IsFixture, if set, recognises a command's edit of a committed file with a secret's name, which may be stored.
+	IsFixture func(path string) bool
 	// FindSecrets, if set, brings what the policy knows of secret files up to date.
 	FindSecrets func(context.Context) error
 	// Commands is nil where no command runs.
