@@ -97,7 +97,7 @@ func (m *marks) Missed() {
 }
 
 func (m *marks) inTree(path string) bool {
-	for ; m.trees > 0 && path != "/"; path = parentOf(path) {
+	for ; m.trees > 0 && len(path) > 1; path = parentOf(path) {
 		if c := m.claims[path]; c != nil && c.tree {
 			return true
 		}
