@@ -81,6 +81,7 @@ func TestFileToolsAndKernelAgree(t *testing.T) {
 				return out
 			}
 			kernel := outcomes(p.Run(append([]string{"exec", "--", "bash", "-c", `for f; do cat "$f"; echo written > "$f"; done 2>/dev/null; exit 7`, "bash"}, paths...)...).Want(7).Stdout)
+			p.Run("cache", "prune").Want(0) // what the command wrote there lies over the host's files
 			p.Play(append(reads, writes...)...)
 			p.Run("run", "try them all").Want(0)
 			tools := outcomes(p.Sent())
