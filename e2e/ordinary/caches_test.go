@@ -37,6 +37,7 @@ func TestTheHostsCachesShowThrough(t *testing.T) {
 		testenv.Write(p.t, p.Home, files{".npm/a/kept": "warm\n", ".npm/a/changed": "old\n", ".npm/a/gone/file": "x", ".npm/a/evicted": "x"})
 		const enter = `cd ${npm_config_cache:-~/.npm}; `
 		before := p.host(`cd ~/.npm; find . -printf '%p %s %m %T@\n'`).Stdout
+		p.sh(`find ${npm_config_cache:-~/.npm}/a -type f`, "a/gone/file")
 		p.sh(enter+`cat a/kept; echo new >> a/changed; echo downloaded > a/added; rm -rf a/gone`, "warm")
 		if after := p.host(`cd ~/.npm; find . -printf '%p %s %m %T@\n'`).Stdout; after != before {
 			p.t.Errorf("the host's cache was\n%s\nand is\n%s", before, after)

@@ -98,10 +98,11 @@ func (c *call) standsForHost(link *target) bool {
 	return c.Rights.Caches.Mirror+text == link.path
 }
 
-// inspect answers a call that only looks at a file, if it names one by a cache's usual path.
+// inspect answers a call that only looks at a file, if it names one in a cache.
 func (c *call) inspect() error {
 	path, err := c.text(c.args[1])
-	if err != nil || !c.Rights.Caches.holds(c.spelled(c.int(0), path)) {
+	mirrored := c.inMirror(path) && c.number != unix.SYS_READLINKAT
+	if err != nil || !mirrored && (!c.Traps.Inspect || !c.Rights.Caches.holds(c.spelled(c.int(0), path))) {
 		if c.Traps.Stat && slices.Contains([]uintptr{unix.SYS_NEWFSTATAT, unix.SYS_STATX}, c.number) {
 			return c.stat()
 		}

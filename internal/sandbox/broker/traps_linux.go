@@ -54,8 +54,11 @@ func (t Traps) handlers() map[uintptr]handler {
 	if t.Stat {
 		on((*call).stat, unix.SYS_NEWFSTATAT, unix.SYS_STATX)
 	}
+	if t.Mirror {
+		on((*call).inspect, unix.SYS_NEWFSTATAT, unix.SYS_STATX)
+	}
 	if t.Inspect {
-		on((*call).inspect, unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT)
+		on((*call).inspect, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT)
 	}
 	if t.Signals {
 		on((*call).signal, unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_FCNTL)
@@ -133,6 +136,10 @@ func (t Traps) rules() (rules []confine.Rule) {
 		add(confine.Allow, unix.SYS_SOCKET, confine.ArgIs(0, unix.AF_NETLINK))
 		add(confine.Allow, unix.SYS_NEWFSTATAT, confine.ArgHasAny(3, unix.AT_EMPTY_PATH))
 		add(confine.Allow, unix.SYS_STATX, confine.ArgHasAny(2, unix.AT_EMPTY_PATH))
+	}
+	if t.Mirror && !t.Stat && !t.Inspect {
+		add(confine.Allow, unix.SYS_NEWFSTATAT, confine.ArgHasAny(3, unix.AT_SYMLINK_NOFOLLOW).Not())
+		add(confine.Allow, unix.SYS_STATX, confine.ArgHasAny(2, unix.AT_SYMLINK_NOFOLLOW).Not())
 	}
 	if t.TCP {
 		// TCP Fast Open connects without a connect.
