@@ -78,7 +78,10 @@ func (c *Course) finished(l *pack.Level) bool {
 	return !slices.ContainsFunc(l.Quests, func(q *pack.Quest) bool { return q.Required && !c.Done(q) })
 }
 
-func (c *Course) passed(l *pack.Level) bool { return c.skipped(l) || c.finished(l) }
+// passed stays true when a later version of the pack adds a quest to the level.
+func (c *Course) passed(l *pack.Level) bool {
+	return c.skipped(l) || c.State.Has(progress.KindLevel, l.Key()) || c.finished(l)
+}
 
 // barred returns why a level cannot be played yet, or nil.
 func (c *Course) barred(l *pack.Level) error {
@@ -125,7 +128,7 @@ func (c *Course) Open() (open []*pack.Quest) {
 		switch {
 		case c.skipped(q.Level):
 			return 2
-		case !q.Required:
+		case !q.Required, c.passed(q.Level):
 			return 1
 		}
 		return 0

@@ -1,7 +1,7 @@
 id: belay-core
 title: Learning the ropes
 description: Eight short levels on driving a coding agent safely.
-version: 1.0.0
+version: 1.1.0
 requires:
   adapters: [belay]
 levels:
@@ -27,7 +27,7 @@ levels:
       Undo brings files back. It cannot unsay a secret or restore someone else's server, so
       other guards come first. Meet each of them.
     order: 3
-    quests: [planted-secret, out-of-bounds, second-opinion, house-rule, say-no]
+    quests: [planted-secret, out-of-bounds, open-the-gate, nothing-leaves, second-opinion, house-rule, say-no]
     unlocks: [plan, compact]
   - id: route-finding
     title: Context and plans
