@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 umask 022
 platforms=("$@")
 [ $# -gt 0 ] || platforms=(linux/amd64 linux/arm64 darwin/amd64 darwin/arm64)
-VERSION=${VERSION:-$(git describe --tags --exact-match 2>/dev/null || echo 0.1.0-dev)}
+VERSION=${VERSION:-$(git describe --tags --exact-match 2>/dev/null || echo 0.2.0)}
 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
 export VERSION=${VERSION#v} SOURCE_DATE_EPOCH CGO_ENABLED=0
 ldflags="-s -w -X belay/internal/cli.release=$VERSION -X belay/internal/cli.commit=$(git rev-parse HEAD)"

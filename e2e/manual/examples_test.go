@@ -19,6 +19,7 @@ var readings = map[string]func(*reader){
 	"commands.md":    commands,
 	"fleets.md":      fleets,
 	"github.md":      github,
+	"guide.md":       guide,
 	"headless.md":    headless,
 	"hooks.md":       hooks,
 	"interactive.md": interactive,

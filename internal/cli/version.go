@@ -4,7 +4,7 @@ import "runtime/debug"
 
 // A release sets these with the linker's -X flag.
 var (
-	release = "0.1.0-dev"
+	release = "0.2.0"
 	commit  = ""
 )
 

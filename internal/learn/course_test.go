@@ -173,3 +173,15 @@ func TestSetupVersion1(t *testing.T) {
 		t.Errorf("got %s, %v", r.Project(), err)
 	}
 }
+
+func TestANewQuestDoesNotReopenAFinishedLevel(t *testing.T) {
+	c := courseOf(t, "checks: [{type: confirm}]")
+	level := c.Packs[0].Levels[0]
+	if c.passed(level) {
+		t.Fatal("the level is passed before its quest")
+	}
+	testenv.Must(t, c.record(progress.Record{Kind: progress.KindLevel, Key: level.Key()}))
+	if !c.passed(level) || len(c.Open()) != 1 {
+		t.Errorf("passed: %t, with %d open quests", c.passed(level), len(c.Open()))
+	}
+}

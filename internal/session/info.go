@@ -17,7 +17,7 @@ type Info struct {
 	ID, Dir, Model             string
 	Effort                     string // "" if it is left to the provider
 	Plan, Auto                 bool
-	Policy, Tier               string
+	Policy, Tier, Network      string
 	ContextUsed, ContextWindow int
 	Usage                      llm.Usage
 	// CostUSD is what the session has cost so far, or nil if that is not known.
@@ -30,7 +30,8 @@ type Info struct {
 func (s *Session) Info() Info {
 	m := s.model.Load()
 	info := Info{
-		ID: s.id, Dir: s.cfg.Dir, Model: m.name, Effort: m.endpoint.ReasoningEffort, Plan: s.plan.Load(), Auto: s.opts.Auto,
+		Network: string(s.checkout.Policy().Network().Mode),
+		ID:      s.id, Dir: s.cfg.Dir, Model: m.name, Effort: m.endpoint.ReasoningEffort, Plan: s.plan.Load(), Auto: s.opts.Auto,
 		Policy: string(s.policy().Mode()), Tier: s.checkout.Sandbox.Tier(),
 		ContextUsed: m.context.Used(), ContextWindow: m.context.Window, Usage: s.turns.usage(), Warnings: s.warnings(),
 	}
