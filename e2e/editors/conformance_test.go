@@ -25,7 +25,10 @@ const relay = `exec curl -sS --noproxy '*' "$1" --data-urlencode "url=$2" -d "sc
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	path, dir := withNewNode(t, "conformance"), t.TempDir()
+	slots := make(chan struct{}, 3) // the suite starts all its scenarios at once
 	user := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		slots <- struct{}{}
+		defer func() { <-slots }()
 		t.Run(r.FormValue("scenario"), func(t *testing.T) { useServer(t, r.FormValue("url"), r.FormValue("context")) })
 	}))
 	defer user.Close()
@@ -68,7 +71,7 @@ func useServer(t *testing.T, address, context string) {
 	var given map[string]string
 	_ = json.Unmarshal([]byte(context), &given) // most scenarios have none
 	oauth := object{"clientId": given["client_id"], "clientSecret": given["client_secret"], "clientMetadataUrl": "https://conformance-test.local/client-metadata.json"}
-	entry, _ := json.Marshal(object{"mcpServers": object{"s": object{"url": address, "oauth": oauth}}})
+	entry, _ := json.Marshal(object{"mcpServers": object{"s": object{"url": address, "oauth": oauth, "startup_timeout_secs": 300}}})
 	testenv.Write(t, e.Config, map[string]string{"mcp.json": string(entry)})
 	e.Model.Next = func(req script.Request) script.Step {
 		for _, name := range []string{"add_numbers", "test-tool", "test_reconnection", "test_client_elicitation_defaults"} {

@@ -124,6 +124,8 @@ func TestWebSearchRecipe(t *testing.T) {
 	recipe := regexp.MustCompile("(?s)## Web search.*?\nbelay (mcp add .*?)\n.*?```toml\n(.*?)```").FindStringSubmatch(string(manual))
 	e.Run(strings.Fields(strings.Replace(recipe[1], "http://localhost:8888", engine.URL, 1))...).Want(0)
 	e.Settings(recipe[2])
+	patient := strings.Replace(e.Read(e.Config+"/mcp.json"), `"command"`, `"startup_timeout_secs": 300, "command"`, 1)
+	testenv.Write(t, e.Config, map[string]string{"mcp.json": patient})
 	e.Play(`call mcp__search__searxng_web_search {"query":"knots"}`, "expect All about knots",
 		`call mcp__search__web_url_read {"url":"`+engine.URL+`"}`, "expect Refused")
 	e.Run("run", "go").Want(0)

@@ -275,6 +275,9 @@ func FuzzSettings(f *testing.F) {
 		want := Defaults()
 		want.Rules, want.Secrets.Deny, want.Limits = c.Rules, c.Secrets.Deny, c.Limits
 		want.Sandbox.Network, want.Sandbox.Tier = c.Sandbox.Network, c.Sandbox.Tier
+		if c.Tools.Bash.Judge.When == "always" {
+			want.Tools.Bash.Judge.When = "always"
+		}
 		if !reflect.DeepEqual(c.Settings, want) || c.Sandbox.Tier == "basic" || slices.ContainsFunc(c.Rules, func(r Rule) bool { return r.Action == Allow }) {
 			t.Errorf("an untrusted project loosened the settings: %+v", c.Settings)
 		}

@@ -19,6 +19,7 @@ func TestUntrustedProjectGetsNothing(t *testing.T) {
 		want.Sandbox.Network, want.Secrets.Deny = "allowlist", []string{"*.vault"}
 		want.Limits.MaxTurns, want.Limits.MaxToolCalls, want.Limits.MaxTokens = 50, 200, 1000000
 		want.Limits.MaxSecs, want.Limits.MaxCostUSD = 60, 2.5
+		want.Tools.Bash.Judge.When = "always"
 		s.equal(c.Settings, want)
 		s.equal([]any{c.Trust.Granted, len(c.HookFiles), len(c.MCPFiles), len(c.Protected)}, []any{false, 0, 0, 0})
 		s.equal(strings.Count(strings.Join(c.Warnings, "\n"), "belay trust"), 1)

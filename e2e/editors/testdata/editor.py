@@ -60,6 +60,8 @@ async def first(belay: str, cwd: str) -> str:
         new = await agent.new_session(cwd=cwd, mcp_servers=[server])
         sid = new.session_id
         assert new.modes.current_mode_id == "build"
+        while "mcp__all__" not in str(editor.of("available_commands_update")):
+            await asyncio.sleep(0.05)
 
         prompt = [
             words("Change"),

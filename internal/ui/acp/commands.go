@@ -14,9 +14,10 @@ import (
 	"belay/internal/ui/slash"
 )
 
-// builtins leaves out the commands that change sessions, which is the client's job.
+// builtins leaves out the commands that change sessions, which is the client's job, and
+// the one that is of use only during a turn.
 func builtins() []slash.Command {
-	return slices.DeleteFunc(slash.Builtins(), func(c slash.Command) bool { return c.Name == "new" || c.Name == "resume" })
+	return slices.DeleteFunc(slash.Builtins(), func(c slash.Command) bool { return slices.Contains([]string{"new", "resume", "background"}, c.Name) })
 }
 
 // offerCommands sends the list of commands if it has changed, or in any case with again.
@@ -57,7 +58,7 @@ func (t *thread) command(ctx context.Context, parts []llm.Part) []llm.Part {
 	var reply slash.Reply
 	err := c.Check(args)
 	if _, offered := slash.Find(builtins(), name); !offered {
-		err = fmt.Errorf("/%s is for the terminal; open another conversation in the editor", name)
+		err = fmt.Errorf("/%s works only in the terminal", name)
 	} else if err == nil {
 		reply, err = c.Run(ctx, t.session, args)
 	}
@@ -94,6 +95,9 @@ func markdown(c slash.Command, reply slash.Reply) string {
 		b.WriteString(fenced("", reply.Text))
 	default:
 		b.WriteString(text.Safe(reply.Text) + "\n")
+	}
+	if reply.Hint != "" {
+		b.WriteString("\n" + text.Safe(reply.Hint) + "\n")
 	}
 	return b.String()
 }
