@@ -188,7 +188,7 @@ func pathsIn(line string) (paths []string) {
 func (p *Policy) likelyCauses(o Outcome) (causes []string) {
 	lower := strings.ToLower(o.Output)
 	rejected := regexp.MustCompile(`\be?401\b.{0,40}(unauthorized|authentication|client error|error)|(error|status|code|http\S*)\W{1,3}e?401\b|` +
-		`(invalid|incorrect|bad) (api.?key|token|credentials)|authentication failed`).MatchString(lower)
+		`(invalid|incorrect|bad) (api.?key|token|credentials)|authentication failed|\buser for [\w.-]+(:\d+)?: `).MatchString(lower)
 	if name := p.missedIntegration(lower, rejected); name != "" {
 		causes = append(causes, "this may need credentials that are hidden from commands; "+Access{Integration: name}.Advice())
 	}
@@ -207,7 +207,7 @@ func (p *Policy) likelyCauses(o Outcome) (causes []string) {
 		if !safefile.WithinAny(path, p.searched) || p.Lent(path) || denied || p.IsControl(path) || safefile.WithinAny(path, p.hidden) {
 			continue
 		}
-		if slices.ContainsFunc(strings.Split(o.Output, "\n"), blamed) || rejected && causes == nil && filepath.Dir(path) == p.opts.Dir {
+		if slices.ContainsFunc(strings.Split(o.Output, "\n"), blamed) || rejected && (causes == nil || filepath.Base(path) == ".npmrc") && filepath.Dir(path) == p.opts.Dir {
 			likely = append(likely, path)
 		}
 	}

@@ -11,10 +11,7 @@ import (
 	"belay/internal/safefile"
 )
 
-const (
-	maxRewrites    = 256
-	maxRewriteSize = 16 << 20
-)
+const maxRewriteSize = 16 << 20
 
 // Rewrites are what one command has written in place of control files, which themselves never
 // change. An installer that writes the same bytes again thus succeeds. The zero value is ready.
@@ -43,13 +40,4 @@ func holdsSame(path string, file *os.File) bool {
 	was, _, err := safefile.ReadHead(path, maxRewriteSize+1)
 	now, failed := io.ReadAll(io.NewSectionReader(file, 0, int64(len(was))+1))
 	return err == nil && failed == nil && len(was) <= maxRewriteSize && bytes.Equal(was, now)
-}
-
-// set must be called with the lock held.
-func (r *Rewrites) set(path string, file *os.File) {
-	if r.files == nil {
-		r.files = map[string]*os.File{}
-	}
-	r.files[path].Close()
-	r.files[path] = file
 }

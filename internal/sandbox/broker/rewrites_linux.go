@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const maxRewrites = 256
+
 // errNoRewrite is what the functions of this file return for a call that is not theirs to answer.
 var errNoRewrite = errors.New("the call does not rewrite a control file")
 
@@ -97,4 +99,13 @@ func (c *call) rewriteMode(t *target, mode uint64) error {
 		return errNoRewrite
 	}
 	return c.rewriting(Write, t, func(*Rewrites) error { return nil })
+}
+
+// set must be called with the lock held.
+func (r *Rewrites) set(path string, file *os.File) {
+	if r.files == nil {
+		r.files = map[string]*os.File{}
+	}
+	r.files[path].Close()
+	r.files[path] = file
 }
