@@ -75,6 +75,15 @@ func sandbox(r *reader) {
 	r.Run("exec", "--", "sh", "-c", "touch ../lib/new ~/.cache/bazel/new && ! cat ~/bin/other && ~/bin/deploy").Want(0, "deployed")
 	r.require(r.Exists("../lib/new") && r.Exists("../.cache/bazel/new"), "the writable grants apply")
 
+	testenv.Write(r.t, r.Home, files{"datasets/rows": "1,2\n"})
+	for _, grant := range []string{"~/datasets", "--write ../shared", "--host db", "--integration gh"} {
+		r.run("belay allow " + grant).Want(0, "Allowed")
+	}
+	r.Run("exec", "--", "sh", "-c", "touch ../shared/new && cat ~/datasets/rows").Want(0, "1,2")
+	r.run("belay allow --list").Want(0, "db.example.com:5432")
+	r.run("belay allow --revoke").Want(0, "Revoked")
+	r.Run("exec", "--", "touch", "../shared/new").Want(1)
+
 	r.Write(files{".env.test": "allowed\n", "testdata/.env": "allowed\n", "prod.tfstate": "denied\n", "vault/a": "denied\n"})
 	r.settings(r.block("[secrets]"))
 	r.turn(call("Read", "file_path", ".env.test"), "expect allowed", call("Read", "file_path", "testdata/.env"), "expect allowed",
