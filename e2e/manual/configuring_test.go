@@ -70,10 +70,13 @@ func sandbox(r *reader) {
 	tm.Send("exit")
 	tm.Ends(0)
 
-	testenv.Write(r.t, r.Home, files{"lib/old": "", "bin/deploy": "#!/bin/sh\necho deployed\n", "bin/other": "", ".cache/bazel/old": ""})
+	testenv.Write(r.t, r.Home, files{"lib/old": "", "bin/deploy": "#!/bin/sh\necho deployed\n", "bin/other": "", "out/old": ""})
 	r.settings(r.block("read_only"))
-	r.Run("exec", "--", "sh", "-c", "touch ../lib/new ~/.cache/bazel/new && ! cat ~/bin/other && ~/bin/deploy").Want(0, "deployed")
-	r.require(r.Exists("../lib/new") && r.Exists("../.cache/bazel/new"), "the writable grants apply")
+	r.Run("exec", "--", "sh", "-c", "touch ../lib/new ~/out/new && ! cat ~/bin/other && ~/bin/deploy").Want(0, "deployed")
+	r.require(r.Exists("../lib/new") && r.Exists("../out/new"), "the writable grants apply")
+
+	r.run("belay cache list").Want(0)
+	r.run("belay cache prune", " [--all]", "").Want(0)
 
 	testenv.Write(r.t, r.Home, files{"datasets/rows": "1,2\n"})
 	for _, grant := range []string{"~/datasets", "--write ../shared", "--host db", "--integration gh"} {
@@ -84,10 +87,10 @@ func sandbox(r *reader) {
 	r.run("belay allow --revoke").Want(0, "Revoked")
 	r.Run("exec", "--", "touch", "../shared/new").Want(1)
 
-	r.Write(files{".env.test": "allowed\n", "testdata/.env": "allowed\n", "prod.tfstate": "denied\n", "vault/a": "denied\n"})
+	r.Write(files{".env.test": "allowed\n", "testdata/.env": "allowed\n", "prod.sqlite": "denied\n", "vault/a": "denied\n"})
 	r.settings(r.block("[secrets]"))
 	r.turn(call("Read", "file_path", ".env.test"), "expect allowed", call("Read", "file_path", "testdata/.env"), "expect allowed",
-		call("Read", "file_path", "prod.tfstate"), "expect secret", call("Read", "file_path", "vault/a"), "expect secret")
+		call("Read", "file_path", "prod.sqlite"), "expect secret", call("Read", "file_path", "vault/a"), "expect secret")
 }
 
 func rules(r *reader) {
