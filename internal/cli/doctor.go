@@ -127,6 +127,7 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 	defer project.Close()
 	sb := project.Sandbox
 	s.Network = string(sb.Policy().Network().Mode) // the default gives way where it cannot be enforced
+	s.Promises["network"] = s.Promises["network"] && s.Network != "open"
 	d.checkSandbox(ctx, sb)
 	found, err := session.Survey(cfg, project)
 	if err != nil {

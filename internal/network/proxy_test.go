@@ -143,7 +143,7 @@ func TestADatabaseThatSpeaksFirstCostsOneQuestion(t *testing.T) {
 }
 
 func TestAQuestionHoldsItsRequests(t *testing.T) {
-	for _, answer := range []error{nil, errors.New("The user refused.")} { //nolint:staticcheck // a person's words
+	for _, answer := range []error{nil, errors.New("The user refused.")} {
 		n := newInternet(t, Guarded)
 		questions, answers := make(chan Question, 9), make(chan error, 9)
 		n.begin(Asker{Ask: func(_ context.Context, q Question) error { questions <- q; return <-answers }})

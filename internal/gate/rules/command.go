@@ -155,7 +155,7 @@ func (l *line) matchCommand(c *shell.Command) {
 	bare := len(c.Env) == 0 && len(c.Args) > 0 && !strings.Contains(onPath(c.Args[0].Text), "/")
 	harmless := bare && (c.Transparent || c.Name() == "cd" || c.Module)
 	l.runsOthers = l.runsOthers || !harmless && (!bare || len(own)+len(needs) == 0 && !local)
-	l.strangers = l.strangers || why == "" && !allowed && !harmless && exact != "" && !(bare && isInert(c))
+	l.strangers = l.strangers || why == "" && !allowed && !harmless && exact != "" && (!bare || !isInert(c))
 	if len(c.Writes) > 0 || !allowed && !harmless && exact != "" {
 		l.notAllowed, l.unsafeToLend = true, true
 	}
