@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -50,8 +51,11 @@ func TestAListingCountsTurnsFromTheEnd(t *testing.T) {
 func BenchmarkList(b *testing.B) {
 	for _, size := range []int{100, 100_000} {
 		s := Store(b.TempDir())
-		for i := range 2000 {
-			write(b, s, fmt.Sprint(i), 3, size, true)
+		write(b, s, "first", 3, size, true)
+		for i := range 1999 {
+			if err := os.Link(s.Path("first"), s.Path(fmt.Sprint(i))); err != nil {
+				b.Fatal(err)
+			}
 		}
 		b.Run(fmt.Sprint(3*size, " bytes"), func(b *testing.B) {
 			for b.Loop() {
