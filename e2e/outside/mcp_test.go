@@ -149,6 +149,7 @@ func TestFilesystem(t *testing.T) {
 	d.Play(write, "expect wrote to {{REPO}}/a.txt")
 	d.Run("run", "--auto", "go").Want(0)
 	equal(t, "a.txt", d.Read("a.txt"), "two\n")
+	d.Run("undo").Want(1, "could not see who changed", "a.txt")
 	d.Run("undo").Want(0, "write_file")
 	equal(t, "a.txt after undo", d.Read("a.txt"), "one\n")
 }

@@ -20,6 +20,8 @@ var errIndexFormat = errors.New("not a git index of version 2, 3 or 4")
 type Index struct {
 	// Shared names the file beside a split index that has the other entries.
 	Shared string
+	// Settled says that nothing was staged since git last made the index from a tree, or a tree from it.
+	Settled bool
 
 	entries []indexEntry
 }
@@ -92,6 +94,9 @@ func parseIndex(data []byte, idLen int) (*Index, bool) {
 		}
 		if string(b[:4]) == "link" && size >= idLen {
 			index.Shared = "sharedindex." + hex.EncodeToString(b[8:8+idLen])
+		}
+		if string(b[:4]) == "TREE" && size > 1 { // staging gives the root a count of -1
+			index.Settled = b[8] == 0 && b[9] != '-'
 		}
 		b = b[8+size:]
 	}

@@ -170,6 +170,21 @@ func TestFormatOne(t *testing.T) {
 	}
 }
 
+// The fixture is an archive of the second format for a workspace at /w, in which one turn ran with a
+// broker: rm node_modules/large; echo new >node_modules/m
+func TestFormatTwo(t *testing.T) {
+	const fixture = archive("testdata/v2")
+	f := newFixture(t, "mkdir node_modules; echo new >node_modules/m; chmod 644 node_modules/m")
+	s := f.open().archive
+	must(t, os.CopyFS(string(s), os.DirFS(string(fixture))))
+	must(t, s.relocate("/w", name(f.dir)))
+	if n := loadTree(s.file("tree")).find(f.dir + "/node_modules/m"); n == nil || n.Size != 4 {
+		t.Errorf("the tree has %+v", n)
+	}
+	f.undo()
+	f.sh(`grep old node_modules/m; head -c 300000 /dev/zero | cmp - node_modules/large`)
+}
+
 func FuzzTree(f *testing.F) {
 	data, err := os.ReadFile("testdata/v1/tree")
 	must(f, err)

@@ -36,7 +36,7 @@ func (s *scan) deferral(path string, was, now state, kind secret.Kind) gap {
 		return regenerable
 	case !s.onDemand:
 		return covered
-	case place != covered || !own || now.Size > largeFile:
+	case place != covered || !own && s.baseline || now.Size > largeFile:
 		return deferred
 	case now.Size >= looseSize && !s.baseline && !s.final: // a later command may well replace it
 		return deferred

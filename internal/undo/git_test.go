@@ -47,6 +47,17 @@ func TestStagingIsAConflictButStatusIsNoChange(t *testing.T) {
 	f.refuses(".git/index")
 }
 
+func TestAPersonsCommitOnAnotherBranchIsNoConflict(t *testing.T) {
+	f := newFixture(t, project)
+	before := f.sh("git rev-parse main")
+	f.turn("git commit -qm turn")
+	f.turn("echo new >new; git add new")
+	f.sh("git switch -qc mine; git add notes.txt; git commit -qm mine")
+	f.undo()
+	f.undo()
+	f.says(f.sh("git diff --cached --exit-code; test ! -e new; git log -1 --format=%s; git rev-parse main"), "mine\n"+before)
+}
+
 func TestARepositoryThatAPersonHasAddedToStays(t *testing.T) {
 	f := newFixture(t, "echo one >a")
 	f.turn("git init -q; git add a; git commit -qm one; echo two >b")

@@ -63,10 +63,24 @@ func (t *Turn) keepThreatened(op broker.Op, from, to found) error {
 		needed = t.filesUnder(from)
 	case op == broker.Swap && !t.covers(from.path):
 		needed = t.filesUnder(to)
-	case op == broker.Rename: // what is renamed is known by its inode, and kept if it is threatened later
-		needed = []found{to}
+	default:
+		// What is renamed is known by its inode, and kept if a command threatens it later. A copy
+		// now, where that is cheap, also serves if a person replaces it in its new place.
+		if beside = t.filesUnder(from); totalSize(beside) > largeFile {
+			beside = nil
+		}
+		if op == broker.Rename {
+			needed = []found{to}
+		}
 	}
 	return t.keep(needed, beside)
+}
+
+func totalSize(files []found) (size int64) {
+	for _, f := range files {
+		size += f.Size
+	}
+	return size
 }
 
 func (t *Turn) isUnkept(f found) bool {

@@ -97,6 +97,7 @@ func (tr *tracker) plan(t task, dry bool, assume map[string]state) (plan, error)
 	p.useCopies()
 	p.choose()
 	p.keepDatabasesWhole()
+	p.keepCommittedIndex()
 	p.keepDirectories()
 	p.addParents()
 	if t.part {

@@ -177,3 +177,20 @@ func (p *planner) bringBackObjects(repo name, goals []refChange, objects []chang
 	}
 	return nil, p.add(back)
 }
+
+// keepCommittedIndex leaves an index alone that a person has since committed or checked out, if nothing
+// else is in conflict. What the turn staged is no longer waiting there, and the old index would not fit their commit.
+func (p *planner) keepCommittedIndex() {
+	inUse := func(path string) bool {
+		if !p.layout.isIndex(path) || p.goals[path].target.Kind != regular {
+			return true
+		}
+		data, _ := p.cursor.read(path, largeFile)
+		index, err := git.ParseIndex(data)
+		return err != nil || !index.Settled
+	}
+	if !slices.ContainsFunc(p.conflicts, inUse) {
+		p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return slices.Contains(p.conflicts, string(s.Path)) })
+		p.conflicts = nil
+	}
+}
