@@ -60,6 +60,8 @@ func (e *exchange) asRead(w http.ResponseWriter, r *http.Request) (fields []stri
 		fields = append(fields, string(body))
 	}
 	r.Trailer = nil
+	// npm tells the registry each package's hash, which no server needs and nothing compresses.
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Pacote-") })
 	if !e.proxy.budget.follows(r.URL) {
 		fields = append(fields, r.URL.RequestURI())
 	}

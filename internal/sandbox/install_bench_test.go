@@ -21,13 +21,13 @@ func BenchmarkInstall(b *testing.B) {
 		return string(text)
 	}
 	for _, install := range []struct{ name, prepare, script string }{
-		{"go", "true", `GOMODCACHE=$PWD/cache GOFLAGS=-modcacherw go mod download`},
+		{"go", "true", `GOMODCACHE=$PWD/cache GOFLAGS=-modcacherw go mod download github.com/spf13/{cobra,pflag} golang.org/x/{net,sync,term} mvdan.cc/sh/v3`},
 		{"npm", `npm install --cache cache --package-lock-only --ignore-scripts`, `npm ci --cache cache --ignore-scripts`},
 	} {
 		b.Run(install.name, func(b *testing.B) {
 			files := map[string]string{
 				"go.mod": own("go.mod"), "go.sum": own("go.sum"),
-				"package.json": `{"dependencies": {"express": "4", "eslint": "8", "jest": "29", "webpack": "5", "@babel/preset-env": "7"}}`,
+				"package.json": `{"dependencies": {"express": "4"}}`,
 			}
 			var spent int
 			run := func(mode network.Mode, script string) time.Duration {
