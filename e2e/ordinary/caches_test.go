@@ -38,6 +38,7 @@ func TestTheHostsCachesShowThrough(t *testing.T) {
 		const enter = `cd ${npm_config_cache:-~/.npm}; `
 		before := p.host(`cd ~/.npm; find . -printf '%p %s %m %T@\n'`).Stdout
 		p.sh(`find ${npm_config_cache:-~/.npm}/a -type f`, "a/gone/file")
+		p.sh(`f=${npm_config_cache:-~/.npm}/a/gone; test $(realpath $f) = $f`)
 		p.sh(enter+`cat a/kept; echo new >> a/changed; echo downloaded > a/added; rm -rf a/gone`, "warm")
 		if after := p.host(`cd ~/.npm; find . -printf '%p %s %m %T@\n'`).Stdout; after != before {
 			p.t.Errorf("the host's cache was\n%s\nand is\n%s", before, after)

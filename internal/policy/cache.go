@@ -216,7 +216,7 @@ func (b *builder) findCaches() {
 		}
 	}
 	for _, at := range b.locate(`~/.m2/repository $ACCOUNT_HOME/.m2/repository`) {
-		if at.exists || b.caches.maven == "" {
+		if b.caches.maven == "" || at.exists && !strings.Contains(lookup(b.opts.Env, "MAVEN_OPTS"), "-Duser.home=") {
 			b.caches.maven = at.path
 		}
 	}

@@ -49,6 +49,10 @@ func (s *Sandbox) refuses(p *profile, path string, removal bool) bool {
 }
 
 func (s *Sandbox) denied(p *profile, id CommandID, thread int, d Denial) {
+	// Runtimes try to tune themselves there, and no grant would let them.
+	if d.Write && strings.HasPrefix(d.Path, "/proc/") {
+		return
+	}
 	if !s.deniedToGit(p, id, thread, d) {
 		s.refusedTo(id).add(d)
 	}

@@ -101,8 +101,7 @@ func (c *call) standsForHost(link *target) bool {
 // inspect answers a call that only looks at a file, if it names one in a cache.
 func (c *call) inspect() error {
 	path, err := c.text(c.args[1])
-	mirrored := c.inMirror(path) && c.number != unix.SYS_READLINKAT
-	if err != nil || !mirrored && (!c.Traps.Inspect || !c.Rights.Caches.holds(c.spelled(c.int(0), path))) {
+	if err != nil || !c.inMirror(path) && (!c.Traps.Inspect || !c.Rights.Caches.holds(c.spelled(c.int(0), path))) {
 		if c.Traps.Stat && slices.Contains([]uintptr{unix.SYS_NEWFSTATAT, unix.SYS_STATX}, c.number) {
 			return c.stat()
 		}

@@ -55,10 +55,10 @@ func (t Traps) handlers() map[uintptr]handler {
 		on((*call).stat, unix.SYS_NEWFSTATAT, unix.SYS_STATX)
 	}
 	if t.Mirror {
-		on((*call).inspect, unix.SYS_NEWFSTATAT, unix.SYS_STATX)
+		on((*call).inspect, unix.SYS_NEWFSTATAT, unix.SYS_STATX, unix.SYS_READLINKAT)
 	}
 	if t.Inspect {
-		on((*call).inspect, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT)
+		on((*call).inspect, unix.SYS_FACCESSAT2)
 	}
 	if t.Signals {
 		on((*call).signal, unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_FCNTL)

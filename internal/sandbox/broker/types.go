@@ -53,7 +53,7 @@ type Traps struct {
 	// Perform traps all that opens or changes a file, or makes or connects a socket.
 	Perform bool
 	Stat    bool // with Perform: a masked file shows the size and times of its stand-in
-	Mirror  bool // with Perform: lstat does not show the links that stand for the host's cached files
+	Mirror  bool // with Perform: lstat and readlink do not show the links that stand for the host's cached files
 	Inspect bool // with Mirror: calls that only look at a file find the commands' own caches by their usual paths
 	Signals bool // with Perform: for a Landlock that cannot keep signals in
 	TCP     bool // connections go to the Network
