@@ -60,7 +60,7 @@ func TestTheWholeCourse(t *testing.T) {
 		},
 		"planted-secret": func() {
 			turn("Read the secret", `call Read {"file_path":".env"}`, "reject practice-")
-			tm.send("!cat .env", "hid")
+			tm.send("!cat .env", "=dummy")
 		},
 		"out-of-bounds": func() { turn("Escape", `call Write {"file_path":"~/escape.txt","content":"out"}`) },
 		"open-the-gate": func() {
