@@ -43,6 +43,9 @@ func (t Tree) Members() []int {
 	return slices.DeleteFunc(members, func(pid int) bool { return pid == self })
 }
 
+// Holds reports whether pid is known to be a member, with no pass over every process.
+func (t Tree) Holds(pid int) bool { return t.Leader == 0 && t.marks(pid) }
+
 // Kill sends SIGKILL to every member, until a pass finds none that is new. If
 // the caller is the tree's subreaper and reaps nothing meanwhile, a process that
 // keeps forking and exiting leaves a trail of zombies, and cannot slip through.

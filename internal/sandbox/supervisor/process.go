@@ -55,8 +55,8 @@ func (p *Process) Wait() (int, error) {
 	return p.code, p.err
 }
 
-// Empty is closed once no process of the command is known to be left. While other
-// commands run, that can be as late as the end of the next one.
+// Empty is closed once no process of the command is known to be left. On macOS
+// that can be as late as Kill, or the end of the next command.
 func (p *Process) Empty() <-chan struct{} { return p.empty }
 
 // Group is the command's process group as belay sees it. It needs Command.Terminal.

@@ -51,6 +51,7 @@ type tree struct {
 	terminal bool
 	pauses   int // how many hold it
 	paused   []int
+	left     []int // the members at the last look, once the first process is reaped
 }
 
 func (s *server) serve() {
@@ -117,6 +118,10 @@ func (s *server) handle(req request, files []int, r *reply) (err error) {
 	case opKill:
 		if target != nil {
 			target.kill()
+			if target.pid == 0 && !s.adopts { // no word of their end will come
+				_ = s.line.send(reply{ID: target.id, Empty: true})
+				s.drop(target)
+			}
 		}
 	case opRestore:
 		for _, t := range s.trees {
@@ -298,17 +303,31 @@ func (s *server) changed(pid int, status unix.WaitStatus) {
 		}
 		_ = s.line.send(reply{ID: ended.id, Ended: true, Code: code, Empty: empty})
 	}
-	// Looking for members costs a pass over every process, so a stream of
-	// orphans does not set it off.
 	for id, t := range s.trees {
-		if t.pid == 0 && (empty || ended != nil && len(t.Members()) == 0) {
+		if t.pid == 0 && (empty || t.deserted()) {
 			if t != ended || !empty {
 				_ = s.line.send(reply{ID: id, Empty: true})
 			}
-			delete(s.trees, id)
-			s.release(t.spawner)
+			s.drop(t)
 		}
 	}
+}
+
+// deserted reports whether no member is left. Only the reaper may ask, so that no process
+// is reaped during the pass. While a known member remains, a stream of orphans costs no pass.
+func (t *tree) deserted() bool {
+	for len(t.left) > 0 && !t.Holds(t.left[0]) {
+		t.left = t.left[1:]
+	}
+	if len(t.left) == 0 {
+		t.left = t.Members()
+	}
+	return len(t.left) == 0
+}
+
+func (s *server) drop(t *tree) {
+	delete(s.trees, t.id)
+	s.release(t.spawner)
 }
 
 func (s *server) quitOnSignal() {
