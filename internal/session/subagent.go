@@ -48,8 +48,9 @@ func (s *Session) subagent(ctx context.Context, callID, name, prompt string) (st
 	a.Scope.Parent, a.Scope.Mode, a.Scope.Ran = callID, mode, used.noter(s.cfg.Dir)
 	own, reset := s.cells()
 	defer reset()
+	shared := s.toolkit.forSubagent()
 	a.Scope.Tools = func() []tool.Tool {
-		return slices.DeleteFunc(s.toolsWith(own), func(t tool.Tool) bool { return !role.Has(t.Name) })
+		return slices.DeleteFunc(s.toolsWith(shared, own), func(t tool.Tool) bool { return !role.Has(t.Name) })
 	}
 	return a.Run(ctx)
 }

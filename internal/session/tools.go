@@ -31,6 +31,8 @@ type toolkit struct {
 	shell     *bash.Shell
 	// shared are the built-in tools of the model and its subagents alike.
 	shared []tool.Tool
+	// files makes file tools with their own record of what has been read.
+	files func() []tool.Tool
 	// own are the model's alone.
 	own      []tool.Tool
 	exitPlan tool.Tool
@@ -69,9 +71,13 @@ func (s *Session) openTools(ctx context.Context) error {
 		OpenSandbox: s.checkout.OpenInspection, Caches: s.checkout.PackageCaches,
 	})
 	s.onClose(k.lsp.Close)
-	for _, def := range files.Tools(ws) {
-		k.shared = append(k.shared, s.afterSecretScan(life, def))
+	k.files = func() (defs []tool.Tool) {
+		for _, def := range files.Tools(ws) {
+			defs = append(defs, s.afterSecretScan(life, def))
+		}
+		return defs
 	}
+	k.shared = k.files()
 	if box.Tier() != sandbox.None || box.Policy().Mode() == policy.FullAccess {
 		k.shared = append(k.shell.Tools(), k.shared...)
 	}
@@ -96,6 +102,15 @@ func (s *Session) openTools(ctx context.Context) error {
 	}
 	k.exitPlan = tools.ExitPlan(func() error { return s.setPlan(false) })
 	return nil
+}
+
+// forSubagent returns the shared tools for a conversation that has read no file yet.
+func (k *toolkit) forSubagent() []tool.Tool {
+	shared := slices.Clone(k.shared)
+	for _, def := range k.files() {
+		shared[slices.IndexFunc(shared, func(t tool.Tool) bool { return t.Name == def.Name })] = def
+	}
+	return shared
 }
 
 // afterSecretScan makes a file tool wait until the secrets that have appeared are
@@ -131,11 +146,11 @@ func (s *Session) tools() []tool.Tool {
 	if s.plan.Load() {
 		own = append(slices.Clip(own), s.toolkit.exitPlan)
 	}
-	return s.toolsWith(own)
+	return s.toolsWith(s.toolkit.shared, own)
 }
 
-func (s *Session) toolsWith(own []tool.Tool) []tool.Tool {
-	all := slices.Concat(s.toolkit.shared, own, s.toolkit.mcp.Tools())
+func (s *Session) toolsWith(shared, own []tool.Tool) []tool.Tool {
+	all := slices.Concat(shared, own, s.toolkit.mcp.Tools())
 	if s.mode() == gate.Build {
 		all = append(all, s.toolkit.toolbox()...)
 	}
