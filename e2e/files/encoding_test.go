@@ -21,6 +21,18 @@ func TestALatin1FileIsShownAndEditedWithoutAGuess(t *testing.T) {
 	}
 }
 
+func TestAWindowsCodePageIsKnownByItsNumber(t *testing.T) {
+	e := harness.New(t)
+	e.Commit(map[string]string{"a.txt": "\x93\xfa\n"})
+	e.Play(
+		`call Read {"file_path":"a.txt","encoding":"CP932"}`, "expect 日",
+		`call Edit {"file_path":"a.txt","old_string":"日","new_string":"本"}`, "expect Edited")
+	e.Run("run", "go").Want(0)
+	if got := e.Read("a.txt"); got != "\x96{\n" {
+		t.Errorf("a.txt = %q", got)
+	}
+}
+
 func TestSettingsMustBeUTF8(t *testing.T) {
 	e := harness.New(t)
 	e.Settings("# café\n")

@@ -31,12 +31,15 @@ type codec struct {
 	encoding encoding.Encoding // nil for UTF-8
 }
 
+// codePages are the usual names of Windows code pages that browsers know by another.
+var codePages = map[string]string{"cp874": "windows-874", "cp932": "shift_jis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5"}
+
 // lookUp takes the names that browsers know, also with Python's punctuation.
 func lookUp(name string) (codec, error) {
 	if name == "" {
 		return codec{}, nil
 	}
-	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), strings.NewReplacer("-", "", "_", "").Replace(name)} {
+	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), strings.NewReplacer("-", "", "_", "").Replace(name), codePages[strings.ToLower(name)]} {
 		if e, err := htmlindex.Get(spelling); err == nil && e != encoding.Replacement {
 			c := codec{encoding: e}
 			if c.name, _ = htmlindex.Name(e); c.name == "utf-8" {
