@@ -286,6 +286,20 @@ func TestEditsAndReadsTakeNoSnapshot(t *testing.T) {
 	}
 }
 
+func TestASnapshotInTheMiddleOfAnEditKeepsIt(t *testing.T) {
+	f := newFixture(t, "echo old >a")
+	before := f.picture()
+	turn, paths := f.session().Begin(Meta{}), []string{f.dir + "/a", f.dir + "/d/new"}
+	must(t, turn.Before(t.Context(), paths))
+	f.sh("echo new >a; mkdir d")
+	turn.Prepare(t.Context())
+	f.sh("touch d/new")
+	turn.After(paths)
+	f.end(turn)
+	f.undo()
+	f.matches("after undo", before)
+}
+
 func TestTheNetworkCaveatNeedsACause(t *testing.T) {
 	c := newFixture(t, "").brokered()
 	quiet, loud := c.turn(func() {}), c.turn(func() { c.sent++ })

@@ -114,7 +114,7 @@ func TestCostFollowsTheChange(t *testing.T) {
 	f.turn("true")
 	turn := f.begin()
 	defer f.end(turn)
-	if !turn.tracker.watching() {
+	if !turn.watching() {
 		if runtime.GOOS == "linux" {
 			testenv.Skip(t, "inotify is not to be had")
 		}
@@ -123,10 +123,10 @@ func TestCostFollowsTheChange(t *testing.T) {
 	if n := turn.tree.find(f.dir + "/d/1"); n.pass != 0 {
 		t.Error("a later snapshot went to a file that is the same")
 	}
-	first := turn.tracker.pass
+	first := turn.pass
 	f.tool(turn, "echo x >d/7")
 	var looked []string
-	turn.tracker.tree.eachPath("/", func(n *node) bool { return n.pass > first }, func(path string, _ *node) { looked = append(looked, filepath.Base(path)) })
+	turn.tree.eachPath("/", func(n *node) bool { return n.pass > first }, func(path string, _ *node) { looked = append(looked, filepath.Base(path)) })
 	if !slices.Equal(looked, []string{"work", "7"}) {
 		t.Errorf("looked at %q", looked)
 	}

@@ -39,12 +39,6 @@ func couldBeDatabase(s state) bool { return s.Kind == regular && s.Size > 0 && s
 
 // withDatabases completes a tool's change to a file of a database with the others, changed or not.
 func (r *recorder) withDatabases(changes []change) []change {
-	stateOf := func(path string) state {
-		if n := r.tree.find(path); n != nil {
-			return n.state
-		}
-		return state{}
-	}
 	mains, at := map[string]bool{}, map[string]int{}
 	for i, c := range changes {
 		path := string(c.Path)
@@ -53,16 +47,16 @@ func (r *recorder) withDatabases(changes []change) []change {
 			continue
 		}
 		at[path] = i
-		hasSideFile := main != path || slices.ContainsFunc(members(main)[1:], func(side string) bool { return stateOf(side).Kind == regular })
+		hasSideFile := main != path || slices.ContainsFunc(members(main)[1:], func(side string) bool { return r.stateAt(side).Kind == regular })
 		mains[main] = mains[main] || c.By == byTool && hasSideFile
 	}
 	for _, main := range slices.Sorted(maps.Keys(mains)) {
-		if _, changed := at[main]; !mains[main] || !changed && !couldBeDatabase(stateOf(main)) {
+		if _, changed := at[main]; !mains[main] || !changed && !couldBeDatabase(r.stateAt(main)) {
 			continue
 		}
 		for _, path := range members(main) {
 			if i, changed := at[path]; !changed {
-				changes = append(changes, change{Path: name(path), Before: stateOf(path), After: stateOf(path), Member: true})
+				changes = append(changes, change{Path: name(path), Before: r.stateAt(path), After: r.stateAt(path), Member: true})
 			} else {
 				c := &changes[i]
 				c.Mixed, c.By, c.Member = c.Mixed || c.By != byTool && path != main+sharedMemory, byTool, true

@@ -153,7 +153,7 @@ func kill(turn *Turn) {
 	if turn = s.recording; turn != nil {
 		turn.stopHeartbeat()
 		_ = os.Chtimes(turn.marker.Path(), time.Time{}, time.Now()) // the last beat, however late the load makes it
-		turn.tracker.close()
+		turn.close()
 		turn.log.file.Close()
 		turn.claims.Close()
 		turn.marker.Unlock()

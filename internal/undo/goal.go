@@ -104,8 +104,9 @@ func (t task) only(paths []string) task {
 	}
 	t.part = true
 	t.goals = slices.DeleteFunc(slices.Clone(t.goals), func(w goal) bool {
-		return !named(w.path) && !(above[w.path] && w.expect.Kind != w.target.Kind) &&
-			!moved[w.expect.identity()] && !moved[w.target.identity()] && !(w.member && databases[databaseOf(w.path)])
+		needed := above[w.path] && w.expect.Kind != w.target.Kind ||
+			moved[w.expect.identity()] || moved[w.target.identity()] || w.member && databases[databaseOf(w.path)]
+		return !named(w.path) && !needed
 	})
 	t.refs = slices.DeleteFunc(slices.Clone(t.refs), func(c refChange) bool {
 		if c.Name == "" {

@@ -87,7 +87,7 @@ func (tr *tracker) plan(t task, dry bool, assume map[string]state) (plan, error)
 		repos[c.Repo] = append(repos[c.Repo], c)
 	}
 	for _, repo := range slices.Sorted(maps.Keys(repos)) {
-		if slices.Contains(p.plan.kept, string(repo)) {
+		if slices.Contains(p.kept, string(repo)) {
 			continue
 		}
 		if err := p.planRefs(repo, repos[repo], t.objects); err != nil {
@@ -101,7 +101,7 @@ func (tr *tracker) plan(t task, dry bool, assume map[string]state) (plan, error)
 	p.keepDirectories()
 	p.addParents()
 	if t.part {
-		p.plan.kept = nil
+		p.kept = nil
 	}
 	return p.plan, nil
 }
@@ -216,7 +216,7 @@ func (p *planner) keepUsedRepositories(goals []goal) {
 		p.eachWithoutGoal(repo, func(path string) { used = used || !p.layout.transient(path) })
 		if used {
 			maps.DeleteFunc(p.goals, func(path string, _ goal) bool { return safefile.Within(path, repo) })
-			p.plan.kept = append(p.plan.kept, repo)
+			p.kept = append(p.kept, repo)
 		}
 	}
 }
@@ -294,7 +294,7 @@ func (p *planner) choose() {
 			p.lost = append(p.lost, goal{path: w.path, expect: now, target: w.target})
 		case s.Forced && p.layout.incidental(w.path): // the person's version stays
 		default:
-			if p.steps = append(p.steps, s); s.Forced && !(w.member && strings.HasSuffix(w.path, sharedMemory)) {
+			if p.steps = append(p.steps, s); s.Forced && (!w.member || !strings.HasSuffix(w.path, sharedMemory)) {
 				p.conflicts = append(p.conflicts, w.path)
 			}
 		}
@@ -314,8 +314,8 @@ func (p *planner) keepDirectories() {
 		names, _ := p.cursor.list(path)
 		for _, base := range names {
 			if gone, planned := leaving[join(path, base)]; !gone {
-				if leaving[path] = false; !planned && !p.layout.inGit(path) && !slices.Contains(p.plan.kept, path) {
-					p.plan.kept = append(p.plan.kept, path)
+				if leaving[path] = false; !planned && !p.layout.inGit(path) && !slices.Contains(p.kept, path) {
+					p.kept = append(p.kept, path)
 				}
 			}
 		}

@@ -130,7 +130,7 @@ func (p *planner) addEdits(repo name, files map[string][]byte) error {
 // draft stores content that undo has composed.
 func (p *planner) draft(s state, data []byte) (err error) {
 	if p.drafts == nil {
-		p.tracker.drafts = map[sum][]byte{}
+		p.drafts = map[sum][]byte{}
 	}
 	switch p.drafts[s.Sum], p.fresh = data, append(p.fresh, s.Sum); {
 	case p.dry || p.blobs.has(s):

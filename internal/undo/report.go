@@ -60,7 +60,8 @@ func (t *Turn) changing(c broker.Change) error {
 	tree, events := from.Kind == directory && c.To != "" || to.Kind == directory && c.Op == broker.Swap, 1
 	if c.Op == broker.Swap {
 		events = 2
-	} else if c.Op == broker.Make {
+	}
+	if c.Op == broker.Make {
 		events = 0
 	}
 	if c.To != "" {
@@ -92,7 +93,7 @@ func (t *Turn) covers(path string) bool { return safefile.WithinAny(path, t.layo
 // catchOthers logs what someone else has done to a path since the last scan, before a command goes over it.
 func (t *Turn) catchOthers(f found, renaming bool) error {
 	claimed, foreign, blind := t.marks.writers(f.path)
-	if !t.covers(f.path) || claimed && !foreign && !blind && t.watching() && !(renaming && f.Kind == directory) {
+	if !t.covers(f.path) || claimed && !foreign && !blind && t.watching() && (!renaming || f.Kind != directory) {
 		return nil
 	}
 	look := t.related(f.path, f.state)

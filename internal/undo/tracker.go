@@ -96,6 +96,14 @@ func (tr *tracker) load(path string) {
 	tr.tree.eachPath("/", func(n *node) bool { return n.Gap == secretFile }, func(path string, n *node) { tr.noteGap(path, n.state) })
 }
 
+// stateAt returns the last known state of a path.
+func (tr *tracker) stateAt(path string) state {
+	if n := tr.tree.find(path); n != nil {
+		return n.state
+	}
+	return state{}
+}
+
 func (tr *tracker) close() { tr.blobs.close() }
 
 // park keeps a tracker for the next turn, which then need not load the tree or, with a watcher, walk it.
@@ -259,7 +267,7 @@ func (tr *tracker) uncovered() []string {
 	// With a broker, a file is stored when it is threatened, or else the change is refused.
 	onDemand := tr.hasBroker() || tr.hadBroker
 	exposed := func(n *node) bool {
-		return n.Gap != covered && n.Gap != regenerable && !n.committed() && !(onDemand && n.unkept())
+		return n.Gap != covered && n.Gap != regenerable && !n.committed() && (!onDemand || !n.unkept())
 	}
 	paths := map[gap][]string{}
 	for _, scope := range tr.layout.Scopes {

@@ -168,8 +168,14 @@ func (t *Turn) snapshot(ctx context.Context) error {
 			return err
 		}
 	}
-	jobs := t.unbroken
-	if err := t.tracker.snapshot(ctx, t.whole); err != nil {
+	jobs, edits := t.unbroken, t.editsUnderWay()
+	failed := t.tracker.snapshot(ctx, t.whole)
+	// What a file tool has done meanwhile must not pass for the turn's starting point.
+	for i, c := range edits {
+		edits[i].After = t.stateAt(string(c.Path))
+	}
+	edits = slices.DeleteFunc(edits, func(c change) bool { return same(c.Before, c.After) })
+	if err := cmp.Or(failed, t.record(edits, t.evidence())); err != nil {
 		return err
 	}
 	t.tree.each(func(n *node) {
@@ -183,6 +189,18 @@ func (t *Turn) snapshot(ctx context.Context) error {
 		return t.noteCommands()
 	}
 	return err
+}
+
+// editsUnderWay returns the paths of the running file tools and the directories above them, with their last known states.
+func (t *Turn) editsUnderWay() (edits []change) {
+	for _, path := range slices.Concat(t.running...) {
+		for ; t.covers(path); path = parentOf(path) {
+			if !slices.ContainsFunc(edits, func(c change) bool { return string(c.Path) == path }) {
+				edits = append(edits, change{Path: name(path), Before: t.stateAt(path)})
+			}
+		}
+	}
+	return edits
 }
 
 // noteCommands logs that commands have run in the turn, though no tool may have started them.
@@ -263,10 +281,7 @@ func (t *Turn) lookAt(ctx context.Context, paths []string) error {
 	var seen []change
 	for _, path := range paths {
 		for ; t.covers(path); path = parentOf(path) {
-			c := change{Path: name(path)}
-			if n := t.tree.find(path); n != nil {
-				c.After = n.state
-			}
+			c := change{Path: name(path), After: t.stateAt(path)}
 			if seen = append(seen, c); c.After.unkept() {
 				t.unkept[c.After.identity()] = c.After.Gap
 			}

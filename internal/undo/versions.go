@@ -14,8 +14,8 @@ import (
 
 // A version is a stored state of a path, and where it came from.
 type version struct {
-	path string
-	state
+	path  string
+	state state
 	event.Version
 }
 
