@@ -100,12 +100,6 @@ func (p *person) describe(req session.Approval) sdk.ToolCallUpdate {
 	if len(req.Writes) > 0 {
 		facts += "\nA yes lets this one command write " + strings.Join(req.Writes, ", ") + "."
 	}
-	if len(req.Pushes) > 0 {
-		facts += "\nIt pushes to " + strings.Join(req.Pushes, ", ") + "."
-	}
-	if len(req.Writes) > 0 {
-		facts += "\nA yes lets this one command write " + strings.Join(req.Writes, ", ") + "."
-	}
 	if req.Blocked {
 		facts += "\nThe judge blocked this command. A yes runs it anyway."
 	}
