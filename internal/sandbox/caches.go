@@ -41,7 +41,7 @@ func (s *Sandbox) closeCaches() error {
 func (s *Sandbox) prepareCaches(p *profile) error {
 	can := p.backend.abilities()
 	p.borrowed = s.cacheOwner != nil
-	if err := s.caches.Prepare(p.policy, can.broker); err != nil {
+	if err := s.caches.Prepare(p.policy, can.broker, p.borrowed); err != nil {
 		return err
 	}
 	p.env = append(p.env, p.policy.CacheEnv(can.broker || can.privateTemp)...)

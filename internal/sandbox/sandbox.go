@@ -111,6 +111,9 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	if o.Tier != "auto" && o.Tier != Full && o.Tier != Basic {
 		return nil, fmt.Errorf("unknown sandbox tier %q: use auto, full or basic", o.Tier)
 	}
+	if o.CachesOf != nil && p.Mode() != policy.ReadOnly {
+		return nil, errors.New("only a read-only sandbox can use another's caches")
+	}
 	s := &Sandbox{
 		notify: o.Notify, runners: map[spawn.Kind]*runner{}, profiles: map[rights]*profile{},
 		launches: map[CommandID]*launch{}, broker: broker.New(), network: o.network, cacheOwner: o.CachesOf,

@@ -258,3 +258,19 @@ func TestGrantFollowsAReplacedFile(t *testing.T) {
 		f.fails(bash(`cat "$BASE/tools/sibling"`))
 	})
 }
+
+func TestBorrowedCachesAreReadOnly(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		const file = `"${XDG_CACHE_HOME:-$HOME/.cache}/kept"`
+		f.open().works(bash("echo owner >" + file))
+		f.options.CachesOf = f.box
+		if f.tryOpen() == nil {
+			t.Fatal("a sandbox that can write got another's caches")
+		}
+		f.policy.Mode = policy.ReadOnly
+		f.open().fails(bash("echo borrower >" + file))
+		if got := f.works(bash("cat " + file)); got != "owner\n" {
+			t.Errorf("the borrower read %q", got)
+		}
+	})
+}

@@ -13,8 +13,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -121,12 +123,16 @@ func empty(dir string) error {
 // Dir returns the directory for [policy.Policy.WithCaches].
 func (s *Store) Dir() string { return s.dir }
 
-// Prepare makes p's caches. With warm, the mirror shows the host's.
-func (s *Store) Prepare(p *policy.Policy, warm bool) error {
+// Prepare makes p's caches. With warm, the mirror shows the host's. With borrowed, p is not the policy of the
+// store's session and lacks its grants, so the links to those stay.
+func (s *Store) Prepare(p *policy.Policy, warm, borrowed bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	mirror := p.CacheMirror()
 	for _, c := range p.Caches() {
+		if borrowed && safefile.WithinAny(c.Path, slices.Collect(maps.Keys(s.linked))) {
+			continue
+		}
 		made, err := s.make(c)
 		// One inside another is the commands' to break.
 		if err != nil && !p.InCache(filepath.Dir(c.Path)) {
