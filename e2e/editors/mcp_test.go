@@ -150,3 +150,25 @@ for m in map(json.loads, sys.stdin):
 	e.Play(`call mcp__s__t {"how":"cut"}`, "expect not valid JSON-RPC", "bash sleep 0.2", "call mcp__s__t {}", "expect told of 1")
 	e.Run("run", "go").Want(0)
 }
+
+// The Python SDK puts the id before the result, and the TypeScript one after it.
+func TestAnOversizedReplyFailsOnlyItsCall(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	const server = `import json, sys
+errors = 0
+for m in map(json.loads, sys.stdin):
+    errors += m.get("error", {}).get("code") == -32600
+    if "id" in m and "method" in m:
+        head, body = {"jsonrpc": "2.0", "id": m["id"]}, {"result": {
+            "protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"},
+            "tools": [{"name": "t", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}],
+            "content": [{"type": "text", "text": "x" * (17 << 20) if "large" in str(m) else f"told of {errors}"}]}}
+        print(json.dumps({**body, **head} if "id last" in str(m) else {**head, **body}), flush=True)
+`
+	e := harness.New(t)
+	e.Run("mcp", "add", "s", "--", "python3", "-c", server).Want(0)
+	e.Play(`call mcp__s__t {"how":"large"}`, "expect over 16 MiB", `call mcp__s__t {"how":"large, id last"}`, "expect over 16 MiB",
+		"bash sleep 0.2", "call mcp__s__t {}", "expect told of 2")
+	e.Run("run", "go").Want(0)
+}

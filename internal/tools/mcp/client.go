@@ -292,6 +292,8 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (_
 		return resultOf(reply), false, nil
 	case strings.HasSuffix(err.Error(), unreadable):
 		return Result{}, false, fmt.Errorf("%s, so %w", unreadable, ledger.ErrUnknown)
+	case answered(err) && strings.HasSuffix(err.Error(), errTooLarge.Error()):
+		return Result{}, false, fmt.Errorf("%w, so %w", errTooLarge, ledger.ErrUnknown)
 	case answered(err) && sent.status.Load() < 500 && sent.status.Load() != http.StatusNotFound:
 		return Result{}, false, c.hide(c.explain(l, err, sent))
 	case ctx.Err() == nil:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ import (
 
 const (
 	maxMessage = 16 << 20
+	// maxSkipped is the longest message that is read to its end, to keep the connection.
+	maxSkipped = 8 * maxMessage
 	// exitGrace is how long a server gets after its input closes, and again
 	// after SIGTERM.
 	exitGrace   = 300 * time.Millisecond
@@ -163,11 +166,19 @@ func (p *process) explain(err error) error {
 func (p *process) transport(changed func()) sdk.Transport {
 	r, w := io.Pipe()
 	go func() {
-		lines := bufio.NewScanner(p.stdout)
-		lines.Buffer(nil, maxMessage)
-		for lines.Scan() {
-			line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-			if !isMessage(line) {
+		for lines := bufio.NewReaderSize(p.stdout, 64<<10); ; {
+			line, whole, err := readLine(lines)
+			if err != nil {
+				w.CloseWithError(err)
+				return
+			}
+			if !whole {
+				p.complain(jsonrpc.CodeInvalidRequest, errTooLarge.Error())
+				if line = failedReply(replyID(line), errTooLarge.Error()); line == nil {
+					w.CloseWithError(errTooLarge) // some call may be waiting for it
+					return
+				}
+			} else if !isMessage(line) {
 				fmt.Fprintf(&p.said, "%s\n", line)
 				if line = p.refuse(line); line == nil {
 					continue
@@ -180,10 +191,6 @@ func (p *process) transport(changed func()) sdk.Transport {
 				return
 			}
 		}
-		if errors.Is(lines.Err(), bufio.ErrTooLong) {
-			w.CloseWithError(errTooLarge)
-		}
-		w.Close()
 	}()
 	// The server's input stays open until stop, so that explain can tell a server
 	// that failed from one that was told to end.
@@ -200,18 +207,62 @@ func (p *process) refuse(line []byte) (standIn []byte) {
 	if members["jsonrpc"] != "2.0" || json.Valid(line) && !numbered {
 		return nil
 	}
+	if p.complain(jsonrpc.CodeParseError, "Parse error"); !numbered || !replied {
+		return nil
+	}
+	return failedReply(members["id"], unreadable)
+}
+
+// complain tells the server that a message was not taken.
+func (p *process) complain(code int, why string) {
 	if p.refusals++; p.refusals <= maxRefusals {
 		// A server that is busy writing may not read.
-		go fmt.Fprintln(p.stdin, `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`)
+		go fmt.Fprintln(p.stdin, compact(object{"jsonrpc": "2.0", "id": nil, "error": object{"code": code, "message": why}}))
 	}
-	if !numbered || !replied {
+}
+
+// failedReply returns an error in reply to the call id, or nil if that is no call's id.
+func failedReply(id any, why string) []byte {
+	reply := []byte(compact(object{"jsonrpc": "2.0", "id": id, "error": object{"code": jsonrpc.CodeParseError, "message": why}}))
+	if id == nil || !isMessage(reply) {
 		return nil
 	}
-	standIn = []byte(compact(object{"jsonrpc": "2.0", "id": members["id"], "error": object{"code": jsonrpc.CodeParseError, "message": unreadable}}))
-	if !isMessage(standIn) {
+	return reply
+}
+
+// readLine returns the next line. Of one over maxMessage it returns only the two ends.
+func readLine(r *bufio.Reader) (line []byte, whole bool, _ error) {
+	const end = 256
+	size := 0
+	for more := true; more; {
+		piece, isPrefix, err := r.ReadLine()
+		if err != nil && size == 0 {
+			return nil, false, io.EOF
+		}
+		line, more = append(line, piece...), isPrefix
+		if size += len(piece); size > maxSkipped {
+			return nil, false, errTooLarge
+		} else if size > maxMessage && len(line) > 2*end {
+			line = slices.Concat(line[:end], line[len(line)-end:])
+		}
+	}
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), size <= maxMessage, nil
+}
+
+// replyID finds the id of a reply, before or after its result, in what is left of it. It
+// returns nil for any other message.
+func replyID(ends []byte) any {
+	members := text.JSONMembers(ends)
+	if _, replied := members["result"]; !replied {
 		return nil
 	}
-	return standIn
+	if id, ok := members["id"].(json.Number); ok {
+		return id
+	}
+	if m := regexp.MustCompile(`"id"\s*:\s*(\d+)\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}$`).FindSubmatch(ends); m != nil {
+		return json.Number(m[1])
+	}
+	return nil
 }
 
 // isMessage reports whether the SDK can read line, as one message or a batch. It
