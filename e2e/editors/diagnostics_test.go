@@ -194,6 +194,30 @@ func TestServersThatMisbehave(t *testing.T) {
 	}
 }
 
+func TestAServerThatMustBeAsked(t *testing.T) {
+	e := withScripted(t, "", "pull")
+	counts(t, play(t, e, headless(e, new("")), edit("m.zz", "one", "bad new", "m.zz:2:1: found bad new"), edit("m.zz", "two", "2", "Edited")),
+		map[string]int{"found bad old": 0, "found bad new": 1})
+}
+
+func TestAServerLeavesAGrantedCacheToCommands(t *testing.T) {
+	for _, tier := range []string{"full", "basic"} {
+		t.Run(tier, func(t *testing.T) {
+			e := withScripted(t, fmt.Sprintf("sandbox.tier = %q", tier), "plain")
+			granted := filepath.Join(e.Getenv("HOME"), ".cache", "pip")
+			testenv.Must(t, os.MkdirAll(granted, 0o700))
+			e.Run("allow", "--write", granted).Want(0)
+			touch := func(name string) move {
+				return move{"Bash", object{"command": "touch ${XDG_CACHE_HOME:-~/.cache}/pip/" + name}, ""}
+			}
+			play(t, e, headless(e, new("")), touch("before"), edit("m.zz", "one", "bad new", "found bad new"), touch("after"))
+			if files, _ := os.ReadDir(granted); len(files) != 2 {
+				t.Errorf("the granted cache has %v", files)
+			}
+		})
+	}
+}
+
 func TestAMissingServerIsReportedOnce(t *testing.T) {
 	for _, on := range []bool{true, false} {
 		e, stderr := harness.New(t), ""

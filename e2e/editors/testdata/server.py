@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 mode = sys.argv[1]
+reports: dict[str, Any] = {}
 
 
 def write(body: bytes) -> None:
@@ -57,6 +58,9 @@ def check(doc: dict[str, Any], text: str) -> None:
         {"range": {"start": {"line": n, "character": 0}}, "severity": 1, "message": f"found {line}"}
         for n, line in lines
     ]
+    if mode == "pull":
+        reports[doc["uri"]] = found
+        return
     send(
         method="textDocument/publishDiagnostics",
         params={"uri": doc["uri"], "version": doc["version"], "diagnostics": found},
@@ -75,7 +79,10 @@ while header := sys.stdin.buffer.readline():
     sys.stdin.buffer.readline()
     m = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
     if m.get("method") == "initialize":
-        send(id=m["id"], result={"capabilities": {"textDocumentSync": 1}})
+        pull: dict[str, Any] = {"diagnosticProvider": {}} if mode == "pull" else {}
+        send(id=m["id"], result={"capabilities": {"textDocumentSync": 1, **pull}})
+    elif m.get("method") == "textDocument/diagnostic":
+        send(id=m["id"], result={"kind": "full", "items": reports[m["params"]["textDocument"]["uri"]]})
     elif m.get("method") == "textDocument/didOpen":
         check(m["params"]["textDocument"], m["params"]["textDocument"]["text"])
     elif m.get("method") == "textDocument/didChange":

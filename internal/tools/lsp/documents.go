@@ -39,6 +39,10 @@ func (d *document) content() content {
 	return content{d.text, true}
 }
 
+func newestFirst(docs map[string]*document) []string {
+	return slices.SortedFunc(maps.Keys(docs), func(a, b string) int { return docs[b].version - docs[a].version })
+}
+
 func event(path string, kind int) object { return object{"uri": uriOf(path), "type": kind} }
 
 // send opens, changes or closes documents so that they have these texts, and then
@@ -52,6 +56,9 @@ func (s *server) send(texts map[string]content, events []object) {
 		s.heard = time.Now()
 		s.mu.Unlock()
 		s.notify("workspace/didChangeWatchedFiles", object{"changes": events})
+	}
+	if s.asked.Load() && len(texts)+len(events) > 0 {
+		s.pull()
 	}
 }
 
@@ -99,8 +106,7 @@ func (s *server) editEvents(edits map[string]change) (events []object) {
 // texts, and the events for all files. It closes the oldest documents if there are too many.
 func (s *server) otherChanges(edits map[string]change, docs map[string]*document) (texts map[string]content, events []object) {
 	texts = map[string]content{}
-	byAge := slices.SortedFunc(maps.Keys(docs), func(a, b string) int { return docs[b].version - docs[a].version })
-	for i, path := range byAge {
+	for i, path := range newestFirst(docs) {
 		if _, edited := edits[path]; edited {
 			continue
 		}

@@ -14,6 +14,8 @@ import (
 // A kind says how to run a server, and for which files.
 type kind struct {
 	config.LanguageServer
+	// publishes is set for a server that is known to report errors unasked.
+	publishes bool
 	// options are its initializationOptions, as JSON.
 	options string
 	// pause is the longest silence within its reports on one change, if over the usual.
@@ -56,12 +58,14 @@ func kindFor(cfg *config.Config, extension string) (kind, bool) {
 		k, all := kind{}, known()
 		if i := slices.IndexFunc(all, func(k kind) bool { return k.Command[0] == filepath.Base(own.Command[0]) }); i >= 0 {
 			k = all[i]
+			k.publishes = true
 		}
 		k.LanguageServer = own
 		return k, true
 	}
 	for _, k := range known() {
 		if slices.Contains(k.Extensions, extension) && onPath(cfg.Getenv("PATH"), k.Command[0]) {
+			k.publishes = true
 			return k, true
 		}
 	}

@@ -1,7 +1,9 @@
 package lsp
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,6 +82,21 @@ func (s *server) published(path string, version int, diagnostics []diagnostic) {
 			s.baseline[path] = list
 		}
 		doc.unseen, doc.due = false, time.Time{}
+	}
+}
+
+// pull asks for the problems of each document, the last one changed first.
+func (s *server) pull() {
+	ctx, cancel := context.WithTimeout(s.life, settleLimit/2)
+	defer cancel()
+	s.mu.Lock()
+	docs := maps.Clone(s.docs)
+	s.mu.Unlock()
+	for _, path := range newestFirst(docs) {
+		var report struct{ Items []diagnostic }
+		if err := s.conn.Call(ctx, "textDocument/diagnostic", object{"textDocument": object{"uri": uriOf(path)}}, &report); err == nil {
+			s.published(path, 0, report.Items)
+		}
 	}
 }
 

@@ -82,19 +82,26 @@ func (s *server) await(process *sandbox.Process, stderr *os.File) {
 func (s *server) greet() error {
 	ctx, cancel := context.WithTimeout(s.life, startLimit)
 	defer cancel()
+	documents := object{"publishDiagnostics": object{"versionSupport": true}, "synchronization": object{"didSave": true}}
+	if !s.publishes {
+		documents["diagnostic"] = object{}
+	}
 	params := object{
 		"processId": nil, "clientInfo": object{"name": "belay"}, "rootUri": uriOf(s.set.Workspace.Dir()), "workspaceFolders": s.folders(),
 		"capabilities": object{
 			"window":       object{"workDoneProgress": true},
 			"workspace":    object{"workspaceFolders": true, "didChangeWatchedFiles": object{}},
-			"textDocument": object{"publishDiagnostics": object{"versionSupport": true}, "synchronization": object{"didSave": true}},
+			"textDocument": documents,
 		},
 	}
 	if s.options != "" {
 		params["initializationOptions"] = json.RawMessage(s.options)
 	}
 	var reply struct {
-		Capabilities struct{ TextDocumentSync json.RawMessage }
+		Capabilities struct {
+			TextDocumentSync   json.RawMessage
+			DiagnosticProvider any
+		}
 	}
 	err := s.conn.Call(ctx, "initialize", params, &reply)
 	if errors.Is(err, jsonrpc2.ErrClosed) {
@@ -107,6 +114,7 @@ func (s *server) greet() error {
 	}
 	var sync struct{ Save any }
 	s.wantsSave = json.Unmarshal(reply.Capabilities.TextDocumentSync, &sync) == nil && sync.Save != nil && sync.Save != false
+	s.asked.Store(!s.publishes && reply.Capabilities.DiagnosticProvider != nil && reply.Capabilities.DiagnosticProvider != false)
 	s.notify("initialized", object{})
 	return nil
 }
@@ -140,7 +148,7 @@ func (s *server) handle(_ context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Reque
 	case "textDocument/publishDiagnostics":
 		if err != nil {
 			s.tell("broken", "sent something that belay skipped: its diagnostics are malformed")
-		} else {
+		} else if !s.asked.Load() {
 			s.published(pathOf(p.URI), p.Version, p.Diagnostics)
 		}
 	case "$/progress":

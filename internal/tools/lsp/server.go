@@ -37,6 +37,9 @@ type server struct {
 	// Both are set when files may have changed other than by an edit. stale is for
 	// otherChanges to clear, and recheck for outdated.
 	stale, recheck atomic.Bool
+	// asked is set if belay asks the server for errors. What it publishes is then left
+	// out, since the two lists would replace each other.
+	asked atomic.Bool
 
 	// turn holds a token while one goroutine talks to the server. It guards this group.
 	turn      chan struct{}
