@@ -201,7 +201,7 @@ func (l *line) matchFiles(c *shell.Command) {
 		}
 	}
 	check("reading ", filesRead(c), "Read")
-	check("a change to ", c.Writes, "Write", "Edit", "Patch")
+	check("a change to ", filesChanged(c), "Write", "Edit", "Patch")
 }
 
 // onPath drops a directory that only the system can write.
