@@ -68,6 +68,9 @@ func (w *Worktree) submodules(ctx context.Context, r git.Runner, dir, origin str
 		err := run(dir, "-c", "submodule."+name+".url="+source, "-c", "submodule."+name+".active=true", "submodule", "update", "--checkout", "--", path)
 		if url, unknown := r.Ask(ctx, "config", "--file", source+"/config", "remote.origin.url"); err == nil && unknown == nil {
 			err = run(filepath.Join(dir, path), "remote", "set-url", "--", "origin", url)
+			if err == nil && depth > 0 { // the top level's are registered in the configuration that worktrees share
+				err = run(dir, "config", "--", "submodule."+name+".url", url)
+			}
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("the worktree lacks the submodule %s: %w", path, err))

@@ -120,7 +120,11 @@ func (w *Worktree) Finish() (notice string, err error) {
 		w.removed = err == nil
 		return "", err
 	}
-	return fmt.Sprintf("the work is in the worktree %s, on the branch %s; when you are done with it, run `git worktree unlock` and `git worktree remove` on it", w.Root, w.Branch), nil
+	notice = fmt.Sprintf("the work is in the worktree %s, on the branch %s; when you are done with it, run `git worktree unlock` and `git worktree remove` on it", w.Root, w.Branch)
+	if exists(w.made.Dir + "/modules") {
+		notice += ". Its submodules make that need --force, and commits made in them go with it: push or fetch those first"
+	}
+	return notice, nil
 }
 
 // Removed reports whether Finish found no work and removed the worktree.
