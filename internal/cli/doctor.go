@@ -134,6 +134,9 @@ func diagnose(ctx context.Context, cfg *config.Config) *diagnosis {
 		d.lacks("no session can start here", err.Error())
 	}
 	d.Setup = append(d.Setup, found...)
+	if plan, _ := planImport(&cfg.Paths); plan != nil { // the import itself says what hinders it
+		d.Setup = append(d.Setup, plan.Pending()...)
+	}
 	d.checkPython(ctx, cfg, sb)
 	for _, h := range mcp.Check(ctx, cfg, sb) {
 		if d.MCP = append(d.MCP, h); !h.OK {

@@ -10,16 +10,20 @@ import (
 	"belay/internal/text"
 )
 
+func planImport(paths *config.Paths) (*config.Import, error) {
+	return config.PlanImport(paths, func(f config.File) (skipped error) {
+		_, err := hooks.New(&config.Config{Paths: *paths, HookFiles: []config.File{f}}, "", "", func(notice string) { skipped = errors.New(notice) })
+		return errors.Join(err, skipped)
+	})
+}
+
 // importSettings shows what other agents' settings would add to belay's, and then copies it.
 func (a *app) importSettings(yes bool) error {
 	paths, err := config.Locate(a.configOptions())
 	if err != nil {
 		return badInput(err)
 	}
-	plan, err := config.PlanImport(paths, func(f config.File) (skipped error) {
-		_, err := hooks.New(&config.Config{Paths: *paths, HookFiles: []config.File{f}}, "", "", func(notice string) { skipped = errors.New(notice) })
-		return errors.Join(err, skipped)
-	})
+	plan, err := planImport(paths)
 	if err != nil {
 		return badInput(fmt.Errorf("%w\nNothing was copied", err))
 	}

@@ -81,7 +81,7 @@ func (l *loader) readClaude() error {
 }
 
 func (l *loader) takeClaude(f ClaudeFile, s ClaudeSettings) error {
-	var used, left, idle []string
+	var used, idle []string
 	for _, action := range []string{Deny, Ask} {
 		count := 0
 		for _, written := range map[string][]string{Deny: s.Permissions.Deny, Ask: s.Permissions.Ask}[action] {
@@ -114,15 +114,6 @@ func (l *loader) takeClaude(f ClaudeFile, s ClaudeSettings) error {
 	}
 	if len(idle) > 0 {
 		l.Found = append(l.Found, Found{f.Path, "settings", false, "belay has no tool for " + text.List(idle)})
-	}
-	if n := len(s.Permissions.Allow); n > 0 {
-		left = append(left, text.Count(n, "allow rule"))
-	}
-	if len(s.Hooks) > 0 {
-		left = append(left, "hooks")
-	}
-	if len(left) > 0 {
-		l.Found = append(l.Found, Found{f.Path, "settings", false, strings.Join(left, " and ") + ", which `belay init --import` copies"})
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (im *Import) fromCodexDir(dir string, origin Origin) {
 		for _, r := range rules {
 			if r.Action == action {
 				r.Origin = origin
-				im.addRule(r)
+				im.addRule(filepath.Join(dir, "rules"), r)
 			}
 		}
 	}

@@ -29,6 +29,7 @@ type Import struct {
 	paths     *Paths
 	checkHook func(File) error
 	files     []*Change
+	gains     map[string]map[string]int // by the other agent's file, and by kind
 	err       error
 }
 
@@ -46,7 +47,7 @@ type Change struct {
 // PlanImport reads Claude Code's and Codex's settings, and changes nothing. checkHook says why a
 // hooks file could not run. The error is about a file of belay's own.
 func PlanImport(p *Paths, checkHook func(File) error) (*Import, error) {
-	im := &Import{paths: p, checkHook: checkHook}
+	im := &Import{paths: p, checkHook: checkHook, gains: map[string]map[string]int{}}
 	im.fromClaude()
 	im.fromCodex()
 	for _, c := range im.files {
@@ -82,6 +83,25 @@ func (im *Import) Apply() error {
 		}
 	}
 	return nil
+}
+
+// Pending lists the other agents' files that hold something which has not been copied.
+func (im *Import) Pending() (found []Found) {
+	for _, from := range slices.Sorted(maps.Keys(im.gains)) {
+		var counts []string
+		for _, kind := range slices.Sorted(maps.Keys(im.gains[from])) {
+			counts = append(counts, text.Count(im.gains[from][kind], kind))
+		}
+		found = append(found, Found{from, "settings", false, strings.Join(counts, ", ") + ", which `belay init --import` copies"})
+	}
+	return found
+}
+
+func (im *Import) gain(from, kind string) {
+	if im.gains[from] == nil {
+		im.gains[from] = map[string]int{}
+	}
+	im.gains[from][kind]++
 }
 
 func (im *Import) leave(format string, args ...any) {
@@ -132,11 +152,12 @@ func (im *Import) file(origin Origin, name string) *Change {
 }
 
 // addRule puts r behind the rules that the file has, which so keep their say.
-func (im *Import) addRule(r Rule) {
+func (im *Import) addRule(from string, r Rule) {
 	c := im.file(r.Origin, "settings.toml")
 	if slices.ContainsFunc(c.rules, func(old Rule) bool { return old.Action == r.Action && old.Tool == r.Tool && old.Pattern == r.Pattern }) {
 		return
 	}
+	im.gain(from, r.Action+" rule")
 	c.rules = append(c.rules, r)
 	c.content = strings.TrimLeft(strings.TrimRight(c.content, "\n")+"\n\n", "\n") + "[[rules]]\n" + strings.Join(pairs(reflect.ValueOf(r), format), "\n") + "\n"
 	c.Items = append(c.Items, printable(fmt.Sprintf("%s %s %s", r.Action, r.Tool, cmp.Or(r.Pattern, "(every call)"))))
@@ -200,6 +221,7 @@ func (im *Import) addHooks(from string, origin Origin, events map[string]json.Ra
 					if slices.ContainsFunc(old, func(g any) bool { return holdsHook(g, whole["matcher"], hook) }) {
 						return nil
 					}
+					im.gain(from, "hook")
 					object[event] = append(old, group)
 					return alone
 				})
@@ -229,6 +251,7 @@ func (im *Import) addServers(from string, origin Origin, servers map[string]map[
 				}
 				return nil
 			}
+			im.gain(from, "MCP server")
 			object[name] = server
 			return encodeJSON(map[string]any{"mcpServers": map[string]any{name: server}})
 		})
@@ -249,7 +272,7 @@ func (im *Import) fromClaude() {
 				idle = append(idle, text.Shorten(written, 60))
 			}
 			for _, r := range rules {
-				im.addRule(r)
+				im.addRule(f.Path, r)
 			}
 		}
 		if idle != nil {
@@ -269,6 +292,13 @@ func (im *Import) fromClaude() {
 	if im.readable(err) && im.readable(text.DecodeJSON(path, content, &state)) {
 		im.addServers(path, User, state.MCPServers)
 		// These may hold keys, and so stay out of the repository.
-		im.addServers(path, User, state.Projects[im.paths.Root].MCPServers)
+		if local := state.Projects[im.paths.Root].MCPServers; len(local) > 0 {
+			c := im.file(User, "mcp.json")
+			known := len(c.Items)
+			im.addServers(path, User, local)
+			for i := known; i < len(c.Items); i++ {
+				c.Items[i] += " (so far in this project only)"
+			}
+		}
 	}
 }
