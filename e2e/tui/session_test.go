@@ -76,6 +76,23 @@ func TestAMessageSteersTheTurnAndACommandWaits(t *testing.T) {
 	tm.Quit()
 }
 
+func TestAResumedCommandIsShownAsTyped(t *testing.T) {
+	e := newEnv(t)
+	e.Play("say No faults.", "say None there either.")
+	tm := open(t, e)
+	tm.Send("/review the parser")
+	tm.Await("No faults.", idle)
+	tm.Send("!echo noted")
+	tm.Await("echo noted", "noted", idle)
+	tm.Send("/review the lexer")
+	tm.Await("None there either.", idle)
+	tm.Quit()
+
+	tm = open(t, e, "--continue")
+	tm.Await("Resumed session", "› /review the parser", "No faults.", "› /review the lexer", "None there either.")
+	tm.Quit()
+}
+
 func TestResumeNewAndRewind(t *testing.T) {
 	e := newEnv(t)
 	e.Play(`call Write {"file_path":"one.txt","content":"1"}`, "say Wrote one.",

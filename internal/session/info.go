@@ -72,10 +72,17 @@ func (s *Session) History() []*llm.Message { return s.log.Messages() }
 func (s *Session) Typed(m *llm.Message) string {
 	if m.Role != llm.User {
 		return ""
-	} else if !strings.HasPrefix(m.Text, "[belay]") {
+	}
+	turns := s.Turns()
+	for _, t := range turns {
+		if t.Request == m {
+			return t.Prompt // a command as it was typed
+		}
+	}
+	if !strings.HasPrefix(m.Text, "[belay]") {
 		return m.Text
 	}
-	for _, t := range s.Turns() {
+	for _, t := range turns {
 		if strings.HasSuffix(m.Text, "\n\n"+t.Prompt) {
 			return t.Prompt
 		}

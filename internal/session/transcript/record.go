@@ -70,6 +70,8 @@ type Turn struct {
 	Number int
 	Prompt string
 	Time   time.Time
+	// Request is the message that the prompt became, if there is one.
+	Request *llm.Message
 
 	before conversation
 }
@@ -123,7 +125,11 @@ func (s *state) apply(r Record) {
 	case TypeMessage:
 		s.add(r.Message)
 	case TypeRequest:
-		s.add(&llm.Message{Role: llm.User, Text: r.Preface + r.Text, Media: r.Media})
+		m := &llm.Message{Role: llm.User, Text: r.Preface + r.Text, Media: r.Media}
+		s.add(m)
+		if last := len(s.turns) - 1; last >= 0 && s.turns[last].Request == nil {
+			s.turns[last].Request = m
+		}
 		s.requests = append(s.requests, r.Text)
 	case TypeResult:
 		if r.Result != nil {

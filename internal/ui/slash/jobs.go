@@ -23,7 +23,7 @@ func jobs(_ context.Context, s *session.Session, args string) (Reply, error) {
 			return Reply{}, err
 		}
 		return Reply{Text: "Stopped job " + words[1] + ".", Format: Note}, nil
-	case len(words) == 1 || len(words) == 2 && words[0] == "read":
+	case len(words) == 1 && words[0] != "stop" || len(words) == 2 && words[0] == "read":
 		output, err := s.JobOutput(words[len(words)-1])
 		if err != nil {
 			return Reply{}, err

@@ -17,6 +17,7 @@ import (
 	"belay/internal/config"
 	"belay/internal/event"
 	"belay/internal/session"
+	"belay/internal/ui/slash"
 	"belay/internal/ui/tui/paint"
 )
 
@@ -172,6 +173,15 @@ func busyModel(t testing.TB, messages int) *model {
 	m.feed.show(event.Event{Type: event.TextDelta, Text: strings.Repeat("A reply with `code` that is still arriving. ", 6)})
 	m.draft.input.Set("and a draft")
 	return m
+}
+
+func TestALongNameInATableLeavesRoomForItsValue(t *testing.T) {
+	s := screen{width: 48}
+	lines := s.table([]slash.Row{{Name: "/mcp__tracker__summarise-open-tickets", Value: "Summarises a department's tickets"}})
+	want := "/mcp__tracker__summarise-open-tickets Summarises a department's tickets"
+	if got := strings.Fields(ansi.Strip(strings.Join(lines, "\n"))); strings.Join(got, " ") != want || len(lines) > 3 {
+		t.Errorf("table = %q", lines)
+	}
 }
 
 func TestTheFrameFitsAnyTerminal(t *testing.T) {

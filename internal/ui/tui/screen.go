@@ -74,6 +74,10 @@ func (s *screen) table(rows []slash.Row) []string {
 	var lines []string
 	for _, row := range rows {
 		name := paint.Pad(paint.Blue.Line(row.Name)+"  ", column)
+		if paint.Width(name) > s.width/2 { // it leaves its value too little room
+			lines = append(lines, paint.Wrap(paint.Blue.Line(row.Name), s.width-2)...)
+			name = strings.Repeat(" ", column)
+		}
 		lines = append(lines, paint.Hang(name, strings.Repeat(" ", column), paint.Plain.Lines(row.Value, s.width-2-paint.Width(name)))...)
 	}
 	return paint.Indent("  ", lines)
