@@ -17,6 +17,10 @@ var (
 	plainWord = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?:\d{1,8}[a-zA-Z]{0,2}|[a-z]{1,10}\d{1,2}(?:[a-z]{1,2}\d?)?|[A-Z]{1,4}\d{1,3}|[A-Z]{1,14}|[A-Z]{0,4}[a-z]{1,16}(?:[A-Z][a-z]{2,12}){0,3})$`)
 	})
+	// passwordWord matches the plain words that people make up to log in with: hunter2, CorrectHorse.
+	passwordWord = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:[a-z]{4,}\d+|[A-Z]*[a-z]+(?:[A-Z][a-z]+)+)$`)
+	})
 )
 
 // isReference reports whether a value only names another variable.
@@ -40,7 +44,18 @@ func describes(name string) bool {
 // since a dummy too many costs less than a variable held back.
 func private(name string) bool {
 	const words = "pw pin salt pepper seed mnemonic phrase private otp totp psk jwt bearer hmac sig signature signing license licence login ssn cvv iban"
-	return !describes(name) && (secretKey(name) || slices.ContainsFunc(wordsOf(name), func(w string) bool { return slices.Contains(strings.Fields(words), w) }))
+	return !describes(name) && (secretKey(name) || slices.ContainsFunc(wordsOf(name), func(w string) bool {
+		return slices.Contains(strings.Fields(words), w) || strings.HasSuffix(w, "key") || strings.HasSuffix(w, "pw")
+	}))
+}
+
+// mayBePassword reports whether a plain value looks like a password, and its name does not say what else it is.
+func mayBePassword(name, value string) bool {
+	const settings = ` name env environment stage profile user username host hostname server db database schema table bucket queue topic region zone
+		cluster namespace project app title prefix version tag branch client connection dialect engine adapter store storage cache protocol scheme
+		encoding charset format locale lang level theme class strategy policy flow mode type driver provider id `
+	words := wordsOf(name)
+	return passwordWord().MatchString(value) && !describes(name) && (len(words) == 0 || !slices.Contains(strings.Fields(settings), words[len(words)-1]))
 }
 
 // plain reports whether a text is a few ordinary words and numbers.
@@ -78,7 +93,7 @@ func withheld(content string, a finding) (parts []finding) {
 	switch {
 	case isSwitch(value), isReference(value):
 		return nil
-	case private(a.name) && !isPath(value) || isURL && (!plain(scheme) || strings.ContainsAny(value, " \n")):
+	case private(a.name) && !isPath(value), mayBePassword(a.name, value), isURL && (!plain(scheme) || strings.ContainsAny(value, " \n")):
 		return []finding{a}
 	case !isURL && plain(value) && !strings.Contains(value[:max(0, login)], ":") && len(tokensIn(value)) == 0:
 		return nil

@@ -29,6 +29,7 @@ func TestADotenvKeepsWhatIsHarmless(t *testing.T) {
 		"NEXTAUTH_URL=http://localhost:3000", "AUTH_USER_MODEL=accounts.User", "REGION = us-east-1", "MODEL=some-model-4-20250514", "EMPTY=", "API_KEY=",
 		"MAIL_FROM='Shop <shop@example.com>'", "KEY_FILE=./certs/dev.pem", "PASSWORD=${DB_PASSWORD}", "DB=postgres://app:${DB_PASSWORD}@db:5432/app",
 		"CHARSET=utf8mb4", "ORIGINS=http://localhost:3000,http://localhost:4000", "DB=file:./dev.db", "DB=sqlite:///db.sqlite3",
+		"DB_CLIENT=mysql2", "APP_NAME=MyShop", "DB=postgres://db/app?charset=latin1", "FLAVOR=vanilla", "PROXY_BYPASS=localhost", "API=v2",
 	} {
 		if got := standIn(".env", Always, line+"\n"); got != line+signature {
 			t.Errorf("%q became %q", line, got)
@@ -39,6 +40,7 @@ func TestADotenvKeepsWhatIsHarmless(t *testing.T) {
 func TestADotenvWithholdsTheRest(t *testing.T) {
 	for form, value := range map[string]string{
 		"DB_PASSWORD=%s": "postgres", "DB_PW=%s": "hunter", "PIN=%s": "4821", "X=%s": "Summer2024", "X=%s # note": "a81bc07f3e29d4", "X='%s'": "p@ss!word",
+		"FOO=%s": "hunter2", "DB_ROOT='%s'": "CorrectHorse", "DBPASS=%s": "letmein", "ROOTPW=%s": "letmein", "SIGNKEY=%s": "letmein", "DBPWD=%s": "letmein",
 		"WALLET=\"%s\"": strings.Repeat("apple pear ", 6) + "plum", "# it was %s": "hunter", "A=1 # %s": "hunter", "A=1 B_KEY=%s": "hunter", "%s": "bareword",
 		"DB=postgres://app:%s@db/app": "root", "DB=postgres://app:a/%s@b@db/app": "hunter", "DB=root:%s@tcp(db)/app": "hunter", "DB=Server=x;Pwd=%s": "hunter",
 		"HOOK_URL=https://hooks.example/services/%s": "xKpQzWmNbVcRtYuIoPaSdFgH", "U=https://api.example/v1?key=%s": "hunter", "DSN=https://%s@o1.example/2": "9f27c1b4aa03",
@@ -161,4 +163,15 @@ func FuzzStandIn(f *testing.F) {
 			t.Errorf("after %q: %q", before, got)
 		}
 	})
+}
+
+func TestNamesWithNoSeparator(t *testing.T) {
+	for name, want := range map[string]bool{
+		"SSHPASS": true, "DBPWD": true, "MASTERKEY": true, "TS_AUTHKEY": true,
+		"GIT_ASKPASS": false, "PROXY_BYPASS": false, "PWD": false, "OLDPWD": false, "HOTKEY": false, "PGPASSFILE": false,
+	} {
+		if got := secretKey(name); got != want {
+			t.Errorf("secretKey(%q) = %v", name, got)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -9,10 +10,14 @@ func isLetter(c rune) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
 func isDigit(c rune) bool  { return c >= '0' && c <= '9' }
 
 // secretKey reports whether a variable or setting of this name usually holds a secret. It goes by whole
-// words: API_KEY and PGPASSWORD do, KEYBOARD and TOKENIZERS_PARALLELISM do not.
+// words: API_KEY, PGPASSWORD and SSHPASS do; KEYBOARD, GIT_ASKPASS and TOKENIZERS_PARALLELISM do not.
 func secretKey(name string) bool {
 	words := wordsOf(name)
 	for _, word := range words {
+		endsIn := func(end string) bool { return strings.HasSuffix(word, end) }
+		if endsIn("pass") && !slices.ContainsFunc([]string{"askpass", "bypass", "compass", "multipass", "overpass"}, endsIn) {
+			return true
+		}
 		word = strings.TrimSuffix(word, "s")
 		switch word {
 		case "key", "pas", "credential", "cred", "cookie", "authorization", "auth", "pat", "extraheader":
@@ -21,8 +26,13 @@ func secretKey(name string) bool {
 			if len(words) > 1 {
 				return true
 			}
+			continue
+		case "oldpwd":
+			continue
 		}
-		for _, end := range []string{"token", "secret", "password", "passwd", "passphrase", "apikey", "accesskey", "secretkey", "privatekey"} {
+		for _, end := range []string{
+			"token", "secret", "password", "passwd", "passphrase", "pwd", "apikey", "accesskey", "secretkey", "privatekey", "masterkey", "authkey",
+		} {
 			if strings.HasSuffix(word, end) {
 				return true
 			}
