@@ -223,6 +223,9 @@ func (p *Policy) likelyCauses(o Outcome) (causes []string) {
 	if containsAny(lower, "no usable sandbox", "failed to move to new namespace", "suid sandbox helper", "without --no-sandbox") {
 		causes = append(causes, "Chromium cannot make a sandbox of its own inside belay's; start it with --no-sandbox")
 	}
+	if o.Watched && strings.Contains(lower, "interrupted system call") {
+		causes = append(causes, "a signal can interrupt a file operation while it waits for the sandbox; that operation did nothing, and may pass if run again")
+	}
 	if p.opts.Network.Mode == network.Off && containsAny(lower, "network is unreachable", "could not resolve", "name resolution", "enetunreach", "eai_again",
 		"enotfound", "name or service not known", "no such host", "dial tcp", "dial udp", "failed to connect", "couldn't connect",
 		"socket: operation not permitted", "socket: permission denied", "address family not supported") {

@@ -51,6 +51,7 @@ func TestExplainFromOutput(t *testing.T) {
 		"WARNING: 401 Error, Credentials not correct for h/simple/x": "--integration pypi",
 		"gpg: can't connect to the agent: IPC connect call failed":   "--integration gpg",
 		"FATAL: No usable sandbox!":                                  "--no-sandbox",
+		"InterruptedError: [Errno 4] Interrupted system call: 'out'": "a signal can interrupt",
 		"Could not read private key from tls.key":                    "allow ~/ws/tls.key`",
 		"KeyError: 'MY_TOKEN'":                                       `pass_env = ["MY_TOKEN"]`,
 		"curl: (6) Could not resolve host: h":                        "the network is off",
