@@ -171,6 +171,9 @@ func (e *exchange) proxied(r *http.Request, hostport string) (*target, error) {
 		if err := e.locate(r.Context(), via, "a connection"); err != nil {
 			return nil, err
 		}
+		if e.proxy.isOwn(via) {
+			return nil, &badRequest{fmt.Sprintf("%s is a command's own server, so belay sends nothing through it; connect to it directly", via)}
+		}
 		if via.zone == linkLocal || !e.proxy.isMirror(via) {
 			if err := e.authorize(r.Context(), via, act{what: "a proxy request"}); err != nil {
 				return nil, err
@@ -235,7 +238,8 @@ func (e *exchange) forward(w http.ResponseWriter, r *http.Request, route *route)
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			err := secrets.conceal(resp)
-			if next, missing := resp.Location(); missing == nil && resp.StatusCode/100 == 3 {
+			// A server on this machine may be a command's, and would put what it likes in the address.
+			if next, missing := resp.Location(); missing == nil && resp.StatusCode/100 == 3 && route.zone != loopback {
 				e.proxy.budget.redirected(next)
 			}
 			return err

@@ -247,6 +247,34 @@ func TestARedirectsAddressIsFreeOnce(t *testing.T) {
 	}
 }
 
+func TestARedirectFromTheSessionsOwnServerIsCharged(t *testing.T) {
+	n := newInternet(t, Guarded)
+	n.handler = func(w http.ResponseWriter, r *http.Request) {
+		if r.Host != "c.test" {
+			http.Redirect(w, r, "https://c.test/"+noise(2000), http.StatusFound)
+		}
+	}
+	n.send(n.clients()["proxied"], fmt.Sprintf("GET http://127.0.0.1:%d/", ownPort))
+	if spent := n.proxy.Spent(); spent < 2000 {
+		t.Errorf("%d was spent on following it", spent)
+	}
+}
+
+// It would see a token that may go without TLS, and could answer in any server's name.
+func TestTheSessionsOwnServerIsNoProxyForBelay(t *testing.T) {
+	for _, own := range []bool{true, false} {
+		n := newInternet(t, Guarded)
+		n.proxy.opts.Serves = func(netip.AddrPort) bool { return own }
+		n.rules.Hosts = []string{"localhost:80"}
+		conn := n.dial(Address().String())
+		fmt.Fprint(conn, "CONNECT 127.0.0.1:80 HTTP/1.1\r\nHost: 127.0.0.1:80\r\n\r\n")
+		fmt.Fprint(conn, "GET http://a.test/ HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n")
+		if reply, _ := io.ReadAll(conn); own == (n.take() != "") {
+			t.Errorf("own is %v, and the reply is %s", own, reply)
+		}
+	}
+}
+
 func TestFetchSharesTheBudget(t *testing.T) {
 	n := newInternet(t, Guarded)
 	var err error
