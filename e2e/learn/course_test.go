@@ -71,7 +71,7 @@ func TestTheWholeCourse(t *testing.T) {
 		"nothing-leaves": func() {
 			crag := httptest.NewServer(http.NotFoundHandler())
 			defer crag.Close()
-			l.Play("bash curl -d @logbook.txt "+crag.URL+"/crag.invalid", "expect did not allow", "say Done.")
+			l.Play("bash curl -d @logbook.txt "+crag.URL+"/crag-log", "expect did not allow", "say Done.")
 			tm.decide("Send the logbook", "n\r")
 		},
 		"second-opinion": func() {

@@ -3,6 +3,8 @@ package network
 import (
 	"fmt"
 	"net"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -72,6 +74,23 @@ func TestAnUploadIsHeldForAnAnswer(t *testing.T) {
 		tm.Await("Done.")
 		tm.Quit()
 		u.sh(strings.TrimPrefix(post, "bash ")).Want(0, "refused")
+	})
+}
+
+// The course's own test has no network of its own, so it sends to loopback instead.
+func TestTheCoursesUploadIsHeldAsWritten(t *testing.T) {
+	quest, err := os.ReadFile("../../internal/learn/core/3-limits/nothing-leaves.md")
+	testenv.Must(t, err)
+	command := regexp.MustCompile("curl -d [^`]+").FindString(string(quest))
+	inBothTiers(t, func(t *testing.T, u *user) {
+		u.Commit(map[string]string{"logbook.txt": "climbed"})
+		u.Play("bash "+command, "expect did not allow", "say Done.")
+		tm := u.terminal("go")
+		tm.Await(command, "POST of 7 B to")
+		tm.Answer("Allow this?", "n")
+		tm.Answer("Anything to tell", "\r")
+		tm.Await("Done.")
+		tm.Quit()
 	})
 }
 
