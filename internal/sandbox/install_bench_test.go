@@ -20,14 +20,16 @@ func BenchmarkInstall(b *testing.B) {
 		testenv.Must(b, err)
 		return string(text)
 	}
-	for _, install := range []struct{ name, prepare, script string }{
-		{"go", "true", `GOMODCACHE=$PWD/cache GOFLAGS=-modcacherw go mod download github.com/spf13/{cobra,pflag} golang.org/x/{net,sync,term} mvdan.cc/sh/v3`},
-		{"npm", `npm install --cache cache --package-lock-only --ignore-scripts`, `npm ci --cache cache --ignore-scripts`},
+	const resolve, ci = `npm install --cache cache --package-lock-only --ignore-scripts`, `npm ci --cache cache --ignore-scripts`
+	for _, install := range []struct{ name, dependency, prepare, script string }{
+		{"go", "", "true", `GOMODCACHE=$PWD/cache GOFLAGS=-modcacherw go mod download github.com/spf13/{cobra,pflag} golang.org/x/{net,sync,term} mvdan.cc/sh/v3`},
+		{"npm", `"express": "4"`, resolve, ci},
+		{"large", `"react-scripts": "5.0.1"`, resolve, ci},
 	} {
 		b.Run(install.name, func(b *testing.B) {
 			files := map[string]string{
 				"go.mod": own("go.mod"), "go.sum": own("go.sum"),
-				"package.json": `{"dependencies": {"express": "4"}}`,
+				"package.json": `{"dependencies": {` + install.dependency + `}}`,
 			}
 			var spent int
 			run := func(mode network.Mode, script string) time.Duration {
