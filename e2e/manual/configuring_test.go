@@ -80,7 +80,7 @@ func sandbox(r *reader) {
 
 	testenv.Write(r.t, r.Home, files{"datasets/rows": "1,2\n"})
 	for _, grant := range []string{"~/datasets", "--write ../shared", "--host db", "--integration gh"} {
-		r.run("belay allow " + grant).Want(0, "Allowed")
+		r.run("belay allow "+grant).Want(0, "Allowed")
 	}
 	r.Run("exec", "--", "sh", "-c", "touch ../shared/new && cat ~/datasets/rows").Want(0, "1,2")
 	r.run("belay allow --list").Want(0, "db.example.com:5432")

@@ -104,8 +104,8 @@ func TestJSON(t *testing.T) {
 	e.NeedFull()
 	e.Write(map[string]string{".env": "A=1\n", "corpus.jsonl": `{"command":"ls","expect":"allowed"}` + "\n"})
 	for i, format := range []string{"json", "stream-json"} {
-		e.Play("bash echo hi", "bash git push", fmt.Sprintf(`call Write {"file_path":"new%d","content":"x"}`, i), "say Done.")
-		golden(t, "run-"+format+".golden", shape(t, e.Run("run", "--output-format", format, "go").Want(0).Stdout))
+		e.Play("bash sh -c 'echo hi'; sleep 0", "bash git push", fmt.Sprintf(`call Write {"file_path":"new%d","content":"x"}`, i), "say Done.")
+		golden(t, "run-"+format+".golden", shape(t, e.Run("run", "--network", "open", "--output-format", format, "go").Want(0).Stdout))
 	}
 	for name, args := range map[string]string{
 		"sessions-list": "sessions list --json",

@@ -87,7 +87,7 @@ func TestUv(t *testing.T) {
 	url := wheel(t)
 	inBothTiers(t, nil, func(p *project) {
 		p.need("uv --version")
-		p.Setenv("UV_DEFAULT_INDEX", url) // a server of this machine counts as a mirror only if the user names it
+		p.Setenv("UV_DEFAULT_INDEX", url)                                                             // a server of this machine counts as a mirror only if the user names it
 		p.host(`uv pip install --no-python-downloads --no-index --target ~/elsewhere ` + url).Want(0) // the host's cache is warm
 		p.sh(`uv venv -q --no-python-downloads; uv pip install `+url+`; uv run --no-project python -c 'import dep; print("answer", dep.answer)'`, "answer 42")
 		p.status()

@@ -112,6 +112,11 @@ func TestGitHubPush(t *testing.T) {
 	h.Git("commit", "-q", "--amend", "-m", "Rewritten")
 	h.Play(push, "expect never forced")
 	h.Run("run", "go").Want(0)
+
+	h.Git("reset", "-q", "--hard", pushed)
+	h.Commit(map[string]string{"art/.gitattributes": "*.psd filter=lfs\n"})
+	h.Play(push, "expect uses Git LFS")
+	h.Run("run", "go").Want(0)
 	equal(t, "the remote branch", h.remoteHead("feature"), pushed)
 }
 

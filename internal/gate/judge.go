@@ -54,7 +54,7 @@ func (c *invocation) judge(ctx context.Context) error {
 		if c.class == tool.Free {
 			c.why = ""
 		}
-		c.class, c.blocked, c.why = tool.Elevated, v.Text, join(v.Text, c.why)
+		c.class, c.blocked, c.why = tool.Elevated, v.Text, join(v.Warning, c.why)
 		return nil
 	}
 	c.preface = v.Text

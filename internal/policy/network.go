@@ -166,10 +166,10 @@ func (p *Policy) Servers(integration string) (hosts []string, known bool) {
 // loginFiles lists the files that an integration has let in, but for keys.
 func (b *builder) loginFiles(in integration) (paths []string) {
 	patterns := in.read
-	switch {
-	case in.name == "ssh":
+	switch in.name {
+	case "ssh":
 		patterns = sshSettings
-	case in.name == "git-credentials":
+	case "git-credentials":
 		paths = slices.Clone(b.gitConfigs)
 	}
 	for _, at := range b.locate(patterns) {

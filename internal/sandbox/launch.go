@@ -114,7 +114,7 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 	if l.reading != nil {
 		l.reading.plan.Store(&plan)
 	}
-	command := supervisor.Command{Number: uint32(l.id), Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
+	command := supervisor.Command{Number: l.id, Argv: p.backend.wrap(p.policy, plan, c.Argv), Dir: c.Dir, Terminal: c.Terminal, Foreground: l.job.startsInFront()}
 	if !filepath.IsAbs(c.Dir) {
 		command.Dir = filepath.Join(p.policy.Dir(), c.Dir)
 	}

@@ -144,7 +144,7 @@ func TestMissingKernelFeatures(t *testing.T) {
 		{"mounts", "auto", "", []string{"tier: basic probed: basic", "notice: only the basic"}, true},
 		{"namespaces", "basic", "", []string{"tier: basic"}, true},
 		{"namespaces", "full", "", []string{`tier = "full" cannot be met`, "allow user namespaces"}, false},
-		{"namespaces", "auto", "NETWORK=allowlist", []string{"needs the full sandbox tier"}, false},
+		{"namespaces", "auto", "NETWORK=allowlist", []string{"tier: basic"}, true},
 		{"landlock", "auto", "", []string{"tier: none probed: none", "was not run", "Landlock"}, false},
 		{"landlock", "full", "", []string{"cannot be met", "Landlock"}, false},
 		{"landlock", "auto", "MODE=danger-full-access", []string{"tier: none", canary}, true},

@@ -115,6 +115,8 @@ func (j sessionJudge) Ask(ctx context.Context, req gate.JudgeRequest) gate.Verdi
 	}
 	v := gate.Verdict{Runs: r.Runs(), Text: r.Text(), Usage: r.Usage, Record: func() { j.judge.Record(r) }}
 	switch {
+	case !r.Runs() && !r.Unreachable():
+		v.Warning = r.Objection()
 	case r.Unreachable():
 		v.Outage = r.Message
 	case r.Outcome == judge.Bypass:

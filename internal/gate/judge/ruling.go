@@ -69,7 +69,7 @@ func (r Ruling) Unreachable() bool {
 // Text returns what the agent is told: a refusal, guidance to put in front of
 // the command's output, or nothing.
 func (r Ruling) Text() string {
-	said := strings.TrimSuffix(fmt.Sprintf("(%s): %s", cmp.Or(r.Code, r.Class, "no code"), r.Message), ": ")
+	said := r.said()
 	switch {
 	case r.Outcome == Allow || r.Outcome == Reused || r.Outcome == Bypass:
 		return ""
@@ -78,10 +78,21 @@ func (r Ruling) Text() string {
 	case r.Runs():
 		return "The user's allowlist overrode the judge's objection " + said
 	case r.Outcome == Block:
-		return "The judge blocked this command " + said +
-			"\nIt did not run. Use a safer command that needs no earlier step to be safe, or ask the user to run this one."
+		return r.Objection() + "\nIt did not run. Use a safer command that needs no earlier step to be safe, or ask the user to run this one."
 	}
 	return "The judge gave no verdict, so this command did not run " + said + "\nIf this happens again, stop and tell the user."
+}
+
+// Objection returns what a person is told of a command that does not run.
+func (r Ruling) Objection() string {
+	if r.Outcome == Block {
+		return "The judge blocked this command " + r.said()
+	}
+	return "The judge gave no verdict " + r.said()
+}
+
+func (r Ruling) said() string {
+	return strings.TrimSuffix(fmt.Sprintf("(%s): %s", cmp.Or(r.Code, r.Class, "no code"), r.Message), ": ")
 }
 
 func failed(class, format string, args ...any) Ruling {

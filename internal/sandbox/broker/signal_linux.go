@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"belay/internal/sandbox/proctree"
@@ -30,7 +32,7 @@ func (c *call) signal() error {
 		receivers = proctree.Group(-receiver)
 	}
 	for _, pid := range receivers {
-		if threadOf(c.Supervisor, pid) || c.Family.Number(pid) == 0 && unix.Kill(pid, 0) != unix.ESRCH { //nolint:errorlint // a bare errno
+		if threadOf(c.Supervisor, pid) || c.Family.Number(pid) == 0 && !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 			return unix.EPERM
 		}
 	}

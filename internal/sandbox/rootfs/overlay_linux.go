@@ -76,6 +76,16 @@ func overlayReadOnly(layer, host string) error {
 	return unix.Mount("overlay", layer, "overlay", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV, options)
 }
 
+// Detach takes away the mounts below dir, so that it can be removed.
+func Detach(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // most are no mounts
+		}
+		return nil
+	})
+}
+
 // clearWay removes what a command has left in a cache where path is to be mounted.
 func clearWay(root int, cache, path string, dir bool) {
 	for at := cache; at != path; {

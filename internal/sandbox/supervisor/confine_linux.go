@@ -164,3 +164,5 @@ func allowHost(rules *confine.Ruleset, spec rootfs.Spec) error {
 	}
 	return errors.Join(errs...)
 }
+
+func unmountCaches(dir string) { rootfs.Detach(dir) }

@@ -353,6 +353,9 @@ func (s *server) quit(orphaned bool) {
 		}
 	}
 	if orphaned && s.options.Remove != "" {
+		if s.options.Namespaces {
+			unmountCaches(s.options.Remove)
+		}
 		_ = RemoveAll(s.options.Remove)
 	}
 	// os.Exit would first run a test binary's exit hooks.

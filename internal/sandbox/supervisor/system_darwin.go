@@ -57,3 +57,5 @@ func (*spawner) restore([]rootfs.Protection, int) error { return nil }
 func (*spawner) hasUnwanted([]rootfs.Protection, int) bool { return false }
 
 func mountCaches(*Profile) {}
+
+func unmountCaches(string) {}

@@ -13,6 +13,9 @@ import (
 // Push sends the commit to the branch of the same name, and never forces it. The
 // error wraps ledger.ErrUnknown if the remote may have taken it.
 func (c *Checkout) Push(ctx context.Context, b Branch) (string, error) {
+	if _, err := c.ask(ctx, "grep", "--quiet", "^[^#]*filter=lfs", b.Commit, "--", ":(top,glob)**/.gitattributes"); err == nil {
+		return "", errors.New("nothing was pushed: this branch uses Git LFS, whose files this tool cannot upload. Run git push in Bash")
+	}
 	target := c.Remotes.Own.Push
 	relay, err := c.openRelay(ctx, target, b.Commit, true)
 	if err != nil {
