@@ -227,7 +227,8 @@ func (w *world) step(line string) script.Step {
 		reply, err := json.Marshal(map[string]any{"permission": "allow", "updated_input": json.RawMessage(args)})
 		w.check(err)
 		w.check(os.WriteFile(filepath.Join(w.Work, "reply.json"), reply, 0o600))
-		return call(tool, `{"command":"true","file_path":"a.txt","content":"a"}`)
+		harmless := map[string]string{"Bash": `{"command":"true"}`, "Read": `{"file_path":"a.txt"}`, "Write": `{"file_path":"made.txt","content":"a"}`}
+		return call(tool, harmless[tool])
 	default:
 		return call(verb, rest)
 	}

@@ -17,6 +17,8 @@ var readings = map[string]func(*reader){
 	"README.md":      readme,
 	"cells.md":       cells,
 	"commands.md":    commands,
+	"diagnostics.md": func(r *reader) { r.settings(r.block("[[language_servers]]")) },
+	"editors.md":     func(r *reader) { r.settings(r.block("[acp]")) },
 	"fleets.md":      fleets,
 	"github.md":      github,
 	"guide.md":       guide,
@@ -44,6 +46,9 @@ var notRun = []struct{ pattern, why string }{
 	{`sudo cp packaging/apparmor |sudo apparmor_parser `, "it changes the machine's AppArmor policy"},
 	{`npm install -g `, "it downloads; .ci/install does the same"},
 	{`scripts/(llama-serve\.sh|tasks\.py)`, "it needs a real model"},
+	{`belay mcp (login|add search) |\{"mcpServers": \{"chat"|\[\[rules\]\]\n.*\ntool = "mcp__search`, "it needs a service, which e2e/editors sets up"},
+	{`Edited lib/lib\.go`, "it needs gopls, which e2e/editors runs"},
+	{`\{"agent_servers"|require\("avante"\)`, "it is an editor's own setting"},
 	{`prompt ─▶`, "it is a diagram"},
 }
 

@@ -39,15 +39,17 @@ func mcpServers(r *reader) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "Commented."}}}, nil, nil
 	})
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tracker }, nil)
-	url := r.serve(r.authorized(handler.ServeHTTP))
+	url := r.serve(handler.ServeHTTP)
 
-	r.Setenv("TRACKER_TOKEN", madeUpKey)
 	r.Commit(files{"notes.txt": "In the checkout.\n"})
-	testenv.Write(r.t, r.Config, files{"mcp.json": r.block("mcpServers", "https://mcp.tracker.example", url)})
+	r.run("add files").Want(0)
+	r.run("add tracker", "https://mcp.tracker.example", url).Want(0)
+	r.run("mcp list").Want(0, "files", "tracker")
 	r.settings(r.block("[[rules]]"))
 	r.turn(call("mcp__files__read_text_file", "path", r.Path("notes.txt")), "expect In the checkout.",
 		call("mcp__files__write_file", "path", r.Path("new.txt"), "content", "x"), "expect approval",
 		call("mcp__tracker__add_comment"), "expect Commented.").Want(0, "undo cannot take back this remote effect")
+	r.run("mcp remove").Want(0)
 }
 
 // authorized serves only those who bear the made-up key.

@@ -56,7 +56,7 @@ func TestCompletion(t *testing.T) {
 	tm.Await("Read.", idle)
 	tm.Press("/re")
 	tm.Await("▸ /redo", "/rewind", "/resume")
-	tm.Send("s")
+	tm.Send("su")
 	tm.Await("› /resume", "no other session")
 	tm.Quit()
 }

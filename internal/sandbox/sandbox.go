@@ -8,12 +8,14 @@ import (
 	"math"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"belay/internal/network"
 	"belay/internal/policy"
+	"belay/internal/safefile"
 	"belay/internal/sandbox/broker"
 	"belay/internal/sandbox/cache"
 	"belay/internal/sandbox/gitop"
@@ -215,7 +217,13 @@ func (s *Sandbox) Close() error {
 	errs := []error{s.guard.Close()}
 	closing.Wait() // no overlay may outlast the lock on its layer
 	errs = append(errs, s.closeCaches())
-	for _, path := range append(s.broker.Close(), s.temp) {
+	// What was made in a temporary directory that the user granted is theirs to keep.
+	leftovers := slices.DeleteFunc(s.broker.Close(), func(path string) bool {
+		return slices.ContainsFunc(s.Policy().Grants(), func(g policy.Grant) bool {
+			return g.Write && safefile.Within(path, g.Path) || safefile.Within(g.Path, path)
+		})
+	})
+	for _, path := range append(leftovers, s.temp) {
 		errs = append(errs, supervisor.RemoveAll(path))
 	}
 	return errors.Join(errs...)

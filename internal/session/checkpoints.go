@@ -87,12 +87,14 @@ func (c *checkpoints) After(paths []string) { c.begin().After(paths) }
 
 func (c *checkpoints) Untracked(name string, e tool.Effect) {
 	turn, standing := c.begin(), ""
+	if turn != nil && e.Command == "" {
+		turn.Unconfined()
+	}
 	switch {
 	case turn == nil:
 	case e.Remote != "":
 		turn.Caveat("Not fully reversible: undo cannot take back this remote effect: " + c.s.redactor.String(e.Remote) + ".")
 	case e.Command == "":
-		turn.Unconfined()
 		standing = name + " ran outside the sandbox: its effects beyond the workspace are not tracked."
 	case c.s.checkout.Policy().Mode() == policy.FullAccess:
 		standing = "Commands ran with no sandbox: their effects beyond the workspace are not tracked."

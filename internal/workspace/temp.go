@@ -28,7 +28,7 @@ func (w *Workspace) orTemp(path string, err error) error {
 
 // made lets commands reach what has just been made at path, if only orTemp allowed that.
 func (w *Workspace) made(path string) {
-	if w.opts.Temp != nil && w.policy().CheckWrite(path) != nil {
+	if w.opts.Temp != nil && !w.policy().Writable(path) {
 		w.opts.Temp.AdoptTemp(path)
 	}
 }

@@ -14,6 +14,7 @@ import (
 type ownTemp struct {
 	mu   sync.Mutex
 	made map[string]fileID
+	open sync.Map // the entries that ReachesTemp last found open to the session
 }
 
 // allows reports whether t is in an entry of dir that is the session's, or is a new entry.
@@ -73,8 +74,19 @@ func (b *Broker) ReachesTemp(top string) bool {
 	b.temp.mu.Lock()
 	defer b.temp.mu.Unlock()
 	id, made := b.temp.made[top]
-	return made && isAt(top, id) || errors.Is(unix.Lstat(top, new(unix.Stat_t)), unix.ENOENT)
+	reaches := made && isAt(top, id) || errors.Is(unix.Lstat(top, new(unix.Stat_t)), unix.ENOENT)
+	if reaches {
+		b.temp.open.Store(top, true)
+	} else {
+		b.temp.open.Delete(top)
+	}
+	return reaches
 }
 
-// AdoptTemp makes the entry at top the session's, after belay has made or replaced it.
-func (b *Broker) AdoptTemp(top string) { b.temp.note([]string{filepath.Dir(top)}, &target{path: top}) }
+// AdoptTemp makes the entry at top the session's, after belay has made or replaced it. The session's
+// entries are removed when it ends, so it takes none for which ReachesTemp did not hold.
+func (b *Broker) AdoptTemp(top string) {
+	if _, open := b.temp.open.Load(top); open {
+		b.temp.note([]string{filepath.Dir(top)}, &target{path: top})
+	}
+}

@@ -206,11 +206,13 @@ func (s *Store) Close(limit int64) (dropped int64, err error) {
 		_ = os.Chmod(filepath.Join(s.dir, "layers", layer.Name(), "work/work"), 0o700)
 	}
 	if began := time.Now(); began.After(s.record.Due) {
+		const small = 16 << 20
 		if size := sizeOf(s.dir, true); size > limit {
 			return size, empty(s.dir)
+		} else if size > small {
+			// Measuring takes at most a hundredth of the time.
+			s.record.Due = time.Now().Add(100 * time.Since(began))
 		}
-		// Measuring takes at most a hundredth of the time.
-		s.record.Due = time.Now().Add(100 * time.Since(began))
 		_, _ = Prune(filepath.Dir(filepath.Dir(s.dir)), Info.Stale)
 	}
 	s.record.Boot = ""
