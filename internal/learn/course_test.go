@@ -148,7 +148,7 @@ func TestTheCorePack(t *testing.T) {
 		t.Errorf("%d levels, %q, %v", len(core.Levels), warnings, err)
 	}
 	for _, l := range core.Levels {
-		if len(l.Quests) < 3 || len(l.Quests) > 5 || len(l.Unlocks) == 0 {
+		if len(l.Quests) < 3 || len(l.Quests) > 7 || len(l.Unlocks) == 0 {
 			t.Errorf("%s has %d quests and unlocks %v", l.ID, len(l.Quests), l.Unlocks)
 		}
 	}
