@@ -163,7 +163,7 @@ func (p *Policy) CacheEnv(anyPath bool) (env []string) {
 		env = append(env, "YARN_ENABLE_GLOBAL_CACHE=false")
 	}
 	mirror := p.CacheMirror()
-	if store := p.caches.pnpm; p.UsesPnpm() && (p.caches.pnpmBelow || !anyPath) {
+	if store := p.caches.pnpm; p.UsesPnpm() && (p.caches.pnpmBelow || mirror != "") {
 		// pnpm would start a store at the top of the workspace, since it cannot link to its own.
 		if !anyPath {
 			store = mirror + store
