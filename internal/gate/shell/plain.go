@@ -10,8 +10,8 @@ const readers = ": [ [[ awk base64 basename cat cd cksum cmp column comm cut dat
 	"file find fold gawk grep head hexdump id jq ls md5sum nl nproc od paste printf pwd read readlink realpath rev rg sed seq " +
 	"sha1sum sha256sum sha512sum sort stat strings tac tail test tr tree true type uname uniq wc which whoami xargs xxd zcat"
 
-const gitReaders = "blame branch cat-file check-ignore describe diff diff-tree for-each-ref grep log ls-files ls-tree " +
-	"merge-base name-rev rev-list rev-parse shortlog show show-ref status"
+const gitReaders = "blame branch cat-file check-ignore config describe diff diff-tree for-each-ref grep log ls-files ls-tree " +
+	"merge-base name-rev reflog remote rev-list rev-parse shortlog show show-ref status tag"
 
 // PlainRead guesses whether the script only reads. A wrong yes costs one wasted start, since
 // the kernel decides. It is no for what would answer otherwise where nothing can be written.
@@ -47,7 +47,8 @@ func (c *Command) plainRead() bool {
 		return false
 	case name == "git":
 		_, rest := LeadingOptions(args, GitValued)
-		return len(rest) > 0 && slices.Contains(strings.Fields(gitReaders), rest[0].Text)
+		lists := len(rest) > 1 && rest[1].Text == "list" && (rest[0].Text == "stash" || rest[0].Text == "worktree")
+		return lists || len(rest) > 0 && slices.Contains(strings.Fields(gitReaders), rest[0].Text)
 	case name == "command":
 		return has("-v", "-V")
 	case name == "sed":
