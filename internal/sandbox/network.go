@@ -52,7 +52,8 @@ func (s *Sandbox) newProxy() (err error) {
 		Dialer:  network.Dialer{Proxy: network.ProxyFromEnv(p.Getenv)},
 	})
 	if err == nil {
-		s.roots = sync.OnceValue(func() *roots { return readRoots(p, s.proxy.Root()) })
+		proxy := s.proxy // the field is cleared if the back end can have none
+		s.roots = sync.OnceValue(func() *roots { return readRoots(p, proxy.Root()) })
 		go s.roots() // while the supervisor starts
 	}
 	return err
