@@ -172,7 +172,7 @@ func loopbackServices(allowed []string) (services []netip.AddrPort) {
 // listenFor has a supervisor with no broker listen in its own network: for the proxy,
 // and for the allowed services of this machine, which clients never ask a proxy for.
 func (s *Sandbox) listenFor(b backend, o *supervisor.Options) {
-	if rules := s.Policy().Network(); o.Kind.OwnNetwork && rules.Mode == network.Allowlist && !b.abilities().broker {
+	if rules := s.Policy().Network(); o.OwnNetwork && rules.Mode == network.Allowlist && !b.abilities().broker {
 		for _, at := range append(loopbackServices(rules.Hosts), network.Address()) {
 			o.Listen = append(o.Listen, at.String())
 		}
@@ -189,7 +189,7 @@ func (s *Sandbox) serveNetwork(r *runner, o supervisor.Options) (err error) {
 			go s.proxy.Serve(ln, ln.Addr().(*net.TCPAddr).AddrPort())
 		}
 	}
-	if err != nil || s.proxy == nil || !o.Kind.OwnNetwork || len(o.Listen) > 0 {
+	if err != nil || s.proxy == nil || !o.OwnNetwork || len(o.Listen) > 0 {
 		return err
 	}
 	// Some resolvers, musl's among them, cannot be told to use TCP.

@@ -9,6 +9,7 @@ import stat
 import subprocess
 import tempfile
 import threading
+from pathlib import Path
 
 
 def show(text):
@@ -51,7 +52,7 @@ def reopened(fd):
 
 def in_thread():
     found = []
-    thread = threading.Thread(target=lambda: found.append(open("/proc/thread-self/stat").read().split()[0]))
+    thread = threading.Thread(target=lambda: found.append(Path("/proc/thread-self/stat").read_text().split()[0]))
     thread.start(), thread.join()
     return found == [str(thread.native_id)]
 
