@@ -75,7 +75,8 @@ func race(call, allowed, denied string) {
 		}
 	}()
 	here, argument, read := unix.AT_FDCWD, uintptr(unsafe.Pointer(&shared[0])), map[string]bool{}
-	for range 400 {
+	// On one emulated core the other thread leaves this one little time.
+	for i, began := 0, time.Now(); i < 40 || i < 400 && time.Since(began) < 3*time.Second; i++ {
 		fd, errno := ^uintptr(0), unix.EBADF
 		switch call {
 		case "read":

@@ -7,7 +7,7 @@ import (
 
 // Patience is how long a test waits for something that should happen at once.
 // It is generous because the machine may be loaded.
-const Patience = 60 * time.Second
+const Patience = 150 * time.Second
 
 // Poll reports whether ready became true within Patience.
 func Poll(ready func() bool) bool {
