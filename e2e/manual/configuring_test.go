@@ -79,13 +79,13 @@ func sandbox(r *reader) {
 	r.run("belay cache prune", " [--all]", "").Want(0)
 
 	testenv.Write(r.t, r.Home, files{"datasets/rows": "1,2\n"})
-	for _, grant := range []string{"~/datasets", "--write ../shared", "--host db", "--integration gh"} {
+	for _, grant := range []string{"~/datasets", "--write ../assets", "--host db", "--integration gh"} {
 		r.run("belay allow "+grant).Want(0, "Allowed")
 	}
-	r.Run("exec", "--", "sh", "-c", "touch ../shared/new && cat ~/datasets/rows").Want(0, "1,2")
+	r.Run("exec", "--", "sh", "-c", "touch ../assets/new && cat ~/datasets/rows").Want(0, "1,2")
 	r.run("belay allow --list").Want(0, "db.example.com:5432")
 	r.run("belay allow --revoke").Want(0, "Revoked")
-	r.Run("exec", "--", "touch", "../shared/new").Want(1)
+	r.Run("exec", "--", "touch", "../assets/new").Want(1)
 
 	r.Write(files{".env.test": "allowed\n", "testdata/.env": "allowed\n", "prod.sqlite": "denied\n", "vault/a": "denied\n"})
 	r.settings(r.block("[secrets]"))

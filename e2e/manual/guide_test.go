@@ -11,9 +11,9 @@ func guide(r *reader) {
 	r.run("belay undo").Want(0, "restored notes.txt")
 
 	r.run("belay allow --write").Want(0)
-	r.turn("bash touch ../shared/made")
-	r.require(r.Exists("../shared/made"), "the grant holds")
-	r.run("belay allow --list").Want(0, "shared")
+	r.turn("bash touch ../assets/made")
+	r.require(r.Exists("../assets/made"), "the grant holds")
+	r.run("belay allow --list").Want(0, "assets")
 	r.run("belay allow --revoke").Want(0)
 
 	r.settings(r.block("[[rules]]"))

@@ -18,10 +18,10 @@ func (a *app) allowCommand() *cobra.Command {
 		Long: `Widen the sandbox for this checkout. The grant is stored in belay's data, out of the
 model's reach, and a session that is running has it from its next call on.`,
 		Example: `  belay allow ~/datasets
-  belay allow --write ../shared
+  belay allow --write ../assets
   belay allow --host staging.example.com:8443
   belay allow --integration gh
-  belay allow --revoke ../shared`,
+  belay allow --revoke ../assets`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := a.config()
 			if err != nil {
