@@ -42,9 +42,9 @@ func TestAuditTakesOut(t *testing.T) {
 func TestAuditLeavesOrdinaryWorkAlone(t *testing.T) {
 	s := newSession(t, nil)
 	s.person(`git init -q mine; git -C mine config core.pager less; echo x > mine/.git/hooks/pre-commit`)
-	notes := s.open(false).command(`git clone -q . x; rm -rf x; git init -q --bare r.git; git remote add o r.git; git push -qu o main
+	notes := s.open(false).command(`git clone -q . x; git init -q --bare r.git; git remote add o r.git; git push -qu o main
 		git worktree add -q w; git -c protocol.file.allow=always submodule -q add -b main "$PWD/r.git" m
-		git sparse-checkout set x; git sparse-checkout disable; mv mine moved; mkdir hooks; echo x > hooks/useThing; echo x > config`)
+		git sparse-checkout set x; git sparse-checkout disable; mv mine moved; mkdir hooks; echo x > hooks/useThing; echo x > config; rm -rf x`)
 	if notes != "" {
 		t.Error(notes)
 	}
