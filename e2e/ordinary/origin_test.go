@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"belay/internal/testenv"
 )
@@ -84,7 +83,6 @@ func TestThePersonsEditOfALiveCommandsFileIsSecret(t *testing.T) {
 	p := newProject(t, nil)
 	job := p.Start(p.Command("exec", "--", "bash", "-c", `echo A=1 > .env; touch made; until [ -e saved ]; do sleep 0.05; done`))
 	testenv.Eventually(t, "the file", func() bool { return p.Exists("made") })
-	time.Sleep(time.Second) // a save in the same moment as the command's write can pass for the command's
 	p.host(`echo API_KEY=` + value + ` > .env; touch saved`).Want(0)
 	job.Wait().Want(0)
 	p.hides(".env")

@@ -91,13 +91,18 @@ func (w *Watcher) add(dir string) (err error) {
 	if w.dirs == nil {
 		return nil
 	}
+	var wd int
 	_ = w.conn.Control(func(fd uintptr) { // fails only once closed
-		var wd int
-		if wd, err = unix.InotifyAddWatch(int(fd), dir, created|removed|changed|options); err == nil {
-			w.dirs[int32(wd)] = dir
-		}
+		wd, err = unix.InotifyAddWatch(int(fd), dir, created|removed|changed|options)
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	if old, known := w.dirs[int32(wd)]; known && old != dir {
+		w.poll() // what has happened so far keeps the path that it had
+	}
+	w.dirs[int32(wd)] = dir
+	return nil
 }
 
 // Follow has f told of each event as it is read, in place of any earlier follower. f may be nil.
@@ -111,6 +116,10 @@ func (w *Watcher) Follow(f Follower) {
 func (w *Watcher) Poll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.poll()
+}
+
+func (w *Watcher) poll() {
 	w.read()
 	if (w.overflow || len(w.events) > 0) && !w.waiting.Swap(true) {
 		w.wake()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"belay/internal/git"
 	"belay/internal/network"
@@ -30,6 +31,7 @@ type launch struct {
 	refused  refused
 	rewrites broker.Rewrites
 	watched  *limit.Watched
+	atLimit  atomic.Bool      // it is being ended at one
 	traffic  *network.Command // nil without the proxy
 	reading  *reading         // with a Reader
 
@@ -58,19 +60,20 @@ func (l *launch) start(ctx context.Context) (*Process, error) {
 	if l.profile.policy.CacheMirror() != "" {
 		l.caches.Refresh()
 	}
-	floors := l.limits.Floors()
+	room := l.limits.Reserve()
 	var started *supervisor.Process
 	err := replanning(func(again bool) (err error) {
 		started, err = l.try(ctx, again)
 		return err
 	})
 	if err != nil {
+		room.Release()
 		l.job.close()
 		l.end()
 		return nil, err
 	}
 	p := &Process{id: l.id, process: started, traffic: l.traffic, done: make(chan struct{})}
-	l.watched = l.limits.Add(limit.Command{Processes: started.Members, End: func(why string) { l.endAtLimit(p, why) }}, floors)
+	l.watched = l.limits.Add(limit.Command{Processes: started.Members, End: func(why string) { l.endAtLimit(p, why) }}, room)
 	l.job.follow(started)
 	go l.finish(p)
 	if l.reading != nil {
@@ -138,6 +141,9 @@ func (l *launch) finish(p *Process) {
 	l.watched.Ended(p.exit.Code != 0)
 	l.checkRewrites(&p.exit)
 	l.gits.Sweep()
+	if l.atLimit.Load() {
+		<-p.process.Empty() // what it held is free only then
+	}
 	select {
 	case <-p.process.Empty():
 		// First, so that what the caller does next is not laid at the command's door.
@@ -169,6 +175,7 @@ func (l *launch) endAtLimit(p *Process, why string) {
 	default:
 		l.refused.note("sandbox: " + why)
 	}
+	l.atLimit.Store(true)
 	p.Kill()
 }
 
@@ -206,7 +213,7 @@ func (l *launch) end() {
 	if l.audited {
 		l.guard.End()
 		l.guard.AllowRemotes(l.id, nil)
-		l.guard.Forget(l.id)
+		l.guard.Settle(l.id)
 	}
 	if l.guarded {
 		l.live.Add(-1)

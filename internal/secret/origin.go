@@ -3,8 +3,10 @@ package secret
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"belay/internal/safefile"
@@ -74,20 +76,59 @@ func staysRefused(f File, content []byte) bool {
 // secret before, only the person's commit frees it.
 func (t *Tracker) sourceOf(f File, wasSecret bool) source {
 	from := t.sources[f.digest]
+	known := from != "" || t.authored[f.digest]
 	switch {
-	case f.digest == "" || from == committed:
+	case from == committed:
 		return from
-	case wasSecret, t.o.Names().Denies(f.Origin):
+	case wasSecret, f.Stamp.Size > MaxFile, t.o.Names().Denies(f.Origin):
 		return ""
-	case from == "" && !t.authored[f.digest] && !t.Writes.claimed(f.Path, f.Stamp):
+	case !known && t.Writes.writer(f.Path, f.Stamp) == 0:
 		return ""
 	case t.wasCommitted[f.Path]:
 		from = fixture
 	case from == "":
 		from = own
 	}
-	t.know(f.digest, from)
+	if known {
+		t.know(f.digest, from)
+	} else {
+		t.unproven[f.Path] = from
+	}
 	return from
+}
+
+// Recheck examines each file again that passed for a live command's, and that someone else has written since.
+// The watcher's events must have been given to Writes.
+func (t *Tracker) Recheck() {
+	for _, path := range slices.Collect(maps.Keys(t.unproven)) {
+		if t.Writes.writer(path, t.verdicts[path].stamp) == 0 {
+			t.drop(path)
+			t.Examine(path)
+		}
+	}
+}
+
+// End keeps as ordinary, for good, what a command wrote of which no process is left. Its files must have been
+// examined. catchUp must take in the watcher's events: only they can tell that what was read is not a person's.
+func (t *Tracker) End(command uint32, catchUp func()) {
+	var read []File
+	for path := range t.unproven {
+		if content, info, err := safefile.ReadHead(path, MaxFile); err == nil && t.Writes.writer(path, safefile.StampOf(info)) == command {
+			read = append(read, File{Path: path, Stamp: safefile.StampOf(info), digest: digestOf(content, info.Size())})
+		}
+	}
+	if read != nil {
+		catchUp()
+	}
+	for _, f := range read {
+		if from := t.unproven[f.Path]; from != "" && f.digest != "" && t.Writes.writer(f.Path, f.Stamp) == command {
+			t.know(f.digest, from)
+			t.drop(f.Path)
+			t.Examine(f.Path)
+		}
+	}
+	t.Writes.end(command)
+	t.Recheck()
 }
 
 func (t *Tracker) know(digest string, from source) {
@@ -118,7 +159,8 @@ func (t *Tracker) Authored(content []byte) {
 // Opening says that a command that holds no credential is about to open path for writing.
 func (t *Tracker) Opening(command uint32, path string, kind Kind) {
 	if t.isOrdinary(path, kind) {
-		t.Writes.opening(command, path)
+		_, err := os.Lstat(path)
+		t.Writes.opening(command, path, err != nil)
 	}
 }
 
@@ -139,7 +181,7 @@ func (t *Tracker) isOrdinary(path string, kind Kind) bool {
 		return !hidden
 	}
 	info, err := os.Lstat(path)
-	if err != nil || info.IsDir() || t.Writes.claimed(path, safefile.StampOf(info)) {
+	if err != nil || info.IsDir() || t.Writes.writer(path, safefile.StampOf(info)) != 0 {
 		return true
 	}
 	content, _, err := safefile.ReadHead(path, MaxFile)

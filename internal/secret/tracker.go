@@ -52,6 +52,7 @@ type Tracker struct {
 	learned      map[string]bool
 	questions    map[string]question
 	public       map[string][]string
+	unproven     map[string]source         // the files that only a live command's claim frees
 	wasCommitted map[string]bool           // the paths at which a file was Open
 	links        map[string]string         // the link that leads to a file, by the file's path
 	harmless     map[string]safefile.Stamp // the files that were read in vain
@@ -85,7 +86,8 @@ type inode struct {
 func NewTracker(o TrackerOptions) *Tracker {
 	t := &Tracker{
 		o: o, files: map[string]File{}, authored: map[string]bool{}, learned: map[string]bool{}, questions: map[string]question{},
-		public: map[string][]string{}, wasCommitted: map[string]bool{}, links: map[string]string{}, harmless: map[string]safefile.Stamp{},
+		public: map[string][]string{}, unproven: map[string]source{}, wasCommitted: map[string]bool{},
+		links: map[string]string{}, harmless: map[string]safefile.Stamp{},
 		inodes: map[safefile.FileID]*inode{}, open: map[safefile.FileID]safefile.Stamp{}, verdicts: map[string]verdict{}, sources: map[string]source{},
 	}
 	t.load()
@@ -339,6 +341,7 @@ func (t *Tracker) drop(path string) {
 	}
 	delete(t.verdicts, path)
 	t.mu.Unlock()
+	delete(t.unproven, path)
 	if f, ok := t.files[path]; ok {
 		delete(t.files, path)
 		t.o.Changed(f)

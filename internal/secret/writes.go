@@ -10,11 +10,12 @@ import (
 )
 
 // settleTime is how long after a reported call its effect may show. It matters only where no watcher says when
-// the file was closed: in a directory that has just been made, and after a call that failed.
+// the file was closed: with the watches used up, and after a call that failed.
 const settleTime = 3 * time.Second
 
 // Writes knows which files were last written by a command that is still live and holds no credential. The broker
 // says who opens a file, and the watcher how often it was closed: one close more than the opens is somebody else's.
+// The watcher's word comes late, so a claim can be taken back until its command ends.
 // The zero value is ready, and safe for concurrent use.
 type Writes struct {
 	mu     sync.Mutex
@@ -24,10 +25,11 @@ type Writes struct {
 
 // A claim is a command's reported change to one path.
 type claim struct {
-	command        uint32
-	opens, renames int       // those whose end the watcher has not yet shown
-	writing        bool      // the watcher has shown the file being written, and not yet closed
-	until          time.Time // otherwise, a later change is not the command's
+	command  uint32
+	opens    int       // those whose close the watcher has not yet shown
+	arrivals int       // the same for the creations of the file, and the renames to it
+	writing  bool      // the watcher has shown the file being written, and not yet closed
+	until    time.Time // otherwise, a later change is not the command's
 }
 
 type move struct {
@@ -47,16 +49,20 @@ func (w *Writes) claim(command uint32, path string) *claim {
 	return c
 }
 
-func (w *Writes) opening(command uint32, path string) {
+func (w *Writes) opening(command uint32, path string, creates bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.claim(command, path).opens++
+	c := w.claim(command, path)
+	c.opens++
+	if creates {
+		c.arrivals++
+	}
 }
 
 func (w *Writes) renaming(command uint32, from, to string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.claim(command, to).renames++
+	w.claim(command, to).arrivals++
 	w.moves[to] = move{command, from}
 }
 
@@ -64,20 +70,35 @@ func (w *Writes) renaming(command uint32, from, to string) {
 func (w *Writes) Disclaim(path string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.claims, path)
+	w.disclaim(path)
+}
+
+func (w *Writes) disclaim(path string) {
+	at, c := w.find(path)
+	if c == nil {
+		return
+	}
+	delete(w.claims, at)
+	// A rename that the watcher has yet to show takes the other writer's content along.
+	for to, m := range w.moves {
+		if next := w.claims[to]; m.from == path && next != nil && next.arrivals > 0 {
+			w.disclaim(to)
+		}
+	}
+	w.disclaim(path) // an older claim may lie behind this one
 }
 
 // See takes in an event of the watcher's.
 func (w *Writes) See(e safefile.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c, now := w.claims[e.Path], time.Now()
-	switch {
+	_, c := w.find(e.Path)
+	switch now := time.Now(); {
 	case c == nil, !e.Created && !e.Written && !e.Closed:
-	case e.Created && c.renames > 0:
-		c.renames--
-	case c.opens == 0:
-		delete(w.claims, e.Path)
+	case e.Created && c.arrivals > 0:
+		c.arrivals--
+	case e.Created, c.opens == 0:
+		w.disclaim(e.Path)
 	case e.Closed:
 		c.opens--
 		c.closed(now)
@@ -102,22 +123,29 @@ func (c *claim) closed(now time.Time) {
 	c.writing = false
 }
 
-// End forgets a command, of which no process is left. Its files must have been examined.
-func (w *Writes) End(command uint32) {
+func (w *Writes) end(command uint32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.DeleteFunc(w.claims, func(_ string, c *claim) bool { return c.command == command })
 	maps.DeleteFunc(w.moves, func(_ string, m move) bool { return m.command == command })
 }
 
-// claimed reports whether the file at path, which has this stamp, is a command's work.
-func (w *Writes) claimed(path string, stamp safefile.Stamp) bool {
+// writer returns the command whose work the file at path is, given its stamp, or 0.
+func (w *Writes) writer(path string, stamp safefile.Stamp) uint32 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if _, c := w.find(path); c != nil && (c.writing || stamp.Changed <= c.until.UnixNano()) {
+		return c.command
+	}
+	return 0
+}
+
+// find returns the claim on a file, and the path that the file had before its directories were moved.
+func (w *Writes) find(path string) (string, *claim) {
 	const maxMoves = 8
 	for range maxMoves {
-		if c := w.claims[path]; c != nil {
-			return c.writing || stamp.Changed <= c.until.UnixNano()
+		if c := w.claims[path]; c != nil || len(w.moves) == 0 {
+			return path, c
 		}
 		dir := filepath.Dir(path)
 		for dir != "/" && w.moves[dir].from == "" {
@@ -128,5 +156,5 @@ func (w *Writes) claimed(path string, stamp safefile.Stamp) bool {
 		}
 		path = w.moves[dir].from + path[len(dir):]
 	}
-	return false
+	return "", nil
 }

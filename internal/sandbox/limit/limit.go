@@ -12,8 +12,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Limits bound a session's commands, all together. Zero stands for a value that suits the machine.
@@ -59,35 +57,15 @@ func New(l Limits, dirs ...string) *Watcher {
 type Watched struct {
 	Command
 	watcher *Watcher
-	floors  []uint64 // for each of the watcher's directories, the bytes that must stay free
-	written uint64   // at the last look at a full disk
+	Room
+	written uint64 // at the last look at a full disk
 	cgroup  string
 	once    sync.Once
 }
 
-// Floors measures the disks before a command starts. On one that is short of room
-// already, the command may take half of what is left.
-func (w *Watcher) Floors() (floors []uint64) {
-	for _, dir := range w.dirs {
-		free, size := space(dir)
-		reserve := cmp.Or(uint64(w.limits().FreeDiskMB)*megabyte, min(size/10, 2048*megabyte))
-		if free <= reserve {
-			reserve = free / 2
-		}
-		floors = append(floors, reserve)
-	}
-	return floors
-}
-
-func space(dir string) (free, size uint64) {
-	var fs unix.Statfs_t
-	_ = unix.Statfs(dir, &fs) // then there is no floor
-	return fs.Bavail * uint64(fs.Bsize), fs.Blocks * uint64(fs.Bsize)
-}
-
 // Add watches a command that has just started, until Remove.
-func (w *Watcher) Add(c Command, floors []uint64) *Watched {
-	watched := &Watched{Command: c, watcher: w, floors: floors}
+func (w *Watcher) Add(c Command, room Room) *Watched {
+	watched := &Watched{Command: c, watcher: w, Room: room}
 	if w.cgroups != nil {
 		watched.cgroup = w.cgroups.enclose(c.Processes, w.limits())
 	}
@@ -115,6 +93,7 @@ func (c *Watched) Remove() {
 	delete(c.watcher.commands, c)
 	c.watcher.mu.Unlock()
 	removeCgroup(c.cgroup)
+	c.Release()
 }
 
 func (w *Watcher) run() {
@@ -201,7 +180,7 @@ func (c *Watched) fullestDisk() (dir string, floor, room uint64) {
 	room = 1 << 40
 	for i, dir := range c.watcher.dirs {
 		free, size := space(dir)
-		if size > 0 && free < c.floors[i] {
+		if free += c.held[i]; size > 0 && free < c.floors[i] {
 			return dir, c.floors[i], 0
 		} else if size > 0 {
 			room = min(room, free-c.floors[i])

@@ -76,6 +76,7 @@ func (g *Guard) rescan() {
 
 // check acts on what the walk and the events have marked.
 func (g *Guard) check(thorough bool) {
+	g.secrets.Recheck()
 	if thorough {
 		g.examinePending()
 	}

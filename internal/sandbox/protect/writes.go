@@ -18,6 +18,7 @@ type Write struct {
 // Changing notes who writes a file, by which the file may turn out to be no secret. It takes no lock that a
 // search holds. p is the command's policy.
 func (g *Guard) Changing(p *policy.Policy, w Write) {
+	_ = g.watcher.Add(filepath.Dir(w.Path)) // a new directory too must show who else writes the file
 	switch {
 	case w.Credential:
 		g.secrets.Writes.Disclaim(w.Path)
@@ -36,8 +37,12 @@ func (g *Guard) StandInStoredAt(path string) string {
 	return name
 }
 
-// Forget follows End, and drops what Changing was told of the command.
-func (g *Guard) Forget(command uint32) { g.secrets.Writes.End(command) }
+// Settle follows End. It decides for good which of the files that Changing was told of are the command's own.
+func (g *Guard) Settle(command uint32) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.secrets.End(command, func() { g.refresh(false) })
+}
 
 // Authored says that a file tool is about to write this content, which is then no secret.
 func (g *Guard) Authored(content []byte) {
