@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"belay/e2e/harness"
 	"belay/internal/event"
@@ -32,7 +31,6 @@ func TestAPersonWorksDuringACommand(t *testing.T) {
 		p := e.Start(e.Command("exec", "--", "sh", "-c", `git branch model; git remote add o ../o; mkdir -p d/e; ln -s a d/link; sed -i s/old/new/ b
 			touch started; until test -e go; do sleep 0.02; done`))
 		testenv.Eventually(t, "the command's start", func() bool { return e.Exists("started") })
-		time.Sleep(time.Second) // a gc in the same moment can pack the new branch before belay has read it
 		e.Write(map[string]string{"a": "mine\n", "mine/new": "mine\n"})
 		e.Git("commit", "-qm", "mine", "a")
 		e.Git("gc", "-q")

@@ -17,6 +17,8 @@ type recorder struct {
 	inodes map[uint64]bool
 	// tables are the refs of each repository as last seen, while its reftables cannot be read.
 	tables map[string]git.Refs
+	// written are the values that commands gave to loose refs, by path, until the change is logged.
+	written map[string]string
 	// headless are the git directories that have lost their HEAD.
 	headless map[string]bool
 	unsynced bool // others' changes are logged, but not yet durable
@@ -27,6 +29,7 @@ func newRecorder(tr *tracker, log *turnLog, m *marks) *recorder {
 	return &recorder{
 		tracker: tr, log: log, marks: m, branches: branches{tr, log.branches},
 		unkept: map[identity]gap{}, inodes: map[uint64]bool{}, tables: map[string]git.Refs{}, headless: map[string]bool{},
+		written: map[string]string{},
 	}
 }
 

@@ -307,3 +307,20 @@ func TestTheNetworkCaveatNeedsACause(t *testing.T) {
 		t.Errorf("caveats: %q, then %q", quiet.Caveats, loud.Caveats)
 	}
 }
+
+func TestABranchThatAPersonPacksAtOnceIsStillTheCommands(t *testing.T) {
+	f := newFixture(t, "git init -q -b main; git commit -q --allow-empty -m one")
+	c := f.brokered()
+	c.turn(func() {
+		c.write(".git/refs/heads/model.lock", f.sh("git rev-parse HEAD"))
+		c.rename(".git/refs/heads/model.lock", ".git/refs/heads/model")
+		c.store.enter() // so that no scan comes between
+		defer c.store.leave()
+		f.sh("git branch mine; git gc -q")
+	})
+	must(t, c.store.Close())
+	f.undo()
+	if got := f.sh("git branch --format='%(refname:short)'"); got != "main\nmine\n" {
+		t.Errorf("branches after undo: %q", got)
+	}
+}

@@ -18,7 +18,7 @@ type checkoutID struct {
 }
 
 func checkoutAt(root string) checkoutID {
-	return checkoutID{name(root), lstat(root).Ino, birthOf(root)}
+	return checkoutID{name(root), lstat(root).Ino, safefile.Born(root)}
 }
 
 func (c checkoutID) is(other checkoutID) bool {

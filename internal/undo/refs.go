@@ -59,6 +59,17 @@ func (r *recorder) refFiles(path string) hints {
 	return look
 }
 
+// noteRef reads the lock file that a command is about to rename to path, if that is a loose ref. A person's
+// gc can pack the ref before the next scan, and only its value then shows whose it is.
+func (r *recorder) noteRef(lock found, path string) {
+	if lock.path == path+".lock" && strings.Contains(path, "/refs/") && r.refRepo(path) != "" {
+		var c cursor
+		defer c.Close()
+		value, _ := c.read(lock.path, git.MaxPointer)
+		r.written[path] = strings.TrimSpace(string(value))
+	}
+}
+
 // refRecords says what changes to files mean for each ref.
 func (r *recorder) refRecords(changes []change) (records []record) {
 	for _, c := range changes {
@@ -128,6 +139,10 @@ func (r *recorder) refChanges(repo string, files map[string]change) []refChange 
 			c = shared
 			c.By = r.branches.refAuthor(ref, c)
 		}
+		if value := r.written[join(repo, ref)]; value != "" && value == after[ref] && c.By != byShared && c.By != byOutsider {
+			c.By, c.Mixed = byTool, false
+		}
+		delete(r.written, join(repo, ref))
 		changes = append(changes, refChange{name(repo), name(ref), before[ref], after[ref], c.By, c.Mixed})
 	}
 	return changes

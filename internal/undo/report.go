@@ -64,6 +64,9 @@ func (t *Turn) changing(c broker.Change) error {
 	if c.Op == broker.Make {
 		events = 0
 	}
+	if c.Op == broker.Rename {
+		t.noteRef(from, to.path)
+	}
 	if c.To != "" {
 		t.claim(to, claim{command: c.Command, tree: tree, pending: events + t.marks.takePending(c.Path)})
 	}

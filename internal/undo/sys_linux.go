@@ -18,12 +18,3 @@ func syncVolume(dir safefile.Dir) error {
 	defer unix.Close(fd)
 	return unix.Syncfs(fd)
 }
-
-// birthOf returns when a directory was made, or 0 if its file system does not say.
-func birthOf(path string) int64 {
-	var st unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
-		return 0
-	}
-	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
-}

@@ -42,9 +42,9 @@ func TestAuditTakesOut(t *testing.T) {
 func TestAuditLeavesOrdinaryWorkAlone(t *testing.T) {
 	s := newSession(t, nil)
 	s.person(`git init -q mine; git -C mine config core.pager less; echo x > mine/.git/hooks/pre-commit`)
-	notes := s.open(false).command(`git clone -q . x; git init -q --bare r.git; git remote add o r.git; git push -qu o main
+	notes := s.open(false).command(`git clone -q . x; rm -rf x; git init -q --bare r.git; git remote add o r.git; git push -qu o main
 		git worktree add -q w; git -c protocol.file.allow=always submodule -q add -b main "$PWD/r.git" m
-		git sparse-checkout set x; git sparse-checkout disable; mv mine moved; mkdir hooks; echo x > hooks/useThing; echo x > config; rm -rf x`)
+		git sparse-checkout set x; git sparse-checkout disable; mv mine moved; mkdir hooks; echo x > hooks/useThing; echo x > config`)
 	if notes != "" {
 		t.Error(notes)
 	}
@@ -148,4 +148,17 @@ user.name A "B" #c
 	}
 	s.command(`if grep ssh "$COPY"; then exit 1; fi; ln -sf "$PWD/a.txt" "$COPY"`)
 	s.command(`git config -f "$COPY" branch.main.remote; grep -qx a a.txt`)
+}
+
+func TestANewRepositoryInheritsNothingWithAnInode(t *testing.T) {
+	s := newSession(t, nil).open(false)
+	s.command(`git clone -q . x`)
+	s.Begin()
+	s.mu.Lock() // so that the audit sees the new one before it has missed the old
+	s.person(`mkdir -p spare/{1..9}; rm -rf x; mkdir r{1,2}.git; git init -q --bare r1.git; git init -q --bare r2.git`)
+	s.mu.Unlock()
+	s.End()
+	if notes := s.Audit(); notes != nil {
+		t.Error(notes)
+	}
 }

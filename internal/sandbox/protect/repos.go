@@ -17,6 +17,7 @@ import (
 // theirs when it is moved.
 type repo struct {
 	dir      string
+	born     int64
 	dirty    bool
 	expected map[string]fileState // by name inside dir, or after hooksPath
 	hooks    []string             // where its core.hooksPath leads, if the checkout's own control files do not cover that
@@ -31,9 +32,9 @@ func (a *auditor) addRepo(dir string) {
 	if err != nil || !info.IsDir() || !git.IsDir(dir) || !a.p.Writable(dir) {
 		return
 	}
-	r := a.repos[safefile.IDOf(info)]
-	if r == nil {
-		r = &repo{expected: map[string]fileState{}}
+	r, born := a.repos[safefile.IDOf(info)], safefile.Born(dir)
+	if r == nil || r.born != born {
+		r = &repo{born: born, expected: map[string]fileState{}}
 		a.repos[safefile.IDOf(info)] = r
 	}
 	r.dir, r.dirty = dir, true
