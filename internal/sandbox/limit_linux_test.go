@@ -33,3 +33,13 @@ func TestRunawaysAreEnded(t *testing.T) {
 		quiet.Kill()
 	})
 }
+
+func TestFilesInSharedMemoryCount(t *testing.T) {
+	f := newFixture(t, Basic)
+	f.options.Limits = limit.Limits{MemoryMB: 30}
+	f.open().works(bash(`f=$(mktemp -p /dev/shm) && head -c 5M /dev/zero > $f && sleep 0.5 && rm $f`))
+	exit, err := f.start(bash(`head -c 40M /dev/zero > $(mktemp -p /dev/shm); sleep 60`)).Wait()
+	if err != nil || !strings.Contains(strings.Join(exit.Notes, ""), "in /dev/shm") {
+		t.Errorf("%+v, %v", exit, err)
+	}
+}

@@ -50,6 +50,23 @@ func TestSecretThatAppearsLater(t *testing.T) {
 	})
 }
 
+func TestANewSecretIsHiddenFromALiveCommand(t *testing.T) {
+	tiers(t, func(t *testing.T, f *fixture) {
+		testenv.Write(t, f.repo, map[string]string{".gitignore": "*.local\n"})
+		p := f.open().start(bash(`echo TOKEN=made-by-1t > .env.own; echo a > ready
+			for file in .env.new a.local; do timeout 30 sh -c "until grep -qs dummy $file; do sleep 0.02; done" && echo a > hid-$file.txt; done
+			grep made-by .env.own`))
+		f.await("ready")
+		for _, name := range []string{".env.new", "a.local"} {
+			testenv.Write(t, f.repo, map[string]string{name: "API_KEY=a81bc07f3e29d4\n"})
+			f.await("hid-" + name + ".txt")
+		}
+		if exit, err := p.Wait(); exit.Code != 0 || err != nil {
+			t.Errorf("the command lost its own file: %+v, %v", exit, err)
+		}
+	})
+}
+
 func TestFileSavedUnderALiveCommand(t *testing.T) {
 	f := newFixture(t, Full).open()
 	p := f.start(bash(`echo a > ready; until [ -e go ]; do sleep 0.02; done

@@ -128,7 +128,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 		return nil, err
 	}
 	s.gits.Temp = s.temp
-	s.limits = limit.New(o.Limits, p.Dir(), s.temp, p.DataDir())
+	s.limits = limit.New(o.Limits, s.broker.SharedMemory, p.Dir(), s.temp, p.DataDir())
 	if err = s.chooseBackend(o); err == nil {
 		err = s.openCaches(p)
 	}
@@ -147,7 +147,7 @@ func Open(p *policy.Policy, o Options) (_ *Sandbox, err error) {
 	s.policy.Store(s.Policy().WithTemp(s.temp, can.privateTemp && p.Mode() != policy.FullAccess))
 	s.guard = protect.Open(s.Policy(), protect.Options{
 		StateDir: cmp.Or(o.StateDir, s.temp),
-		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Git: s.unmaskedGit, Untouched: s.untouched,
+		Redactor: o.Redactor, Notify: o.Notify, Mounted: can.standIns, Brokered: s.HasBroker(), Git: s.unmaskedGit, Untouched: s.untouched,
 	})
 	s.policy.Store(s.Policy().WithKinds(s.guard.KindOf))
 	var ctx context.Context

@@ -20,7 +20,8 @@ const settleTime = 3 * time.Second
 type Writes struct {
 	mu     sync.Mutex
 	claims map[string]*claim
-	moves  map[string]move // by the new path, which may be a directory's
+	moves  map[string]move   // by the new path, which may be a directory's
+	others map[string]uint32 // the paths that live commands have changed with no claim
 }
 
 // A claim is a command's reported change to one path.
@@ -66,11 +67,28 @@ func (w *Writes) renaming(command uint32, from, to string) {
 	w.moves[to] = move{command, from}
 }
 
-// Disclaim says that whatever is at path next is of unknown origin.
-func (w *Writes) Disclaim(path string) {
+// Disclaim says that a command is about to put something at path that may be secret.
+func (w *Writes) Disclaim(command uint32, path string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.others == nil {
+		w.others = map[string]uint32{}
+	}
+	w.others[path] = command
 	w.disclaim(path)
+}
+
+// Touched reports whether the file at path may be a live command's work, secret or not.
+func (w *Writes) Touched(path string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for at := path; len(at) > 1; at = filepath.Dir(at) {
+		if w.others[at] != 0 {
+			return true
+		}
+	}
+	_, c := w.find(path)
+	return c != nil
 }
 
 func (w *Writes) disclaim(path string) {
@@ -128,6 +146,7 @@ func (w *Writes) end(command uint32) {
 	defer w.mu.Unlock()
 	maps.DeleteFunc(w.claims, func(_ string, c *claim) bool { return c.command == command })
 	maps.DeleteFunc(w.moves, func(_ string, m move) bool { return m.command == command })
+	maps.DeleteFunc(w.others, func(_ string, by uint32) bool { return by == command })
 }
 
 // writer returns the command whose work the file at path is, given its stamp, or 0.

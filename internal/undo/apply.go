@@ -201,6 +201,12 @@ func (a *applier) write(i int, s step, dir safefile.Dir, fill safefile.Fill) err
 		if file.Chown(int(s.To.UID), int(s.To.GID)) != nil {
 			mode &^= unix.S_ISUID | unix.S_ISGID
 		}
+		if _, base := split(string(s.Path)); s.From.Kind == regular {
+			if old, err := dir.OpenFile(base, base); err == nil {
+				safefile.SetAttributes(file, safefile.Attributes(old.File))
+				old.Close()
+			}
+		}
 		// Other files get the present time, so that builds notice them. But git trusts
 		// an index entry that is older than the index, and must not trust more of them.
 		if at := unix.NsecToTimeval(s.To.Mtime); a.layout.isIndex(string(s.Path)) {

@@ -314,3 +314,14 @@ func TestRewind(t *testing.T) {
 		t.Errorf("undone in another session: %v", undone)
 	}
 }
+
+func TestARestoredFileKeepsItsAttributes(t *testing.T) {
+	f := newFixture(t, "echo old > a")
+	must(t, unix.Setxattr(f.dir+"/a", "user.tag", []byte("red"), 0))
+	f.turn("echo new > a")
+	f.undo()
+	value := make([]byte, 3)
+	if _, err := unix.Getxattr(f.dir+"/a", "user.tag", value); err != nil || string(value)+f.sh("cat a") != "redold\n" {
+		t.Errorf("the attribute is %q, %v", value, err)
+	}
+}

@@ -81,7 +81,7 @@ func load(host, name string, refuseSecret func(*safefile.File) error) (Image, er
 			return Image{}, err
 		}
 	}
-	img := Image{Exists: true, Mode: f.Info.Mode().Perm(), Attributes: attributes(f.File), Names: linkCount(f.Info)}
+	img := Image{Exists: true, Mode: f.Info.Mode().Perm(), Attributes: safefile.Attributes(f.File), Names: linkCount(f.Info)}
 	if st, ok := f.Info.Sys().(*syscall.Stat_t); ok {
 		img.UID, img.GID = int(st.Uid), int(st.Gid)
 	}
@@ -220,7 +220,7 @@ func stage(dir safefile.Dir, temp string, data []byte, like Image) error {
 		if f.Chown(like.UID, like.GID) != nil {
 			_ = f.Chown(-1, like.GID)
 		}
-		setAttributes(f, like.Attributes)
+		safefile.SetAttributes(f, like.Attributes)
 		return write(f)
 	})))
 }

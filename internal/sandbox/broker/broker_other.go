@@ -22,5 +22,6 @@ func (Traps) Filter() (string, error)             { return "", errors.ErrUnsuppo
 // Untouched knows nothing without a broker.
 func (*Broker) Untouched(string, uint64) bool { return false }
 
+func (*Broker) SharedMemory() []string  { return nil }
 func (*Broker) ReachesTemp(string) bool { return false }
 func (*Broker) AdoptTemp(string)        {}

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -67,6 +68,11 @@ func (o *ownTemp) paths() (paths []string) {
 		}
 	}
 	return paths
+}
+
+// SharedMemory returns what commands have made in the host's /dev/shm.
+func (b *Broker) SharedMemory() []string {
+	return slices.DeleteFunc(b.temp.paths(), func(path string) bool { return filepath.Dir(path) != "/dev/shm" })
 }
 
 // ReachesTemp reports whether the entry at top, directly in a temporary directory, is the session's or is absent.

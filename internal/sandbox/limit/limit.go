@@ -39,18 +39,20 @@ type Command struct {
 
 // A Watcher is safe for concurrent use.
 type Watcher struct {
-	limits  func() Limits
-	dirs    []string
-	cgroups *cgroups // nil unless belay has one of its own
+	limits   func() Limits
+	dirs     []string
+	inMemory func() []string
+	cgroups  *cgroups // nil unless belay has one of its own
 
 	mu       sync.Mutex
 	commands map[*Watched]bool
 	running  bool
 }
 
-// New returns a watcher that keeps room on the file systems of dirs. Call it before belay has a child.
-func New(l Limits, dirs ...string) *Watcher {
-	return &Watcher{limits: sync.OnceValue(l.Scaled), dirs: dirs, cgroups: ownCgroup(), commands: map[*Watched]bool{}}
+// New returns a watcher that keeps room on the file systems of dirs. inMemory returns the
+// files of commands' that take memory. Call it before belay has a child.
+func New(l Limits, inMemory func() []string, dirs ...string) *Watcher {
+	return &Watcher{limits: sync.OnceValue(l.Scaled), dirs: dirs, inMemory: inMemory, cgroups: ownCgroup(), commands: map[*Watched]bool{}}
 }
 
 // A Watched is a command under watch.
@@ -148,6 +150,11 @@ func (w *Watcher) checkProcesses(commands []*Watched) {
 		// That count is quick, but has each shared page once for each process.
 		if c := over(memory, ownMemory); c != nil {
 			c.endForMemory()
+		}
+	}
+	if files := stored(w.inMemory()); files > 0 && over(memory-min(files, memory), resident) != nil {
+		if c := over(memory-min(files, memory), anonymous); c != nil {
+			c.end("memory limit of %d MB, with %d MB in /dev/shm; remove that, or the user can raise `memory_mb`", memory/megabyte, files/megabyte)
 		}
 	}
 }

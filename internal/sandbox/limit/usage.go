@@ -1,10 +1,14 @@
 package limit
 
 import (
+	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // This file reads Linux's figures. Where they are missing, nothing counts as used.
@@ -46,6 +50,25 @@ func ownMemory(pid int) uint64 {
 		return share << 10
 	}
 	return resident(pid)
+}
+
+// anonymous is ownMemory without what is mapped from files in memory.
+func anonymous(pid int) uint64 {
+	return field(proc(pid, "smaps_rollup"), "Pss_Anon:", "SwapPss:") << 10
+}
+
+// stored returns the bytes that these files and directories take.
+func stored(paths []string) (total uint64) {
+	for _, top := range paths {
+		_ = filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error { // what vanishes counts for nothing
+			var st unix.Stat_t
+			if unix.Lstat(path, &st) == nil {
+				total += uint64(st.Blocks) * 512
+			}
+			return nil
+		})
+	}
+	return total
 }
 
 func written(pid int) uint64 { return field(proc(pid, "io"), "wchar:", "write_bytes:") }

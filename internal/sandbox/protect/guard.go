@@ -21,6 +21,7 @@ type Options struct {
 	StateDir string // for stand-ins and private copies; out of commands' reach, and the caller's to remove
 	Redactor *secret.Redactor
 	Notify   func(string)
+	Brokered bool // Changing is told of every write by a command
 	Mounted  bool // the sandbox applies the mounts of each Plan
 
 	// Untouched, if set, reports whether no command can have made or written the file at path.
@@ -199,8 +200,8 @@ func (g *Guard) Audit() []string {
 // Watcher returns the session's one watcher, for undo to follow.
 func (g *Guard) Watcher() *safefile.Watcher { return g.watcher }
 
-// Changed fires when a masked or protected path was replaced on the host, which detaches its mount in running
-// commands. The next Plan has a new Version.
+// Changed fires when running commands lack a mount: a person has made a secret, or has replaced a masked or
+// protected path, which detaches its mount.
 func (g *Guard) Changed() <-chan struct{} { return g.planner.changed }
 
 // Secrets returns the sorted paths of the files hidden from commands as of the last Sync or Plan.

@@ -133,10 +133,14 @@ func (pl *planner) checkMounts() {
 		pl.hold(path, safefile.IDOf(info))
 		c.replaced, pl.stale = false, true
 		pl.plan.Version++
-		select {
-		case pl.changed <- struct{}{}:
-		default:
-		}
+		pl.announce()
+	}
+}
+
+func (pl *planner) announce() {
+	select {
+	case pl.changed <- struct{}{}:
+	default:
 	}
 }
 

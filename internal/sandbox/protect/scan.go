@@ -34,10 +34,19 @@ func (g *Guard) search(p *policy.Policy, audited func(path string) bool) {
 
 func (g *Guard) secretChanged(f secret.File) {
 	g.planner.stale, g.moved, g.commits.stale = true, true, true
+	if !f.Open && g.secrets.Has(f.Path) && g.planner.mountPoints[f.Path] == nil && g.persons(f.Path) {
+		g.planner.announce()
+	}
 	if f.Stamp.Size > secret.MaxFile {
 		g.notifyOnce(fmt.Sprintf("%s is a secret file of over %d MiB: values past that point are not redacted, so keep them in a smaller file",
 			g.short(f.Path), secret.MaxFile>>20))
 	}
+}
+
+// persons reports whether commands are live, and none of them has written path. One that holds a credential
+// keeps the use of a secret that it makes.
+func (g *Guard) persons(path string) bool {
+	return g.o.Brokered && g.auditor.live > 0 && !g.secrets.Writes.Touched(path)
 }
 
 // refresh takes in what changed, and audits.
@@ -141,10 +150,11 @@ func (g *Guard) apply(events []safefile.Event) bool {
 	return len(walked) > 0
 }
 
-// examine looks at a file now if its name says that it is secret, so that a running command loses sight of it. Any
-// other can wait, by when it is written and its package unpacked.
+// examine looks at a file now if its name says that it is secret, or if it is a person's and ignored, so that a
+// running command loses sight of it. Any other can wait, by when it is written and its package unpacked.
 func (g *Guard) examine(path string) {
-	if l := g.listings[filepath.Dir(path)]; g.secrets.Has(path) || g.p.NamedKind(path) != secret.Ordinary && (l == nil || !l.packaged) {
+	if l := g.listings[filepath.Dir(path)]; g.secrets.Has(path) || g.p.NamedKind(path) != secret.Ordinary && (l == nil || !l.packaged) ||
+		g.ignored(path) && g.persons(path) {
 		g.secrets.Examine(path)
 	} else {
 		g.pending[path] = true

@@ -21,7 +21,7 @@ func (g *Guard) Changing(p *policy.Policy, w Write) {
 	_ = g.watcher.Add(filepath.Dir(w.Path)) // a new directory too must show who else writes the file
 	switch {
 	case w.Credential:
-		g.secrets.Writes.Disclaim(w.Path)
+		g.secrets.Writes.Disclaim(w.Command, w.Path)
 	case w.From != "":
 		g.secrets.Renaming(w.Command, w.From, w.Path, p.NamedKind(w.From), p.NamedKind(w.Path))
 	default:

@@ -53,17 +53,12 @@ func (sp *spawner) protect(protections []rootfs.Protection, version int) error {
 	return nil
 }
 
-// restore mounts only over paths that were applied before. A running command
-// keeps the use of a secret file that it made itself.
+// restore mounts the protections under running commands.
 func (sp *spawner) restore(protections []rootfs.Protection, version int) error {
 	if sp.restored == version {
 		return nil
 	}
-	known := map[string]bool{}
-	for c := range sp.applied {
-		known[c.Path] = true
-	}
-	if err := sp.mount(slices.DeleteFunc(sp.wanted(protections), func(c rootfs.Protection) bool { return !known[c.Path] })); err != nil {
+	if err := sp.mount(sp.wanted(protections)); err != nil {
 		return err
 	}
 	sp.restored = version

@@ -1,4 +1,4 @@
-package workspace
+package safefile
 
 import (
 	"os"
@@ -10,8 +10,8 @@ import (
 // maxAttribute is the most that Linux stores in one extended attribute, or lists of their names.
 const maxAttribute = 64 << 10
 
-// attributes returns the extended attributes of f, with its access control list on Linux.
-func attributes(f *os.File) map[string][]byte {
+// Attributes returns the extended attributes of f, with its access control list on Linux.
+func Attributes(f *os.File) map[string][]byte {
 	fd := int(f.Fd())
 	if n, err := unix.Flistxattr(fd, nil); err != nil || n == 0 {
 		return nil
@@ -34,8 +34,8 @@ func attributes(f *os.File) map[string][]byte {
 	return values
 }
 
-// setAttributes sets those that the user may. The system gives a new file the others itself.
-func setAttributes(f *os.File, values map[string][]byte) {
+// SetAttributes sets those that the user may. The system gives a new file the others itself.
+func SetAttributes(f *os.File, values map[string][]byte) {
 	for name, value := range values {
 		_ = unix.Fsetxattr(int(f.Fd()), name, value, 0)
 	}
