@@ -287,10 +287,10 @@ func TestFileRules(t *testing.T) {
 	}
 	s := b.set("deny Write *.lock", "deny Read private/**")
 	b.expect(s, "deny", "echo x > go.lock", "cd private && cat a")
-	b.expect(s, "deny", "sed -i s/a/b/ go.lock", "sed -Ei.bak -e s/a/b/ go.lock", "sed --in-place=.old s/a/b/ a go.lock", "perl -pi -e s/a/b/ go.lock",
+	b.expect(s, "deny", "rm -f a go.lock", "mv go.lock saved", "sed -i s/a/b/ go.lock", "sed -Ei.bak -e s/a/b/ go.lock", "sed --in-place=.old s/a/b/ a go.lock", "perl -pi -e s/a/b/ go.lock",
 		"echo x | tee -a go.lock", "cp a go.lock", "mv a go.lock", "cp old/go.lock .", "cp old/go.lock sub/", "mv -t sub old/go.lock")
 	b.expect(s, "free", "cat go.lock", "ls private", "sed -n 1p go.lock", "sed -i s/a/go.lock/ a", "sed -i -f go.lock a", "perl -Mstrict -ne print go.lock",
-		"tee a < go.lock", "cp go.lock saved", "cp", "sed -i")
+		"tee a < go.lock", "cp go.lock saved", "rm a", "cp", "sed -i")
 	if !s.Hides(filepath.Join(b.dir, "private/a")) || s.Hides(filepath.Join(b.dir, "go.lock")) {
 		t.Error("a search should leave out what Read may not read, and only that")
 	}
