@@ -2,6 +2,7 @@ package undo
 
 import (
 	"encoding/json"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -44,6 +45,45 @@ func TestAPersonWorksDuringACommand(t *testing.T) {
 		if e.Git("branch", "--list", "model") != "" {
 			t.Error("the command's branch is still there")
 		}
+	})
+}
+
+func TestACallThatFailsClaimsNothing(t *testing.T) {
+	inEachTier(t, func(t *testing.T, e *harness.Env) {
+		e.Write(map[string]string{"docs/old": "old\n"})
+		p := e.Start(e.Command("exec", "--", "sh", "-c", `mkdir img x; mv img docs; mv -T x docs; mv -n a b; mv a nowhere/
+			python3 -c 'open("b", "x")'; touch started; until test -e go; do sleep 0.02; done`))
+		testenv.Eventually(t, "the command's start", func() bool { return e.Exists("started") })
+		mine := map[string]string{"a": "mine\n", "b": "mine\n", "docs/old": "mine\n", "docs/new": "mine\n"}
+		e.Write(mine)
+		e.Write(map[string]string{"go": ""})
+		p.Wait().Want(0)
+		e.Run("undo").Want(0)
+		for name, want := range mine {
+			if !e.Exists(name) || e.Read(name) != want || e.Exists("docs/img") {
+				t.Errorf("%s is not as the person left it, or docs/img stayed", name)
+			}
+		}
+	})
+}
+
+func TestAReaderDoesNotTakeAPersonsRows(t *testing.T) {
+	inEachTier(t, func(t *testing.T, e *harness.Env) {
+		const connect = `import os, sqlite3, time; db = sqlite3.connect("db", isolation_level=None); `
+		person := func(statements string) {
+			cmd := exec.CommandContext(t.Context(), "python3", "-c", connect+`db.executescript("`+statements+`"); db.close()`)
+			cmd.Dir = e.Dir
+			must(t, cmd.Run())
+		}
+		person("pragma journal_mode=wal; create table t(v)")
+		p := e.Start(e.Command("exec", "--", "python3", "-c", connect+`db.execute("select * from t").fetchall(); os.mkdir("started")
+while not os.path.exists("go"): time.sleep(0.02)
+db.close()`))
+		testenv.Eventually(t, "the command's start", func() bool { return e.Exists("started") })
+		person("insert into t values(42)")
+		e.Write(map[string]string{"go": ""})
+		p.Wait().Want(0)
+		e.Run("undo").Want(1, "someone else changed", "db")
 	})
 }
 

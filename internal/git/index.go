@@ -136,6 +136,17 @@ func (x *Index) ID(path string) string {
 	return ""
 }
 
+// BlobsNotIn returns the ids of the files that x stages otherwise than other does.
+func (x *Index) BlobsNotIn(other *Index) (ids []string) {
+	const stage, regularOrLink, kind, submodule = 0x3000, 0o100000, 0o170000, 0o160000
+	for _, e := range x.entries {
+		if e.flags&^stage == 0 && e.mode&regularOrLink != 0 && e.mode&kind != submodule && !bytes.Equal(other.from(e.path).id, e.id) {
+			ids = append(ids, hex.EncodeToString(e.id))
+		}
+	}
+	return ids
+}
+
 // Tracks reports whether dir is a submodule, or anything under it is staged.
 func (x *Index) Tracks(dir string) bool {
 	return x.ID(dir) != "" || strings.HasPrefix(x.from(dir+"/").path, dir+"/")

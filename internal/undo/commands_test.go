@@ -324,3 +324,28 @@ func TestABranchThatAPersonPacksAtOnceIsStillTheCommands(t *testing.T) {
 		t.Errorf("branches after undo: %q", got)
 	}
 }
+
+func TestAWriteThroughAnothersDescriptorIsAConflict(t *testing.T) {
+	f := newFixture(t, "echo old | tee log dated")
+	theirs, err := os.OpenFile(f.dir+"/log", os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	defer theirs.Close()
+	if c := f.brokered(); c.store.watching() {
+		c.turn(func() {
+			c.write("log", "turn")
+			c.write("dated", "turn")
+			must(t, os.Chtimes(f.dir+"/dated", time.Time{}, time.Unix(1, 0)))
+			_, _ = theirs.WriteString("mine")
+		})
+		f.refuses("log")
+	}
+}
+
+func TestAPersonsEditThatCannotBeKeptIsAConflict(t *testing.T) {
+	f := newFixture(t, "")
+	f.maxBytes = 1 << 20
+	f.turn("echo x > y")
+	f.sh("head -c 2M /dev/urandom >> y")
+	f.refuses("y")
+	f.says(f.outcome(f.open().Undo(forced)), "turn 1", "Left in place")
+}

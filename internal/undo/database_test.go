@@ -82,3 +82,15 @@ func TestALaterLogIsNotReadIntoAnEarlierDatabase(t *testing.T) {
 	f.outcome(f.open().Undo(forced))
 	f.says(f.sh(sql("pragma integrity_check")+sql("select count(*) from t")), "'ok'", "(0,)")
 }
+
+func TestARestoredDatabaseHasTheRowsOfItsLog(t *testing.T) {
+	f := newFixture(t, sql("pragma journal_mode=wal")+sql("create table t(v)")+
+		`python3 -c 'import os,sqlite3; db = sqlite3.connect("db", isolation_level=None); db.execute("insert into t values(2)"); os._exit(0)'`)
+	f.turn("rm db*")
+	s := f.open()
+	versions, err := s.Versions(f.dir + "/db")
+	must(t, err)
+	_, err = s.Restore(versions[0].ID)
+	must(t, err)
+	f.says(f.sh(sql("select count(*) from t")), "(1,)")
+}

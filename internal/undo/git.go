@@ -39,7 +39,7 @@ func (l layout) incidental(path string) bool {
 	}
 	switch dir, base := split(path); {
 	case strings.Contains(path, "/logs/refs/"):
-		return !strings.HasSuffix(path, "/logs/refs/stash")
+		return !strings.HasSuffix(path, stashLog)
 	case strings.Contains(path, "/objects/info/"):
 		return base != "alternates"
 	case base == "HEAD":

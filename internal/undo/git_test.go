@@ -190,3 +190,31 @@ func TestABranchComesBackAfterItsCommitsWerePruned(t *testing.T) {
 	f.says(f.undo(), "git has dropped the commits): .git/refs/heads/moved")
 	f.sh("git fsck --no-dangling")
 }
+
+func TestWhatWasStagedOrStashedComesBackAfterAPrune(t *testing.T) {
+	const repo, state = "git init -q; echo 0 > a; git add a; git commit -qm one; ", "git fsck --no-dangling; git stash list; git ls-files -s; git log --oneline"
+	for _, c := range [][2]string{
+		{"echo 1 > a; git stash -q; echo 2 > a; git stash -q", "git stash drop -q 'stash@{1}'"},
+		{"echo staged > s; git add s", "git reset -q --hard"},
+		{"", "echo new > n; git add n; git commit -qm turn"},
+	} {
+		f := newFixture(t, repo+c[0])
+		before := f.sh(state)
+		f.turn(c[1])
+		after := f.sh(state)
+		for i, do := range []func() string{f.undo, f.redo} {
+			f.sh("git gc -q --prune=now")
+			said := do()
+			if got, want := f.sh(state), []string{before, after}[i]; got != want {
+				t.Errorf("%s: %s\ngot\n%swant\n%s", c[1], said, got, want)
+			}
+		}
+	}
+}
+
+func TestAnIndexIsNotKeptUnderAnotherBranch(t *testing.T) {
+	f := newFixture(t, "git init -qb main; echo 0 > a; git add a; git commit -qm one; git switch -qc other; touch o; git add o; git commit -qm o; git switch -q main")
+	f.turn("git switch -q other")
+	f.sh("echo mine > a; git commit -qam mine")
+	f.refuses(".git/index")
+}

@@ -23,8 +23,8 @@ type goal struct {
 type task struct {
 	goals []goal
 	refs  []refChange
-	// objects are the files from which git's objects can come back.
-	objects []change
+	// objects are the files from which git's objects can come back: all that a repository had, and those that the turn made.
+	objects, made []change
 	// part says that it is for some of the turn's paths, and all that it includes changes of unknown origin.
 	part, all bool
 }
@@ -81,7 +81,7 @@ func (h *history) redoTask() (t task) {
 	for _, s := range m.steps {
 		t.goals = append(t.goals, goal{path: string(s.Path), expect: s.To, target: s.From, member: s.Member})
 	}
-	t.goals, t.refs = h.Layout.tidyGoals(t.goals), m.refs
+	t.goals, t.refs, t.objects, t.made = h.Layout.tidyGoals(t.goals), m.refs, h.objects, h.madeObjects()
 	return t
 }
 

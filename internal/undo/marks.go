@@ -73,7 +73,13 @@ func (m *marks) Saw(e safefile.Event, cause safefile.Cause) {
 		m.hints.add(e.Path, itself)
 	}
 	switch c := m.claims[e.Path]; {
-	case c == nil || cause == safefile.Touched:
+	case c == nil:
+	case cause == safefile.Touched:
+		// Someone else has it open. Setting a file's time raises the same event, but leaves the two times apart.
+		if e.Written && c.pending == 0 && !c.foreign && !m.inTree(e.Path) {
+			f := lstat(e.Path)
+			c.foreign = f.Kind == regular && f.Mtime == f.ctime
+		}
 	case cause == safefile.Made:
 		c.making = false
 	case c.pending == 0:

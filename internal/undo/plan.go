@@ -86,11 +86,19 @@ func (tr *tracker) plan(t task, dry bool, assume map[string]state) (plan, error)
 	for _, c := range t.refs {
 		repos[c.Repo] = append(repos[c.Repo], c)
 	}
+	named := p.filesThatNameObjects()
+	for repo := range named {
+		repos[repo] = slices.Clip(repos[repo]) // so that it is among the keys
+	}
 	for _, repo := range slices.Sorted(maps.Keys(repos)) {
-		if slices.Contains(p.kept, string(repo)) {
-			continue
+		if head, ok := p.goals[join(string(repo), "HEAD")]; slices.Contains(p.kept, string(repo)) || ok && (head.expect.Kind == absent || head.target.Kind == absent) {
+			continue // the repository stays, goes or comes back whole
 		}
-		if err := p.planRefs(repo, repos[repo], t.objects); err != nil {
+		gone, err := p.bringBackObjects(repo, repos[repo], named[repo], t)
+		if err == nil && repos[repo] != nil {
+			err = p.planRefs(repo, repos[repo], gone)
+		}
+		if err != nil {
 			return plan{}, err
 		}
 	}
@@ -292,6 +300,9 @@ func (p *planner) choose() {
 		switch {
 		case !w.target.restorable() && s.Source == "" || !movesAway && !w.expendable(now):
 			p.lost = append(p.lost, goal{path: w.path, expect: now, target: w.target})
+			if s.Forced && now.unkept() && w.target.restorable() && !p.layout.incidental(w.path) {
+				p.conflicts = append(p.conflicts, w.path)
+			}
 		case s.Forced && p.layout.incidental(w.path): // the person's version stays
 		default:
 			if p.steps = append(p.steps, s); s.Forced && (!w.member || !strings.HasSuffix(w.path, sharedMemory)) {

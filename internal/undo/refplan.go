@@ -2,11 +2,9 @@ package undo
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -15,10 +13,8 @@ import (
 
 // planRefs meets the goals for one repository's refs. If putting its files back does just that, they
 // are put back. Otherwise git has repacked them or a person has moved a ref, and they are edited ref by ref.
-func (p *planner) planRefs(repo name, goals []refChange, objects []change) error {
-	if head, ok := p.goals[join(string(repo), "HEAD")]; ok && (head.expect.Kind == absent || head.target.Kind == absent) {
-		return nil // the repository goes or comes back whole
-	}
+// gone are the objects that git no longer has.
+func (p *planner) planRefs(repo name, goals []refChange, gone []string) error {
 	loose := p.looseRefs(repo)
 	now, err := git.ReadRefs(p.refReader(repo, false), loose)
 	if err != nil || p.cursor.peek(join(string(repo), "HEAD")).Kind == absent {
@@ -26,10 +22,6 @@ func (p *planner) planRefs(repo name, goals []refChange, objects []change) error
 	}
 	set, want, disputed := git.Refs{}, maps.Clone(now), false
 	p.refs = append(p.refs, refChange{Repo: repo})
-	gone, err := p.bringBackObjects(repo, goals, objects)
-	if err != nil {
-		return err
-	}
 	for _, w := range goals {
 		ref := string(w.Name)
 		switch id, _, _ := strings.Cut(w.Before, " "); {
@@ -143,46 +135,16 @@ func (p *planner) draft(s state, data []byte) (err error) {
 	return err
 }
 
-// bringBackObjects adds goals for the listed objects if git has dropped a commit that a ref is to get.
-// It returns the ids that stay missing.
-func (p *planner) bringBackObjects(repo name, goals []refChange, objects []change) (gone []string, err error) {
-	var ids []string
-	for _, w := range goals {
-		if id, _, _ := strings.Cut(w.Before, " "); git.IsHex(id) && (len(id) == 40 || len(id) == 64) {
-			ids = append(ids, id)
-		}
-	}
-	for path, w := range p.goals {
-		if w.target.stored() && objectRepo(path, regular) == string(repo) {
-			return nil, nil // the turn dropped them itself, and they are coming back
-		}
-	}
-	host, err := p.hostGit()
-	if _, missing := os.Lstat(join(string(repo), "objects")); err != nil || missing != nil || ids == nil || p.assumed != nil {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(p.ctx, gitTimeout)
-	defer cancel()
-	if gone, _ = host.Missing(ctx, string(repo), ids); len(gone) == 0 { // if git cannot tell, the refs are restored
-		return nil, nil
-	}
-	var back []goal
-	for _, c := range objects {
-		if path := string(c.Path); objectRepo(path, regular) == string(repo) && p.cursor.peek(path).Kind == absent {
-			back = append(back, goal{path: path, target: c.Before})
-		}
-	}
-	if back == nil {
-		return gone, nil
-	}
-	return nil, p.add(back)
-}
-
 // keepCommittedIndex leaves an index alone that a person has since committed or checked out, if nothing
 // else is in conflict. What the turn staged is no longer waiting there, and the old index would not fit their commit.
 func (p *planner) keepCommittedIndex() {
 	inUse := func(path string) bool {
 		if !p.layout.isIndex(path) || p.goals[path].target.Kind != regular {
+			return true
+		}
+		// It would not fit another branch either.
+		if dir := parentOf(path); slices.ContainsFunc(p.steps, func(s step) bool { return string(s.Path) == dir+"/HEAD" }) ||
+			slices.ContainsFunc(p.refs, func(c refChange) bool { return string(c.Repo) == dir && c.Name == "HEAD" }) {
 			return true
 		}
 		data, _ := p.cursor.read(path, largeFile)

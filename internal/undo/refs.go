@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"belay/internal/git"
-	"belay/internal/safefile"
 )
 
 // A refChange is a ref's move from one value to another. An empty value means that there is no such ref.
@@ -183,28 +182,4 @@ func (h *history) refGoals(all bool) (goals []refChange) {
 		}
 	}
 	return slices.DeleteFunc(goals, func(c refChange) bool { return c.Name != "" && c.Before == c.After })
-}
-
-// objectsRecords lists the objects of each repository in which the turn deleted a ref. No
-// log of git's leads to what that held, so a gc may drop it before the turn is undone.
-func (r *recorder) objectsRecords() (records []record) {
-	listed := map[name]bool{}
-	for _, c := range r.log.refGoals(false) {
-		dir := join(string(c.Repo), "objects")
-		n := r.tree.find(dir)
-		if c.Before == "" || c.After != "" || listed[c.Repo] || n == nil {
-			continue
-		}
-		listed[c.Repo] = true
-		var objects []change
-		n.eachPath(dir, (*node).stored, func(path string, n *node) {
-			if objectRepo(path, regular) == string(c.Repo) && safefile.WithinAny(path, r.layout.Scopes) {
-				objects = append(objects, change{Path: name(path), Before: n.state})
-			}
-		})
-		for some := range slices.Chunk(objects, recordChanges) {
-			records = append(records, record{Type: recordObjects, Changes: some})
-		}
-	}
-	return records
 }

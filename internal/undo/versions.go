@@ -16,16 +16,25 @@ import (
 type version struct {
 	path  string
 	state state
+	sides []goal // the other files of its database, at the same moment
 	event.Version
 }
 
 // versions lists the stored states in a turn's log, newest first.
 func (h *history) versions(want func(path string) bool) (list []version) {
-	add := func(path name, s state, origin event.Origin) {
-		if s = h.resolve(s); want(string(path)) && (s.stored() || s.Kind == symlink) {
-			id := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s%s%o", h.Layout.show(string(path)), s.Sum, s.Text, s.Mode))
-			list = append(list, version{string(path), s, event.Version{
-				ID: sum(id).String()[:12], Path: h.Layout.show(string(path)), Turn: h.number, Time: h.Time, Size: s.Size, Origin: origin,
+	// The files of a database are logged together, so the nth state of each is from one moment.
+	moments := map[string][]state{}
+	var nth []int // for each version of a member, its place there
+	add := func(path name, s state, member bool, origin event.Origin) {
+		s = h.resolve(s)
+		place := -1
+		if member {
+			place, moments[string(path)] = len(moments[string(path)]), append(moments[string(path)], s)
+		}
+		if want(string(path)) && (s.stored() || s.Kind == symlink) {
+			nth = append(nth, place)
+			list = append(list, version{string(path), s, nil, event.Version{
+				Path: h.Layout.show(string(path)), Turn: h.number, Time: h.Time, Size: s.Size, Origin: origin,
 			}})
 		}
 	}
@@ -34,11 +43,21 @@ func (h *history) versions(want func(path string) bool) (list []version) {
 		if c.By != byTool || c.Mixed {
 			origin = event.ByOthers
 		}
-		add(c.Path, c.Before, event.BeforeTurn)
-		add(c.Path, c.After, origin)
+		add(c.Path, c.Before, c.Member, event.BeforeTurn)
+		add(c.Path, c.After, c.Member, origin)
 	}
 	for _, s := range h.steps {
-		add(s.Path, s.From, event.Overwritten)
+		add(s.Path, s.From, s.Member, event.Overwritten)
+	}
+	for i := range list {
+		v := &list[i]
+		id := fmt.Appendf(nil, "%s\x00%s%s%o", v.Path, v.state.Sum, v.state.Text, v.state.Mode)
+		for _, side := range members(v.path)[1:] {
+			if states := moments[side]; nth[i] >= 0 && nth[i] < len(states) && states[nth[i]].Size > 0 && side != v.path+sharedMemory {
+				v.sides, id = append(v.sides, goal{path: side, target: states[nth[i]], member: true}), append(id, states[nth[i]].Sum[:]...)
+			}
+		}
+		v.ID = sum(sha256.Sum256(id)).String()[:12]
 	}
 	return list
 }
@@ -112,7 +131,7 @@ func (t *Turn) restore(v version, from layout) error {
 	defer tr.close()
 	// No turn may be dropped to make room, since one of them has the version.
 	tr.layout, tr.turn, t.turn = from, 0, 0
-	p, err := tr.plan(task{goals: []goal{{path: v.path, target: v.state}}}, true, nil)
+	p, err := tr.plan(task{goals: append(v.sides, goal{path: v.path, target: v.state, member: v.sides != nil})}, true, nil)
 	switch {
 	case err != nil:
 		return explain(err)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -169,6 +170,9 @@ func (c *call) move(from, to *target, flags int) error {
 	if (from.is(unix.S_IFDIR) || op == Swap && to.is(unix.S_IFDIR)) && c.area(from) != c.area(to) {
 		return unix.EXDEV
 	}
+	if err := renameError(from, to, flags); err != nil && op == Rename {
+		return err
+	}
 	if err := c.report(op, from, to.path); err != nil {
 		return err
 	}
@@ -180,6 +184,41 @@ func (c *call) move(from, to *target, flags int) error {
 		}
 		return err
 	})
+}
+
+// renameError foresees the failures that programs such as mv provoke in order to find out what to do.
+// If such a call were reported, a person's next change to those paths would pass for its effect.
+func renameError(from, to *target, flags int) error {
+	isDir := from.is(unix.S_IFDIR)
+	switch {
+	case mountOf(from.dir) != mountOf(to.dir):
+		return unix.EXDEV
+	case to.exists() && flags&unix.RENAME_NOREPLACE != 0:
+		return unix.EEXIST
+	case !to.exists() && !isDir && strings.HasSuffix(to.name, "/"), to.exists() && isDir && !to.is(unix.S_IFDIR):
+		return unix.ENOTDIR
+	case to.is(unix.S_IFDIR) && !isDir:
+		return unix.EISDIR
+	case to.is(unix.S_IFDIR) && idOf(&from.stat) != idOf(&to.stat) && hasEntries(to):
+		return unix.ENOTEMPTY
+	}
+	return nil
+}
+
+func mountOf(fd int) uint64 {
+	var st unix.Statx_t
+	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) // then the kernel decides
+	return st.Mnt_id
+}
+
+func hasEntries(dir *target) bool {
+	f, err := os.Open(dir.handle())
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	names, _ := f.Readdirnames(1)
+	return len(names) > 0
 }
 
 // redirect saves the file that git has prepared as the private copy of its settings.

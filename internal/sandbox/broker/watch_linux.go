@@ -53,7 +53,8 @@ func (c *call) watch() error {
 		}
 		defer to.close()
 	}
-	if !changes(op, &from) {
+	exclusive := op == Write && c.number != unix.SYS_TRUNCATE && how&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
+	if !changes(op, &from) || exclusive && from.exists() {
 		return errContinue
 	}
 	for _, t := range []*target{&from, &to} {
@@ -74,6 +75,9 @@ func (c *call) watch() error {
 		}
 		c.tell(Denial{Path: t.path, Write: true})
 		break
+	}
+	if op == Rename && renameError(&from, &to, c.int(4)) != nil {
+		return errContinue
 	}
 	return cmp.Or(c.report(op, &from, to.path), errContinue)
 }
