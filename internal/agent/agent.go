@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -78,7 +79,7 @@ func (a *Agent) Run(ctx context.Context) (string, error) {
 				misses = 0
 				continue
 			}
-			if reply.Stop == llm.StopLength {
+			if cutOff = strings.TrimSuffix(answer, reply.Message.Text); reply.Stop == llm.StopLength {
 				cutOff = answer
 			}
 			misses++
@@ -148,8 +149,7 @@ func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) 
 		Warn:      func(text string) { a.emit(event.Event{Type: event.Warning, Text: text}) },
 		Retry: func(attempt int, wait time.Duration, cause error) {
 			batch.Close()
-			text := fmt.Sprintf("%v; retrying in %v", cause, wait.Round(100*time.Millisecond))
-			a.emit(event.Event{Type: event.Retry, Count: attempt, Text: text})
+			a.retrying(attempt, wait, cause)
 		},
 	})
 	if err != nil {
@@ -158,6 +158,10 @@ func (a *Agent) ask(ctx context.Context, batch *gate.Batch) (*llm.Reply, error) 
 	a.Budget.spend(1, reply.Usage)
 	a.Context.measure(req, reply.Usage)
 	return reply, nil
+}
+
+func (a *Agent) retrying(attempt int, wait time.Duration, cause error) {
+	a.emit(event.Event{Type: event.Retry, Count: attempt, Text: fmt.Sprintf("%v; retrying in %v", cause, wait.Round(100*time.Millisecond))})
 }
 
 // runCalls runs neighbouring read-only calls side by side, and any other alone,

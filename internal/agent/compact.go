@@ -195,14 +195,14 @@ func (a *Agent) summarise(ctx context.Context, messages []*llm.Message, limit in
 	reply, err := a.Model.Stream(ctx, &llm.Request{
 		System:   summaryPrompt,
 		Messages: []*llm.Message{{Role: llm.User, Text: request + "\n\n" + transcript}},
-	}, llm.Observer{})
+	}, llm.Observer{Retry: a.retrying})
 	if err != nil && !overflowed(err) {
 		return "", fmt.Errorf("compacting the conversation: %w", err)
 	}
 	if err == nil {
 		a.Budget.spend(0, reply.Usage)
 	}
-	if err != nil || reply.Message.Text == "" {
+	if err != nil || reply.Message.Text == "" || reply.Stop != llm.StopEnd && reply.Stop != llm.StopLength {
 		return "No summary could be made. An extract:\n" + clip(transcript, limit/4), nil
 	}
 	return clip(reply.Message.Text, limit/2), nil

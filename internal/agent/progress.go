@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"belay/internal/gate"
@@ -60,15 +59,22 @@ func unfinished(reply *llm.Reply, tools []llm.ToolSpec) *setback {
 const callMarkup = `(<\|?tool_calls?\|?>|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>)(\w|\s*[\n{<\[])` +
 	`|<function=\w|invoke name="\w|tool[▁_]call[▁_]begin|to=functions\.\w`
 
-// holdsCall reports whether text has a call's markup outside quoted code, or ends
-// with a call to one of tools as a JSON object.
+// holdsCall reports whether text has a call's markup outside quoted code, or ends with a call to one
+// of tools: as an object in JSON's or Python's spelling, or as a function with named arguments.
 func holdsCall(text string, tools []llm.ToolSpec) bool {
 	prose := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`").ReplaceAllString(text, " code ")
 	if regexp.MustCompile(callMarkup).MatchString(prose) {
 		return true
 	}
-	m := regexp.MustCompile(`(?s)"name":\s*"([^"]+)",\s*"(arguments|parameters|input)":.*\}[\]\s\x60]*$`).FindStringSubmatch(text)
-	return m != nil && slices.ContainsFunc(tools, func(t llm.ToolSpec) bool { return t.Name == m[1] })
+	var names []string
+	for _, t := range tools {
+		names = append(names, regexp.QuoteMeta(t.Name))
+	}
+	const closers = `([\]\s\x60]|</[\w-]+>|<\|\w+\|>)*$`
+	has := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }
+	tool := "(" + strings.Join(names, "|") + ")"
+	return names != nil && (has(`\}`+closers) && has(`["']name["']:\s*["']`+tool+`["']`) && has(`["'](arguments|parameters|input)["']:`) ||
+		has(`(^|\n|\|>)\s*(\[|print\(\w+\.)?`+tool+`\(\w+=.*\)`+closers))
 }
 
 // repeats notices a model that goes round in circles. A step is a reply's calls
@@ -77,18 +83,21 @@ func holdsCall(text string, tools []llm.ToolSpec) bool {
 type repeats struct {
 	seen   map[[sha256.Size]byte]bool
 	counts map[[sha256.Size]byte]int // since the last new step
-	timing *regexp.Regexp            // as in "1 failed in 0.03s", which differs by chance
+	// These differ though the step does not. In a result: a time, as in "1 failed in 0.03s", and the
+	// name of the file that holds a long output. In a call: the reason that the model gives.
+	chance, wording *regexp.Regexp
 }
 
 func newRepeats() *repeats {
-	return &repeats{map[[sha256.Size]byte]bool{}, map[[sha256.Size]byte]int{}, regexp.MustCompile(`\d+\.\d+ ?m?s\b`)}
+	return &repeats{map[[sha256.Size]byte]bool{}, map[[sha256.Size]byte]int{},
+		regexp.MustCompile(`\d+\.\d+ ?m?s\b|/output-\d+\.log`), regexp.MustCompile(`"(reason|description)":\s*"([^"\\]|\\.)*"`)}
 }
 
 // check returns a setback if this step has been repeated too often, and whether it ends the turn.
 func (r *repeats) check(calls []llm.ToolCall, results []llm.ToolResult) (s *setback, last bool) {
 	var step []byte
 	for i, call := range calls {
-		step = fmt.Appendf(step, "%s\x00%s\x00%s\x00", call.Name, call.Args, r.timing.ReplaceAllString(results[i].Text, ""))
+		step = fmt.Appendf(step, "%s\x00%s\x00%s\x00", call.Name, r.wording.ReplaceAllString(call.Args, ""), r.chance.ReplaceAllString(results[i].Text, ""))
 		for _, p := range results[i].Media {
 			step = append(step, p.Digest...)
 		}

@@ -20,13 +20,16 @@ func TestWhatCountsAsAnAnswer(t *testing.T) {
 		"<function=Read>\n<parameter=file_path>a</parameter>",
 		`<invoke name="Read">`, `[TOOL_CALLS]Read[ARGS]{}`, `<|python_tag|>{"name"`,
 		"<｜tool▁call▁begin｜>Read", "<|channel|>commentary to=functions.Read",
+		"{'type': 'function', 'function': {'name': 'Read', 'arguments': {'file_path': 'a'}}}", `{"arguments": {}, "name": "Read"}`,
+		"<tools>" + call + "</tools>", "```xml\n<tool_call>" + call + "</tool_call>\n```",
+		`[Read(file_path="a")]`, `<|tool_call_start|>[Read(file_path="a")]<|tool_call_end|>`, "```tool_code\nprint(default_api.Read(file_path='a'))\n```",
 	} {
 		if check(llm.Reply{Stop: llm.StopEnd}, text) == nil {
 			t.Errorf("%q passes as an answer", text)
 		}
 	}
 	for _, text := range []string{
-		"Done.", "The parser looks for <tool_call> tags.", "It now accepts `<function=Read>`.",
+		"Done.", "I used Read(file_path='a')", "The parser looks for <tool_call> tags.", "It now accepts `<function=Read>`.",
 		"```\n<tool_call>\n" + call + "\n</tool_call>\n```\nThat is the format.",
 		`{"name": "get_weather", "arguments": {}}`, `{"name": "Read", "count": 3}`,
 	} {
@@ -42,12 +45,14 @@ func TestWhatCountsAsAnAnswer(t *testing.T) {
 func TestRepeats(t *testing.T) {
 	// Each step is ARGUMENTS=RESULT. In want, w is a warning and S is the stop.
 	for steps, want := range map[string]string{
-		"a= a= a= a= a= a=":                       "..wwwS",
-		"a= b= a= b= a= b= a= b= a= b= a=":        "....wwwwwwS",
-		"t=0.03s t=0.04s t=1.25s":                 "..w",
-		"t=fail e1= t=fail e2= t=fail e3= t=fail": ".......",
-		"poll=1% poll=2% poll=3% poll=4%":         "....",
-		"a= a= a= b= a=":                          "..w..",
+		"a= a= a= a= a= a=":                               "..wwwS",
+		"a= b= a= b= a= b= a= b= a= b= a=":                "....wwwwwwS",
+		"t=0.03s t=0.04s t=1.25s":                         "..w",
+		"t=fail e1= t=fail e2= t=fail e3= t=fail":         ".......",
+		"t=/output-1.log t=/output-2.log t=/output-3.log": "..w",
+		`{"reason":"a"}= {"reason":"b"}= {"reason":"c"}=`: "..w",
+		"poll=1% poll=2% poll=3% poll=4%":                 "....",
+		"a= a= a= b= a=":                                  "..w..",
 	} {
 		r, got := newRepeats(), ""
 		for step := range strings.FieldsSeq(steps) {

@@ -15,6 +15,7 @@ import (
 // A chunk is one event of a stream, or a whole completion.
 type chunk struct {
 	Error   json.RawMessage `json:"error"`
+	Object  string          `json:"object"` // "error" where vLLM sends one bare
 	Choices []struct {
 		Delta        *delta          `json:"delta"`
 		Message      *delta          `json:"message"`
@@ -24,6 +25,7 @@ type chunk struct {
 	Usage struct {
 		Prompt     int `json:"prompt_tokens"`
 		Completion int `json:"completion_tokens"`
+		Total      int `json:"total_tokens"`            // Gemini counts its thinking only here
 		CacheHits  int `json:"prompt_cache_hit_tokens"` // DeepSeek
 		Details    struct {
 			Cached  int `json:"cached_tokens"`
@@ -98,9 +100,11 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 	}
 	if wire.IsSet(c.Error) {
 		return wire.ParseFault(c.Error)
+	} else if c.Object == "error" {
+		return wire.ParseFault(data)
 	}
 	if u := c.Usage; u.Prompt > 0 || u.Completion > 0 {
-		d.draft.Usage = llm.Usage{InputTokens: u.Prompt, OutputTokens: u.Completion, CachedTokens: max(u.Details.Cached, u.CacheHits), CacheWriteTokens: u.Details.Written}
+		d.draft.Usage = llm.Usage{InputTokens: u.Prompt, OutputTokens: max(u.Completion, u.Total-u.Prompt), CachedTokens: max(u.Details.Cached, u.CacheHits), CacheWriteTokens: u.Details.Written}
 	}
 	if len(c.Choices) == 0 {
 		return nil

@@ -70,6 +70,9 @@ var replies = []struct{ name, api, body, want string }{
 	{"arguments as an object", chat, events(calls(`{"function":{"name":"A","arguments":{"x":1}}}`), finish("stop"), done), `end "" A{"x":1}`},
 	{"noise", chat, strings.ReplaceAll(": busy\n\ndata:\n\nevent: ping\ndata: x\n\n"+events(`{"choices":[]}`, `{"error":null,"usage":null,"choices":[{"delta":{"content":"hi","tool_calls":null},"finish_reason":null}]}`, finish("stop"), done), "\n", "\r\n"), `end "hi"`},
 	{"no blank lines", chat, "data: " + hi + "\ndata: " + finish("stop") + "\ndata: [DONE]\n", `end "hi"`},
+	{"calls promised, none made", chat, events(hi, finish("tool_calls"), done), `unknown "hi"`},
+	{"a bare error", chat, events(hi, `{"object":"error","message":"engine died","code":500}`, done), "network"},
+	{"only commentary", responses, events(item("done", `{"type":"message","phase":"commentary","content":[{"type":"output_text","text":"hi"}]}`), completed), `unknown "hi"`},
 	{"no finish reason", chat, events(hi, done), `end "hi"`},
 	{"content in parts", chat, events(`{"choices":[{"delta":{"content":[{"type":"thinking"},{"type":"text","text":"hi"}]}}]}`, finish("stop")), `end "hi"`},
 	{"a closing copy", chat, events(hi, `{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}`, done), `end "hi"`},
@@ -198,6 +201,13 @@ func TestUsageCountsCachedTokensAsInput(t *testing.T) {
 		if reply, _ := receive(t, serve(t, body).model(t, llm.Endpoint{API: api})); reply.Usage != (llm.Usage{InputTokens: 100, OutputTokens: 7, CachedTokens: 80, CacheWriteTokens: 15}) {
 			t.Errorf("%s: %+v", api, reply.Usage)
 		}
+	}
+}
+
+func TestThinkingThatOnlyTheTotalShowsIsOutput(t *testing.T) {
+	body := events(hi, finish("stop"), `{"choices":[],"usage":{"prompt_tokens":35,"completion_tokens":12,"total_tokens":126}}`, done)
+	if reply, _ := receive(t, serve(t, body).model(t, llm.Endpoint{API: chat})); reply.Usage.OutputTokens != 91 {
+		t.Errorf("%+v", reply.Usage)
 	}
 }
 

@@ -134,6 +134,7 @@ func TestOddPropertyNamesGoByAnAlias(t *testing.T) {
 
 func TestRefusedReasoningIsLeftOutFromThenOn(t *testing.T) {
 	for api, c := range map[string]struct{ reply, complaint string }{
+		chat:      {`{"choices":[{"message":{"content":"hi","reasoning_content":"AGE"}}]}`, "words that belay has never seen"},
 		anthropic: {`{"content":[{"type":"thinking","signature":"AGE"},{"type":"text","text":"hi"}]}`, "Invalid `signature` in `thinking` block."},
 		responses: {`{"output":[{"type":"reasoning","encrypted_content":"AGE"},` + callItem + `]}`, `{"error":{"code":"invalid_encrypted_content"}}`},
 	} {

@@ -79,6 +79,7 @@ type output struct {
 type decoder struct {
 	draft   *wire.Draft
 	outputs []*output
+	phase   string // of the last message
 }
 
 func (*dialect) NewDecoder(d *wire.Draft) wire.Decoder { return &decoder{draft: d} }
@@ -213,6 +214,7 @@ func (d *decoder) fill(p *wire.Part, it item) {
 			text.WriteString(c.Text + c.Refusal)
 		}
 		d.draft.Settle(p, text.String())
+		d.phase = it.Phase
 	}
 	fields := wire.Object{}
 	// The API pairs reasoning with the item after it by id.
@@ -237,7 +239,9 @@ func (d *decoder) finish(r response) error {
 	if err := d.merge(r.Output); err != nil {
 		return err
 	}
-	d.draft.End(cmp.Or(r.Incomplete.Reason, r.Status))
+	if d.draft.End(cmp.Or(r.Incomplete.Reason, r.Status)); d.draft.Stop == llm.StopEnd && d.phase == "commentary" {
+		d.draft.End(d.phase)
+	}
 	d.draft.Usage = llm.Usage{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output, CachedTokens: r.Usage.Details.Cached, CacheWriteTokens: r.Usage.Details.Written}
 	return nil
 }

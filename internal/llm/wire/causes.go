@@ -45,6 +45,8 @@ var refusedStatus = []int{0, 400, 403, 404, 410, 422, 451}
 
 // signs are tried in order. Words come first where servers send a misleading status.
 var signs = []sign{
+	{[]int{429}, "error-code#token-limit", busy}, // Alibaba's limit for a minute, under OpenAI's code for a spent budget
+	{nil, "spend limit|spending limit|all available credits", spent},
 	{nil, "insufficient_quota|billing_error|credit balance is too low|spend_limit|usage_limit_reached|api usage limits|budget_exceeded|insufficient balance|perday", spent},
 	{nil, "invalid_api_key|api_key_invalid|api key not valid|pass a valid api key|authentication_error", badKey},
 	{nil, "unsupported_country|region_not_supported|location is not supported|ip_not_in_allowed", badRegion},
@@ -60,16 +62,16 @@ var signs = []sign{
 	{[]int{0}, "permission_error", badKey},
 	{[]int{0}, "rate_limit|rate limit|overloaded|resource_exhausted|throttl", busy},
 
-	{nil, "context_length_exceeded|exceeds the context window|input tokens exceed", overflow},    // OpenAI
-	{nil, "maximum context length|maximum model length|max_model_len", overflow},                 // vLLM, OpenRouter, DeepSeek, Mistral
-	{nil, "prompt is too long|exceed context limit|request_too_large", overflow},                 // Anthropic
-	{nil, "exceeds the maximum number of tokens", overflow},                                      // Gemini
-	{nil, "exceed_context_size|available context size|context size has been exceeded", overflow}, // llama.cpp
-	{nil, "context length|context overflow|context window|context_window_exceeded", overflow},    // LM Studio, Ollama, MiniMax
-	{nil, "input is too long|too many input tokens", overflow},                                   // Bedrock
-	{nil, "reduce the length of the messages|maximum prompt length", overflow},                   // Groq, xAI
-	{nil, "max_prompt_tokens|prompt token count|exceeded model token limit", overflow},           // Copilot, Kimi
-	{nil, "range of input length|prompt exceeds max length|`inputs` tokens +", overflow},         // Qwen, GLM, Together
+	{nil, "context_length_exceeded|exceeds the context window|input tokens exceed|content': string too long|text': string too long", overflow}, // OpenAI
+	{nil, "maximum context length|maximum model length|max_model_len|at least 1, got -", overflow},                                             // vLLM, OpenRouter, DeepSeek, Mistral
+	{nil, "prompt is too long|exceed context limit|request_too_large", overflow},                                                               // Anthropic
+	{nil, "exceeds the maximum number of tokens|input token count", overflow},                                                                  // Gemini, Vertex AI
+	{nil, "exceed_context_size|available context size|context size has been exceeded", overflow},                                               // llama.cpp
+	{nil, "context length|context overflow|context window|context_window_exceeded", overflow},                                                  // LM Studio, Ollama, MiniMax
+	{nil, "input is too long|too many input tokens|too many total text bytes", overflow},                                                       // Bedrock
+	{nil, "reduce the length of the messages|maximum prompt length", overflow},                                                                 // Groq, xAI
+	{nil, "max_prompt_tokens|prompt token count|exceeded model token limit", overflow},                                                         // Copilot, Kimi
+	{nil, "range of input length|prompt exceeds max length|`inputs` tokens +", overflow},                                                       // Qwen, GLM, Together
 	{refusedStatus, "prompt too long|input too long|too many tokens|token limit exceeded|token limit reached|maximum allowed input length", overflow},
 
 	{[]int{400, 404, 422, 500}, "does not support tools|support tool use|enable-auto-tool-choice|requires --jinja", noTools},

@@ -246,6 +246,9 @@ func (d *Draft) reply(ep llm.Endpoint, restart bool) *llm.Reply {
 		layout = append(layout, s)
 		native = native || p.Data != nil
 	}
+	if m.Calls == nil && d.Stop == llm.StopEnd && slices.Contains(strings.Fields(callEndings), d.reason) {
+		d.Stop = llm.StopUnknown
+	}
 	if native {
 		m.Native = &llm.Native{API: ep.API, Model: ep.Model, Data: JSON(layout), Restart: restart}
 	}

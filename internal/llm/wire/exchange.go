@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ type exchange struct {
 	media    []string // the digests of the media in the latest attempt
 	suspects []string // and of that which is left out since a refusal
 	streamed bool     // the latest attempt got part of a reply
+	replayed bool     // the latest attempt sent reasoning back
 	restart  bool     // the server has refused the reasoning in the history
 }
 
@@ -52,6 +54,7 @@ func (x *exchange) attempt(ctx context.Context, given *llm.Request) (*llm.Reply,
 	x.sent, x.streamed = nil, false
 	req := *given
 	req.Messages = x.fitMedia(withoutStaleReasoning(req.Messages, x.restart))
+	x.replayed = slices.ContainsFunc(req.Messages, func(m *llm.Message) bool { return m.Native != nil })
 	names := fitTools(&req, x.use)
 	body := x.dialect.Encode(&req, x.use)
 	trace, _ := ctx.Value(traceKey{}).(Trace)

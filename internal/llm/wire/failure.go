@@ -81,7 +81,7 @@ func (x *exchange) statusFailure(resp *http.Response) *llm.Error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
 	fault := ParseFault(body)
 	failure := x.faultFailure(fault, resp.StatusCode)
-	if failure.Kind == llm.KindRateLimit && resp.Header.Get("X-Should-Retry") == "false" {
+	if failure.Kind == llm.KindRateLimit && resp.StatusCode == http.StatusTooManyRequests && resp.Header.Get("X-Should-Retry") == "false" {
 		failure.Message = x.word(spent, fault, resp.StatusCode)
 	}
 	return failure
@@ -95,6 +95,9 @@ func (x *exchange) faultFailure(fault *Fault, status int) *llm.Error {
 	mayBeMedia := cause.kind == llm.KindRequest && cause != blocked || fault.mentions(mediaPhrases) && (refused || cause.kind == llm.KindNoModel)
 	if refused && x.giveWay(fault) || mayBeMedia && !x.streamed && x.suspectMedia() {
 		failure.Retryable, failure.Err = true, ErrOptionRefused
+	} else if cause == badRequest && x.replayed && !x.streamed {
+		// Servers refuse old reasoning in more words than staleReasoning can know.
+		failure.Retryable, failure.Err, x.restart = true, ErrOptionRefused, true
 	}
 	return failure
 }

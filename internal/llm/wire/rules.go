@@ -117,6 +117,9 @@ const staleReasoning = "`signature` in `thinking`|signature in thinking|bound to
 // thinkTags surround the reasoning of a model whose server leaves it in the text.
 var thinkTags = [][2]string{{"<think>", "</think>"}, {"<thinking>", "</thinking>"}, {"<thought>", "</thought>"}, {"[THINK]", "[/THINK]"}}
 
+// callEndings say that calls follow. Without one, the reply is no answer.
+const callEndings = "tool_calls tool_call tool_use function_call commentary"
+
 // endings sorts the reasons that servers give for the end of a reply. Any other
 // is an llm.StopUnknown whose whole calls stand.
 var endings = []struct {
@@ -124,7 +127,7 @@ var endings = []struct {
 	stop    llm.Stop
 	void    bool // its calls must not run
 }{
-	{"stop end_turn stop_sequence eos eos_token end complete completed tool_calls tool_call tool_use function_call", llm.StopEnd, false},
+	{"stop end_turn stop_sequence eos eos_token end complete completed " + callEndings, llm.StopEnd, false},
 	{"length model_length max_tokens max_output_tokens model_context_window_exceeded incomplete", llm.StopLength, false},
 	{"refusal content_filter content_filtered guardrail_intervened safety recitation prohibited_content blocklist spii sensitive", llm.StopRefusal, true},
 	{"schema_enforcement_failed malformed_function_call", llm.StopUnknown, true},

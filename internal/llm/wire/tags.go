@@ -57,7 +57,7 @@ func withoutThinking(text string, req *llm.Request) string {
 	_, answer := new(tagReader).next(text, true)
 	// Some chat templates write the opening tag themselves. A lone closing tag
 	// counts only if the model cannot have copied it from the request.
-	_, rest, closed := strings.Cut(answer, "\n</think>\n")
+	_, rest, closed := strings.Cut(answer+"\n", "\n</think>\n")
 	if !closed || strings.Contains(text, "<think>") {
 		return answer
 	}
