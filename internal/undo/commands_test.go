@@ -349,3 +349,16 @@ func TestAPersonsEditThatCannotBeKeptIsAConflict(t *testing.T) {
 	f.refuses("y")
 	f.says(f.outcome(f.open().Undo(forced)), "turn 1", "Left in place")
 }
+
+func TestADirectoryThatIsMadeAgainIsWatchedAgain(t *testing.T) {
+	f := newFixture(t, "")
+	if c := f.brokered(); c.store.watching() {
+		c.turn(func() {
+			c.write("d/a", "turn")
+			c.rename("d", "e")
+			c.write("d/b", "turn")
+			f.sh("echo mine > d/b")
+		})
+		f.refuses("d/b")
+	}
+}

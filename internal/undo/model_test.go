@@ -36,6 +36,8 @@ var (
 // An effect is what a turn has done to one path.
 type effect struct {
 	first, last string
+	// given are all the contents that the turn gave it. If a person brings one back between two scans, nothing shows that.
+	given []string
 	// mixed says that a person wrote the path too, after the turn had. Undo may then refuse.
 	mixed bool
 	// blurred says that belay could not know that, so that a person's version may be taken back. It must stay reachable.
@@ -70,7 +72,7 @@ type model struct {
 func TestAgainstAModel(t *testing.T) {
 	repository := newFixture(t, "git init -q --template= -b main; for i in 1 2 3; do git commit -q --allow-empty -m $i; done")
 	commits := strings.Fields(repository.sh("git rev-list main"))
-	for seed := *firstSequence; seed < *firstSequence+*sequences && !t.Failed(); seed++ {
+	for seed := *firstSequence; seed < *firstSequence+*sequences; seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			f := emptyFixture(t)
 			m := &model{t: t, r: rand.New(rand.NewPCG(seed, 1)), now: world{}, mine: map[string]bool{}, owed: map[string]bool{}}
@@ -143,7 +145,7 @@ func (m *model) did(path, content string) {
 		effects[path] = &effect{first: m.now[path]}
 	}
 	m.set(path, content)
-	effects[path].last = content
+	effects[path].last, effects[path].given = content, append(effects[path].given, content)
 	if m.inCommand != nil {
 		m.inCommand[path] = true
 	}
@@ -187,7 +189,7 @@ func (m *model) person() {
 			effects[path] = &effect{first: m.now[path], last: m.now[path]}
 		}
 		if e := effects[path]; e != nil {
-			e.mixed, e.blurred = true, e.blurred || m.moved || m.inCommand[path] && m.f.noWatcher
+			e.mixed, e.blurred = true, e.blurred || m.moved || m.inCommand[path] && m.f.noWatcher || slices.Contains(e.given, content)
 		}
 	}
 	if m.now[path] != content {

@@ -138,10 +138,7 @@ func (t *Turn) claim(f found, c claim) {
 		t.inodes[f.Ino] = true
 	}
 	// In a new directory too, the watcher must see whether someone else follows the command.
-	if dir := parentOf(f.path); dir != t.lastDir && t.tree.find(dir) == nil {
-		t.lastDir = dir
-		t.watch(dir)
-	}
+	t.watch(parentOf(f.path))
 	c.git = t.layout.inGit(f.path) && !t.layout.transient(f.path) && objectRepo(f.path, f.Kind) == ""
 	if t.marks.add(f.path, c) && t.claims != nil {
 		_, _ = t.claims.Write(appendClaim(nil, f.path, c.tree)) // after a kill, the change would need --all

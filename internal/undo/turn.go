@@ -42,7 +42,6 @@ type Turn struct {
 	stopHeartbeat func()
 	sent          *uint64 // Commands.Sent before the first command
 	cached        int64   // the bytes of regenerable files that were kept
-	lastDir       string  // the new directory that was watched last
 }
 
 // A period is a time during which some tool ran, in Unix nanoseconds.
