@@ -15,15 +15,21 @@ from typing import Any
 import gguf
 import numpy as np
 
-# The model's template tells it how to write a call, but leaves the calls that it made out of the history.
-# llama.cpp learns the form of a call from that history, so this puts them in. It shows the model no example.
-REPLY = r"""{{- content.lstrip("\n") + "<|im_end|>\n" -}}"""
+# The model's template lists tools in Python's spelling, which the model copies, and asks for tags around a call,
+# which it leaves out. It also drops the calls from the history, where llama.cpp learns their form. These edits make
+# all three plain JSON. They show the model no example.
 REPLY_WITH_CALLS = r"""{{- content.lstrip("\n") -}}
 {%- for call in message.tool_calls or [] -%}
-{{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' -}}
-{{- (call.function.arguments | tojson) + '}\n</tool_call>' -}}
+{{- '{"name": "' + call.function.name + '", "arguments": ' -}}
+{{- (call.function.arguments | tojson) + '}' -}}
 {%- endfor -%}
 {{- "<|im_end|>\n" -}}"""
+EDITS = {
+    "ns.xml_tool_string ~ (tool | string)": "ns.xml_tool_string ~ (tool.function | tojson)",
+    r" within <tool_call></tool_call> XML tags:\n<tool_call>\n": r":\n",
+    r"<args-json-object>}\n</tool_call>": "<args-json-object>}",
+    r"""{{- content.lstrip("\n") + "<|im_end|>\n" -}}""": REPLY_WITH_CALLS,
+}
 
 
 def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -51,9 +57,11 @@ def add_tokenizer(out: gguf.GGUFWriter, config: dict[str, Any], source: Path) ->
     out.add_eos_token_id(config["eos_token_id"])
     out.add_add_bos_token(False)
     template = (source / "chat_template.jinja").read_text(encoding="utf-8")
-    if REPLY not in template:
-        sys.exit("the model's chat template has changed: update REPLY in llama-gguf.py")
-    out.add_chat_template(template.replace(REPLY, REPLY_WITH_CALLS))
+    for old, new in EDITS.items():
+        if old not in template:
+            sys.exit("the model's chat template has changed: update EDITS in llama-gguf.py")
+        template = template.replace(old, new)
+    out.add_chat_template(template)
 
 
 def add_weights(out: gguf.GGUFWriter, config: dict[str, Any], file: Path) -> None:
