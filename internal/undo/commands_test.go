@@ -362,3 +362,18 @@ func TestADirectoryThatIsMadeAgainIsWatchedAgain(t *testing.T) {
 		f.refuses("d/b")
 	}
 }
+
+func TestAnInstallIsUndoneAfterAnEditOfItWas(t *testing.T) {
+	f := newFixture(t, "")
+	c := f.brokered()
+	c.turn(func() { c.write("node_modules/p/a", "installed") })
+	turn, paths := c.store.Begin(Meta{}), []string{f.dir + "/node_modules/p/a"}
+	must(t, turn.Before(t.Context(), paths))
+	f.sh("echo edited > node_modules/p/a")
+	turn.After(paths)
+	_, err := turn.End()
+	must(t, err)
+	c.undo()
+	c.undo()
+	f.sh("test ! -e node_modules")
+}

@@ -283,12 +283,14 @@ func (t *Turn) lookAt(ctx context.Context, paths []string) error {
 			c := change{Path: name(path), After: t.stateAt(path)}
 			if seen = append(seen, c); c.After.unkept() {
 				t.unkept[c.After.identity()] = c.After.Gap
+			} else if s := c.After; s.stored() && !s.Scrubbed { // an earlier turn may have logged it without its content
+				t.kept = append(t.kept, keptContent{Ino: s.Ino, Size: s.Size, Mtime: s.Mtime, Sum: s.Sum})
 			}
 		}
 	}
 	slices.Reverse(seen)
 	t.unsynced = true
-	return t.log.add(record{Type: recordSeen, Changes: seen, Layout: &t.layout})
+	return cmp.Or(t.log.add(record{Type: recordSeen, Changes: seen, Layout: &t.layout}), t.logKept(false))
 }
 
 // Unconfined says that a tool for which Before has been called runs where the broker does not see it.
