@@ -138,6 +138,9 @@ func (b *builder) skeleton() (int, error) {
 }
 
 func (b *builder) mount(e entry) (err error) {
+	// These are closed early: a process with threads waits some 10 ms when it first needs a 65th descriptor.
+	var open descriptors
+	defer open.close()
 	var mount int
 	switch e.role {
 	case skeleton:
@@ -152,7 +155,7 @@ func (b *builder) mount(e entry) (err error) {
 		if e.role == granted && safefile.Within(e.path, "/dev") && !safefile.Within(e.path, "/dev/shm") {
 			attributes = device
 		}
-		mount, err = b.open.keep(clone(unix.AT_FDCWD, e.source, attributes))
+		mount, err = open.keep(clone(unix.AT_FDCWD, e.source, attributes))
 		if e.role == granted && errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -164,8 +167,8 @@ func (b *builder) mount(e entry) (err error) {
 		clearWay(b.root, outer.path, e.path, isDir(mount))
 		// No mount point can be made through a read-only cache. attach reports a failure.
 		if !outer.write && !outer.warm {
-			if cache, err := b.open.keep(clone(unix.AT_FDCWD, outer.source, writable)); err == nil {
-				_, _ = b.open.keep(ensure(cache, strings.TrimPrefix(e.path, outer.path), isDir(mount)))
+			if cache, err := open.keep(clone(unix.AT_FDCWD, outer.source, writable)); err == nil {
+				_, _ = open.keep(ensure(cache, strings.TrimPrefix(e.path, outer.path), isDir(mount)))
 			}
 		}
 	}
