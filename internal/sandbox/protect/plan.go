@@ -137,6 +137,16 @@ func (pl *planner) checkMounts() {
 	}
 }
 
+// covers reports whether a plan has had a mount at f's path, or on f itself, which follows it when it is moved.
+func (pl *planner) covers(f secret.File) bool {
+	for _, c := range pl.mountPoints {
+		if c.id == f.Stamp.ID {
+			return true
+		}
+	}
+	return pl.mountPoints[f.Path] != nil
+}
+
 func (pl *planner) announce() {
 	select {
 	case pl.changed <- struct{}{}:

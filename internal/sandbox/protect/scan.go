@@ -34,7 +34,7 @@ func (g *Guard) search(p *policy.Policy, audited func(path string) bool) {
 
 func (g *Guard) secretChanged(f secret.File) {
 	g.planner.stale, g.moved, g.commits.stale = true, true, true
-	if !f.Open && g.secrets.Has(f.Path) && g.planner.mountPoints[f.Path] == nil && g.persons(f.Path) {
+	if !f.Open && g.secrets.Has(f.Path) && g.persons(f.Path) && !g.planner.covers(f) {
 		g.planner.announce()
 	}
 	if f.Stamp.Size > secret.MaxFile {
