@@ -19,8 +19,8 @@ const (
 	// These are the files that calls change in a workspace.
 	noteFile, ignoredFile = "note.txt", "note.log"
 	// needle is in one file of each thousand in a tree.
-	needle                 = "ErrSeldomSeen"
-	smallFiles, largeFiles = 10, 100_000
+	needle                            = "ErrSeldomSeen"
+	smallFiles, largeFiles, hugeFiles = 10, 100_000, 250_000
 	// patience bounds one process, so that an agent that retries for ever is reported.
 	patience = 10 * time.Minute
 )
@@ -138,9 +138,9 @@ func (b *bench) run(a agent, dir string, p *play, flags ...string) error {
 	return nil
 }
 
-// large returns the large tree, which is made only if no earlier run kept one.
-func (b *bench) large() (string, error) {
-	dir := filepath.Join(b.keep, fmt.Sprint("tree-", largeFiles))
+// kept returns a large tree, which is made only if no earlier run kept one.
+func (b *bench) kept(files int) (string, error) {
+	dir := filepath.Join(b.keep, fmt.Sprint("tree-", files))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
@@ -148,7 +148,7 @@ func (b *bench) large() (string, error) {
 	if err := os.RemoveAll(dir + ".new"); err != nil {
 		return "", err
 	}
-	if err := b.makeTree(dir+".new", largeFiles); err != nil {
+	if err := b.makeTree(dir+".new", files); err != nil {
 		return "", err
 	}
 	return dir, os.Rename(dir+".new", dir)

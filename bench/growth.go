@@ -88,7 +88,7 @@ func judge(b *bench) error {
 
 func tree(b *bench) error {
 	const calls = 60
-	large, err := b.large()
+	large, err := b.kept(largeFiles)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (b *bench) turnAbout(dir string, rounds int, inside func(int) step, outside
 }
 
 func grep(b *bench) error {
-	large, err := b.large()
+	large, err := b.kept(largeFiles)
 	if err != nil {
 		return err
 	}

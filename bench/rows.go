@@ -21,7 +21,7 @@ func rows() []row {
 	return []row{
 		{"start", true, start}, {"call", true, call}, {"memory", true, memory}, {"request", true, request},
 		{"wrap", false, wrap}, {"long", false, long}, {"resume", false, resume}, {"judge", false, judge},
-		{"mix", false, mix}, {"edit", false, edit},
+		{"mix", false, mix}, {"edit", false, edit}, {"unwatched", false, unwatched},
 		{"build", false, build}, {"tree", false, tree}, {"grep", false, grep},
 	}
 }

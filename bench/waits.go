@@ -51,7 +51,7 @@ func mix(b *bench) error {
 // edit times a session's first edit in the large tree, from the start of the process.
 func edit(b *bench) error {
 	const rounds = 5
-	large, err := b.large()
+	large, err := b.kept(largeFiles)
 	if err != nil {
 		return err
 	}
@@ -68,5 +68,31 @@ func edit(b *bench) error {
 		ours, status = append(ours, p.start+p.calls[0]), append(status, took)
 	}
 	b.table.add(line{what: "Start to first edit in 100,000 files", ours: median("", ours), others: []figure{median("`git status`", status)}, ratio: 4})
+	return nil
+}
+
+// unwatched times commands in a huge tree, in a user namespace that has almost no inotify watches.
+func unwatched(b *bench) error {
+	huge, err := b.kept(hugeFiles)
+	if err != nil {
+		return err
+	}
+	a, peak := b.belay, figure{unit: "MiB"}
+	a.argv = append([]string{"unshare", "-Ur", "sh", "-c", `echo 100 > /proc/sys/user/max_inotify_watches && exec "$@"`, "sh"}, a.argv...)
+	var status []time.Duration
+	p := play{steps: repeat(1, 8, a.write)}
+	for i := range p.steps {
+		p.steps[i].before = func(pid int) error {
+			peak.value = max(peak.value, resident(pid)/(1<<20))
+			took, err := b.time(huge, "git", "--no-optional-locks", "status")
+			status = append(status, took)
+			return err
+		}
+	}
+	if err := b.run(a, huge, &p); err != nil {
+		return err
+	}
+	b.table.add(line{what: "A command in 250,000 files, with no watches left", ours: median("", p.calls[1:]), others: []figure{median("`git status`", status)}, ratio: 3})
+	b.table.add(line{what: "Memory there", ours: peak, limit: 150})
 	return nil
 }
