@@ -152,8 +152,9 @@ func grep(b *bench) error {
 	if err != nil {
 		return err
 	}
-	ours, theirs, err := b.turnAbout(large, 5, func(int) step {
-		return step{calls: []script.Call{{Name: "Grep", Args: map[string]string{"pattern": needle}}}, expect: []string{"f0.go", "f99000.go"}}
+	ours, theirs, err := b.turnAbout(large, 5, func(n int) step {
+		args := map[string]string{"pattern": needle, "path": "." + strings.Repeat("/.", n)} // belay stops a model that repeats itself
+		return step{calls: []script.Call{{Name: "Grep", Args: args}}, expect: []string{"f0.go", "f99000.go"}}
 	}, func(int) []string {
 		return []string{"rg", "--no-config", "--line-number", "--hidden", "--glob=!.git", needle, "."}
 	})
