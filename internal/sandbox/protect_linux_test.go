@@ -58,7 +58,7 @@ func TestANewSecretIsHiddenFromALiveCommand(t *testing.T) {
 			grep made-by .env.own`))
 		f.await("ready")
 		for _, name := range []string{".env.new", "a.local"} {
-			testenv.Write(t, f.repo, map[string]string{name: "API_KEY=a81bc07f3e29d4\n"})
+			f.save(name, "API_KEY=a81bc07f3e29d4\n")
 			f.await("hid-" + name + ".txt")
 		}
 		if exit, err := p.Wait(); exit.Code != 0 || err != nil {
