@@ -40,6 +40,9 @@ func (p *Policy) WithCaches(dir string, mounted bool) *Policy {
 	return p.with(func(q *Policy) { q.caches.dir, q.caches.mounted = resolver{}.resolve(dir).path, mounted })
 }
 
+// WithoutCaches returns the policy with no cache in force.
+func (p *Policy) WithoutCaches() *Policy { return p.with(func(q *Policy) { q.caches.dir = "" }) }
+
 // CacheMirror returns the directory below which each cache has its host path, or "" if they are mounted.
 func (p *Policy) CacheMirror() string {
 	if p.caches.dir == "" || p.caches.mounted {

@@ -47,6 +47,7 @@ type Command struct {
 	// whole tree ends with its first process. Any other command has no terminal.
 	Terminal bool
 
+	local    bool // it needs no network and no cache
 	unmasked bool // it sees the secrets themselves
 	silent   bool // it leaves the notes for the next command
 }

@@ -48,7 +48,7 @@ func (b namespaced) compile(p *profile) error {
 		root.Hidden = p.policy.Hidden()
 	}
 	p.spec.ABI, p.spec.Root = b.abi, root
-	if b.noBroker == nil && !p.unmasked {
+	if b.noBroker == nil && !p.unmasked && !p.local {
 		p.traps = broker.Traps{Watch: true, TCP: p.network != nil}
 	}
 	return nil

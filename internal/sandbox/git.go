@@ -27,7 +27,7 @@ func (s *Sandbox) gitAs(base Command, limit int) git.Runner {
 		}
 		c := base
 		c.Argv, c.Dir, c.Env, c.Stdin = append([]string{program}, g.Args...), g.Dir, g.Env, g.Stdin
-		c.Confined, c.ReadOnly = true, !g.Writes
+		c.Confined, c.ReadOnly, c.local = true, !g.Writes, !g.Writes && !g.Online
 		stdout, stderr, exit, err := s.Output(ctx, c, limit)
 		return git.Output{Stdout: string(stdout), Stderr: string(stderr), Code: exit.Code, Cut: exit.Truncated}, err
 	})

@@ -54,7 +54,7 @@ func (s *Sandbox) newProxy() (err error) {
 	if err == nil {
 		proxy := s.proxy // the field is cleared if the back end can have none
 		s.roots = sync.OnceValue(func() *roots { return readRoots(p, proxy.Root()) })
-		go s.roots() // while the supervisor starts
+		s.writtenRoots = sync.OnceValues(s.writeRoots)
 	}
 	return err
 }
@@ -83,7 +83,7 @@ func (s *Sandbox) openNetwork(o Options) error {
 		s.backend = mac
 		go s.proxy.Serve(s.hostListener, network.Address())
 	}
-	return s.writeRoots()
+	return nil
 }
 
 // Proxy returns the session's proxy, or nil if the network is open or off.
@@ -106,7 +106,7 @@ func (s *Sandbox) AskWith(reachOf func(command string) tool.Reach) { s.reachOf.S
 
 // prepareNetwork leads a profile's commands to the proxy.
 func (s *Sandbox) prepareNetwork(p *profile) error {
-	if s.proxy == nil || p.unconfined || p.unmasked {
+	if s.proxy == nil || p.unconfined || p.unmasked || p.local {
 		return nil
 	}
 	// belay goes through the user's proxy by itself, and keeps its password.
@@ -124,7 +124,9 @@ func (s *Sandbox) prepareNetwork(p *profile) error {
 		}
 		p.env = append(p.env, "NODE_USE_ENV_PROXY=1")
 	}
-	s.showRoots(p)
+	if err := s.showRoots(p); err != nil {
+		return err
+	}
 	return s.lendCredentials(p)
 }
 

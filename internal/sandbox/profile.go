@@ -15,6 +15,7 @@ import (
 type rights struct {
 	unconfined, readOnly bool
 	reader               bool // see Reader
+	local                bool // git of belay's own that only reads, so it waits for no certificates and no caches
 	unmasked             bool // the guard's own git, which has to see the secrets
 	standIns             bool // a file in a writable grant has a stand-in
 	hostPaths            bool // tools reach the mirror by the caches' usual paths
@@ -45,6 +46,7 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 		unconfined: mode == policy.FullAccess && !c.ReadOnly && !c.Confined,
 		readOnly:   mode == policy.ReadOnly || c.ReadOnly || c.Reader != nil,
 		reader:     c.Reader != nil,
+		local:      c.local,
 		unmasked:   c.unmasked,
 		standIns:   s.standIns.Load(),
 		hostPaths:  s.Policy().CacheMirror() != "" && (s.Policy().UsesPnpm() || s.caches.UsesHostPaths()),
@@ -76,6 +78,9 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 	if r.readOnly {
 		p.policy = p.policy.ReadOnly()
 	}
+	if r.local {
+		p.policy, p.network = p.policy.WithoutCaches().WithNetwork(network.Off), nil
+	}
 	if r.reader {
 		p.policy, p.network = p.policy.WithoutPassed(), nil
 	}
@@ -83,7 +88,7 @@ func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {
 		return nil, err
 	}
 	p.env, p.spec = p.policy.Environ(), supervisor.Profile{ReadOnly: r.readOnly, Unmasked: r.unmasked}
-	if !r.unconfined {
+	if !r.unconfined && !r.local {
 		if err := s.prepareCaches(p); err != nil {
 			return nil, err
 		}

@@ -51,33 +51,41 @@ func readRoots(p *policy.Policy, proxy *x509.Certificate) *roots {
 
 func (r *roots) pool() *x509.CertPool { return r.all.Pool() }
 
-// writeRoots runs before any command, since commands can write where these files go.
-func (s *Sandbox) writeRoots() error {
+// writeRoots returns the stand-ins that it wrote. Commands can write where the other files go,
+// so it runs before any but belay's own git, and leaves that directory by no link.
+func (s *Sandbox) writeRoots() (standIns []rootfs.Protection, err error) {
 	r, can := s.roots(), s.backend.abilities()
 	p := s.Policy().Confined().WithTemp(s.temp, can.privateTemp)
-	dir := filepath.Join(p.HostPath(p.TempDir()), rootsDir)
-	err := errors.Join(r.err, os.MkdirAll(filepath.Join(dir, "nssdb"), 0o700))
+	temp, err := os.OpenRoot(p.HostPath(p.TempDir()))
+	if err != nil {
+		return nil, err
+	}
+	defer temp.Close()
+	if err := errors.Join(r.err, temp.MkdirAll(filepath.Join(rootsDir, "nssdb"), 0o700)); err != nil {
+		return nil, err
+	}
 	for name, content := range r.files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		err = errors.Join(err, temp.WriteFile(filepath.Join(rootsDir, name), content, 0o600))
 	}
 	for path, content := range r.standIns {
-		source := filepath.Join(s.temp, "roots-"+strconv.Itoa(len(s.rootStandIns)))
-		s.rootStandIns = append(s.rootStandIns, rootfs.Protection{Kind: rootfs.Mask, Path: path, Source: source})
+		source := filepath.Join(s.temp, "roots-"+strconv.Itoa(len(standIns)))
+		standIns = append(standIns, rootfs.Protection{Kind: rootfs.Mask, Path: path, Source: source})
 		err = errors.Join(err, os.WriteFile(source, content, 0o600))
 	}
-	if err != nil {
-		return fmt.Errorf("write the certificates that commands trust: %w", err)
-	}
-	return nil
+	return standIns, err
 }
 
 // showRoots makes a profile's commands trust the proxy.
-func (s *Sandbox) showRoots(p *profile) {
+func (s *Sandbox) showRoots(p *profile) error {
+	standIns, err := s.writtenRoots()
+	if err != nil {
+		return fmt.Errorf("write the certificates that commands trust: %w", err)
+	}
 	r, dir := s.roots(), filepath.Join(p.policy.TempDir(), rootsDir)
 	bundle := filepath.Join(dir, "all.pem")
 	if s.backend.abilities().standIns {
 		// For the JVM, and for programs such as wget that read no variable.
-		p.spec.StandIns = append(p.spec.StandIns, s.rootStandIns...)
+		p.spec.StandIns = append(p.spec.StandIns, standIns...)
 		if r.system != "" {
 			bundle = r.system
 		}
@@ -98,4 +106,5 @@ func (s *Sandbox) showRoots(p *profile) {
 		flags := getenv(p.env, "CHROME_EXTRA_FLAGS") + " --ignore-certificate-errors-spki-list=" + s.proxy.Pin()
 		p.env = append(p.env, "CHROME_EXTRA_FLAGS="+strings.TrimSpace(flags))
 	}
+	return nil
 }

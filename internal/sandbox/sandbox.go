@@ -83,7 +83,7 @@ type Sandbox struct {
 	reachOf      atomic.Pointer[func(command string) tool.Reach]
 	unseen       atomic.Uint64 // stands in for the proxy's count of what was sent
 	roots        func() *roots
-	rootStandIns []rootfs.Protection
+	writtenRoots func() ([]rootfs.Protection, error)
 	credentials  []network.Credential // of [[sandbox.credentials]]
 	dummies      []string             // their variables
 
