@@ -189,7 +189,7 @@ func writeFile(path, text string) error {
 	return os.WriteFile(path, []byte(text), 0o600)
 }
 
-// resident sums the resident bytes of root and its descendants. Pages that they
+// resident sums the peak resident bytes of root and its descendants. Pages that they
 // share count once for each.
 func resident(root int) (total float64) {
 	children, sizes := map[int][]int{}, map[int]int{}
@@ -203,7 +203,7 @@ func resident(root int) (total float64) {
 			}
 		}
 		pid, parent := fields["Pid:"], fields["PPid:"]
-		children[parent], sizes[pid] = append(children[parent], pid), fields["VmRSS:"]<<10
+		children[parent], sizes[pid] = append(children[parent], pid), fields["VmHWM:"]<<10
 	}
 	for queue := []int{root}; len(queue) > 0; queue = append(queue[1:], children[queue[0]]...) {
 		total += float64(sizes[queue[0]])

@@ -25,6 +25,7 @@ type app struct {
 
 // Main runs belay with the given arguments and returns its exit code.
 func Main(args []string) int {
+	paceCollector()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(withBareResume(root, args))
@@ -60,7 +61,7 @@ func (a *app) root() *cobra.Command {
 		Short: "A coding agent that you can leave alone with your repository",
 		Long: `belay is a terminal coding agent that treats its model as untrusted. The kernel
 limits what the model changes, "belay undo" brings back what a turn changed, and
-every shell command is judged before it runs.
+a command that can change something is judged before it runs.
 
 With no command, belay starts an interactive session in the current directory.`,
 		Example: `  belay demo                        see it work, with no key

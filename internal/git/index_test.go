@@ -67,8 +67,8 @@ func FuzzIndex(f *testing.F) {
 	f.Add(data)
 	f.Add(append([]byte("DIRC\x00\x00\x00\x04"), data[8:]...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if x, err := ParseIndex(data); err == nil && (len(x.entries) > len(data)/62 || len(x.Digest()) != 64) {
-			t.Errorf("%d entries from %d bytes", len(x.entries), len(data))
+		if x, err := ParseIndex(data); err == nil && (len(x.starts) > len(data)/62 || len(x.Digest()) != 64) {
+			t.Errorf("%d entries from %d bytes", len(x.starts), len(data))
 		}
 	})
 }

@@ -145,17 +145,12 @@ func (b *blobs) sync() error {
 
 // garbage returns the bytes that compact would free.
 func (b *blobs) garbage(live map[sum]bool) (packed, loose int64) {
-	for s, e := range b.pack.index {
-		if !live[s] {
-			packed += e.size + int64(entrySize)
-		}
-	}
 	for s := range b.retained {
 		if info, err := os.Stat(b.object(s)); err == nil && !live[s] {
 			loose += info.Size()
 		}
 	}
-	return packed, loose
+	return b.pack.garbage(live), loose
 }
 
 // compact frees all content that is not in live.

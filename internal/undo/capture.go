@@ -16,7 +16,7 @@ import (
 
 // A job is a file whose content is to be read.
 type job struct {
-	path string
+	dir  string // shared with its neighbours, since a snapshot queues every file
 	node *node
 	// linked says that the file has other names.
 	linked bool
@@ -24,6 +24,18 @@ type job struct {
 	found bool
 	// first says that a snapshot found it, and knows of no earlier version.
 	first bool
+}
+
+func (j job) path() string { return join(j.dir, j.node.base) }
+
+// queue adds j for the file at path.
+func (s *scan) queue(path string, j job) {
+	dir, base := split(path)
+	if last := len(s.jobs) - 1; last >= 0 && s.jobs[last].dir == dir {
+		dir = s.jobs[last].dir
+	}
+	j.dir, j.node.base = dir, cmp.Or(j.node.base, base) // a node outside the tree has no name yet
+	s.jobs = append(s.jobs, j)
 }
 
 // capture reads and stores the queued files. Any that it cannot store get a gap.
@@ -46,7 +58,7 @@ func (s *scan) capture() error {
 		if err != nil {
 			for _, j := range jobs[:n] {
 				if j.node.stored() && !s.blobs.has(j.node.state) {
-					j.node.Gap, s.retry[j.path] = noRoom, true
+					j.node.Gap, s.retry[j.path()] = noRoom, true
 				}
 			}
 		}
@@ -61,13 +73,13 @@ func (s *scan) capture() error {
 func (s *scan) dropUnstorable() {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j job) bool {
 		n := j.node
-		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secretFile && other.path != j.path && other.Kind == regular {
+		if other, ok := s.gaps[n.Ino]; ok && n.Gap != secretFile && other.path != j.path() && other.Kind == regular {
 			if other.identity() == n.identity() || j.linked && other.Gap == secretFile && s.cursor.peek(other.path).Ino == n.Ino {
 				n.Gap, n.Alias = other.Gap, other.Gap == secretFile
 			}
 		}
 		if n.Gap == secretFile {
-			n.Text = s.committedID(j.path)
+			n.Text = s.committedID(j.path())
 		}
 		if n.Gap == covered && n.Size > s.MaxBytes && !s.dry { // not worth reading
 			n.Gap = noRoom
@@ -86,10 +98,10 @@ func (s *scan) fitToCap() {
 	}
 	if total > s.foundShare() {
 		rank := func(j job) int64 {
-			if s.layout.inGit(j.path) && j.node.Size < s.foundShare()/2 {
+			if s.layout.inGit(j.path()) && j.node.Size < s.foundShare()/2 {
 				return 0
 			}
-			if s.place(parentOf(j.path)) != covered {
+			if s.place(j.dir) != covered {
 				return s.MaxBytes + j.node.Size
 			}
 			return j.node.Size
@@ -103,7 +115,7 @@ func (s *scan) fitToCap() {
 		}
 		if j.node.Size > 0 && s.held+j.node.Size > share {
 			j.node.Gap = noRoom
-			s.noteGap(j.path, j.node.state)
+			s.noteGap(j.path(), j.node.state)
 			return true
 		}
 		s.held += j.node.Size
@@ -133,8 +145,8 @@ func (s *scan) readAll(jobs []job) [][]byte {
 }
 
 func (s *scan) read(c *cursor, j job) ([]byte, error) {
-	n := j.node
-	f, err := c.open(j.path)
+	n, path := j.node, j.path()
+	f, err := c.open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -143,17 +155,13 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 		return nil, os.ErrPermission // a secret has taken its place since it was checked
 	}
 	size := min(f.Info.Size(), max(n.Size, largeFile))
-	kind, index := s.policy.SecretKind(j.path), s.layout.isIndex(j.path)
-	head := min(size, looseSize)
-	if index {
-		head = size
-	}
-	data, err := f.Head(head)
+	kind := s.policy.SecretKind(path)
+	data, err := f.Head(min(size, looseSize))
 	if err != nil {
 		return nil, err
 	}
 	if (kind == secret.KeyFile || j.linked) && secret.HoldsPrivateKey(data) ||
-		j.linked && s.linkedToSecret(j.path, n.Ino) {
+		j.linked && s.linkedToSecret(path, n.Ino) {
 		n.Gap = secretFile
 		return nil, nil
 	}
@@ -164,8 +172,8 @@ func (s *scan) read(c *cursor, j job) ([]byte, error) {
 			return nil, nil
 		}
 	}
-	if index {
-		if x, err := git.ParseIndex(data); err == nil {
+	if s.layout.isIndex(path) {
+		if x, err := git.ReadIndex(f, size); err == nil {
 			n.Text = name(x.Digest())
 		}
 	}
@@ -188,7 +196,7 @@ func (s *scan) keep(jobs []job, contents [][]byte) error {
 		n := j.node
 		switch {
 		case n.Gap == secretFile:
-			n.Text = s.committedID(j.path)
+			n.Text = s.committedID(j.path())
 		case n.Gap != covered || s.dry:
 		case s.blobs.has(n.state) || batched[n.Sum]:
 			s.holdOn(n.Sum)
@@ -215,7 +223,7 @@ func (s *scan) keep(jobs []job, contents [][]byte) error {
 		if errors.Is(err, errNoRoom) && j.node.stored() && batched[j.node.Sum] {
 			j.node.Gap = noRoom
 		}
-		s.noteGap(j.path, j.node.state)
+		s.noteGap(j.path(), j.node.state)
 	}
 	if errors.Is(err, errNoRoom) {
 		return nil
@@ -241,7 +249,7 @@ func (s *scan) keepLarge(j job) error {
 	}); err != nil || shared {
 		return err
 	}
-	from, err := s.cursor.open(j.path)
+	from, err := s.cursor.open(j.path())
 	if err != nil {
 		n.Gap, n.stale = unreadable, true
 		return nil
@@ -253,7 +261,7 @@ func (s *scan) keepLarge(j job) error {
 	}
 	var content sum
 	var size int64
-	if j.first || objectRepo(j.path, regular) != "" {
+	if j.first || objectRepo(j.path(), regular) != "" {
 		content, size, err = s.storeWhole(from.File, n.Size)
 	} else {
 		content, size, err = s.storeChunks(io.LimitReader(from, n.Size))

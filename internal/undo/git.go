@@ -97,8 +97,7 @@ func (s *scan) index(path string) ([]*git.Index, string) {
 	}
 	indexes, ok := s.indexes[top]
 	for file := "index"; !ok && file != "" && len(indexes) < 2; {
-		data, _ := s.cursor.read(join(gitDir, file), largeFile)
-		x, err := git.ParseIndex(data)
+		x, err := s.cursor.readIndex(join(gitDir, file))
 		if err != nil {
 			break
 		}
@@ -109,6 +108,15 @@ func (s *scan) index(path string) ([]*git.Index, string) {
 	}
 	s.indexes[top] = indexes
 	return indexes, path[len(top)+1:]
+}
+
+func (c *cursor) readIndex(path string) (*git.Index, error) {
+	f, err := c.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return git.ReadIndex(f, f.Info.Size())
 }
 
 func (s *scan) tracked(dir string) bool {

@@ -132,7 +132,7 @@ func (t *Turn) keep(needed, beside []found) error {
 			delete(t.gaps, f.Ino) // there may be room by now
 		}
 		nodes[f.identity()], queued = &node{state: f.state}, append(queued, f)
-		s.jobs = append(s.jobs, job{path: f.path, node: nodes[f.identity()], linked: f.linked})
+		s.queue(f.path, job{node: nodes[f.identity()], linked: f.linked})
 	}
 	if len(queued) == 0 {
 		return nil

@@ -27,13 +27,23 @@ var errDamaged = errors.New("its stored copy is missing or damaged")
 // snapshot costs a few writes and one fsync. Appends need the store's lock.
 type pack struct {
 	file     *os.File
-	index    map[sum]extent
+	index    map[packKey]extent
 	end      int64
 	durable  int64 // as the header has it
 	unsynced bool
 }
 
-type extent struct{ offset, size int64 }
+// A packKey is half of a sum, which spares memory. What is read is checked against the whole.
+type packKey [16]byte
+
+// An extent is a blob's offset above its size.
+type extent uint64
+
+const sizeBits = 20
+
+func extentOf(offset, size int64) extent { return extent(offset<<sizeBits | size) }
+func (e extent) offset() int64           { return int64(e >> sizeBits) }
+func (e extent) size() int64             { return int64(e & (1<<sizeBits - 1)) }
 
 type blob struct {
 	sum  sum
@@ -47,7 +57,7 @@ func openPack(path string) (*pack, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pack{file: file, index: map[sum]extent{}, end: packStart}
+	p := &pack{file: file, index: map[packKey]extent{}, end: packStart}
 	p.catchUp()
 	return p, nil
 }
@@ -72,8 +82,9 @@ func (p *pack) catchUp() {
 		sums, extents, end := make([]sum, count), make([]extent, count), p.end+4+int64(len(table))
 		for i := range count {
 			entry := table[i*entrySize:]
-			sums[i], extents[i] = sum(entry), extent{end, int64(binary.BigEndian.Uint32(entry[len(sum{}):]))}
-			if end += extents[i].size; end > info.Size() {
+			size := int64(binary.BigEndian.Uint32(entry[len(sum{}):]))
+			sums[i], extents[i] = sum(entry), extentOf(end, size)
+			if end += size; end > info.Size() || size != extents[i].size() {
 				return
 			}
 			// A power cut can leave the right length over the wrong bytes.
@@ -85,7 +96,7 @@ func (p *pack) catchUp() {
 			}
 		}
 		for i, s := range sums {
-			p.index[s] = extents[i]
+			p.index[packKey(s[:])] = extents[i]
 		}
 		p.end = end
 	}
@@ -97,19 +108,32 @@ func (p *pack) readAt(b []byte, offset int64) bool {
 }
 
 func (p *pack) load(s sum, e extent) ([]byte, error) {
-	data := make([]byte, e.size)
-	if !p.readAt(data, e.offset) || sha256.Sum256(data) != s {
+	data := make([]byte, e.size())
+	if !p.readAt(data, e.offset()) || sha256.Sum256(data) != s {
 		return nil, errDamaged
 	}
 	return data, nil
 }
 
 func (p *pack) has(s sum) bool {
-	_, ok := p.index[s]
+	_, ok := p.index[packKey(s[:])]
 	return ok
 }
 
-func (p *pack) get(s sum) ([]byte, error) { return p.load(s, p.index[s]) }
+func (p *pack) get(s sum) ([]byte, error) { return p.load(s, p.index[packKey(s[:])]) }
+
+// garbage returns the bytes of the blobs that are not live.
+func (p *pack) garbage(live map[sum]bool) (bytes int64) {
+	for _, e := range p.index {
+		bytes += e.size() + int64(entrySize)
+	}
+	for s := range live {
+		if e, ok := p.index[packKey(s[:])]; ok {
+			bytes -= e.size() + int64(entrySize)
+		}
+	}
+	return bytes
+}
 
 // add appends up to batchFiles blobs as one batch.
 func (p *pack) add(blobs []blob) error {
@@ -134,7 +158,7 @@ func (p *pack) add(blobs []blob) error {
 		return err
 	}
 	for _, blob := range blobs {
-		p.index[blob.sum] = extent{offset, int64(len(blob.data))}
+		p.index[packKey(blob.sum[:])] = extentOf(offset, int64(len(blob.data)))
 		offset += int64(len(blob.data))
 	}
 	p.end, p.unsynced = offset, true
@@ -171,7 +195,7 @@ func (p *pack) sync() error {
 func (p *pack) compact(live map[sum]bool) error {
 	path := p.file.Name()
 	err := safefile.Replace(path, 0o600, func(file *os.File) error {
-		fresh := &pack{file: file, index: map[sum]extent{}, end: packStart}
+		fresh := &pack{file: file, index: map[packKey]extent{}, end: packStart}
 		var batch []blob
 		size := 0
 		for s := range live {

@@ -200,7 +200,7 @@ func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
 	case regular:
 		now.Gap, now.Alias = s.fileGap(path, was, now)
 		if now.Gap == covered || now.Gap == secretFile || st.Nlink > 1 || s.gaps[now.Ino].Kind == regular {
-			s.jobs = append(s.jobs, job{path: path, node: n, linked: st.Nlink > 1, first: s.baseline && !was.stored(),
+			s.queue(path, job{node: n, linked: st.Nlink > 1, first: s.baseline && !was.stored(),
 				found: !s.loaded || was.unkept() && was.identity() == now.identity()})
 		}
 		if was.Gap == deferred && n.ctime != 0 && n.ctime != ctime && same(was, now) && st.Nlink == 1 && !s.baseline {
