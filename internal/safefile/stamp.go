@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"time"
 )
 
 // A FileID names an inode.
@@ -34,6 +35,9 @@ func IDOf(info fs.FileInfo) FileID {
 func StampOf(info fs.FileInfo) Stamp {
 	return Stamp{IDOf(info), info.Size(), info.Mode(), info.ModTime().UnixNano(), changeTime(sysOf(info))}
 }
+
+// Settled reports whether the file system's clock has ticked since, so that any further change gives another stamp.
+func (s Stamp) Settled() bool { return time.Since(time.Unix(0, s.Changed)) > 2*time.Second }
 
 // Links returns how many names the file has.
 func Links(info fs.FileInfo) int { return int(sysOf(info).Nlink) }

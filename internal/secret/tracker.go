@@ -52,10 +52,10 @@ type Tracker struct {
 	learned      map[string]bool
 	questions    map[string]question
 	public       map[string][]string
-	unproven     map[string]source         // the files that only a live command's claim frees
-	wasCommitted map[string]bool           // the paths at which a file was Open
-	links        map[string]string         // the link that leads to a file, by the file's path
-	harmless     map[string]safefile.Stamp // the files that were read in vain
+	unproven     map[string]source  // the files that only a live command's claim frees
+	wasCommitted map[string]bool    // the paths at which a file was Open
+	links        map[string]string  // the link that leads to a file, by the file's path
+	harmless     map[string]reading // the files that were read in vain
 
 	mu       sync.RWMutex // held to change what follows, and to read it at any time
 	inodes   map[safefile.FileID]*inode
@@ -74,6 +74,13 @@ type verdict struct {
 
 func (v verdict) open() bool { return v.kind != Ordinary && !v.hidden }
 
+// A reading is one version of a file, and what it was searched for.
+type reading struct {
+	stamp   safefile.Stamp
+	kind    Kind
+	suspect bool
+}
+
 // An inode stays secret under any name for as long as it exists.
 type inode struct {
 	held    *os.File // keeps its number from being reused
@@ -87,7 +94,7 @@ func NewTracker(o TrackerOptions) *Tracker {
 	t := &Tracker{
 		o: o, files: map[string]File{}, authored: map[string]bool{}, learned: map[string]bool{}, questions: map[string]question{},
 		public: map[string][]string{}, unproven: map[string]source{}, wasCommitted: map[string]bool{},
-		links: map[string]string{}, harmless: map[string]safefile.Stamp{},
+		links: map[string]string{}, harmless: map[string]reading{},
 		inodes: map[safefile.FileID]*inode{}, open: map[safefile.FileID]safefile.Stamp{}, verdicts: map[string]verdict{}, sources: map[string]source{},
 	}
 	t.load()
@@ -266,7 +273,8 @@ func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
 		return kind, nil
 	}
 	suspect = (suspect || conventional(f.Origin) || f.Stamp.Size <= maxIgnoredFile && t.o.Ignored(f.Origin)) && !t.o.Names().Allows(f.Origin)
-	if kind == Ordinary && (!suspect || t.harmless[f.Path] == f.Stamp && f.Origin == f.Path) {
+	now := reading{f.Stamp, kind, suspect}
+	if kind == Ordinary && !suspect || t.harmless[f.Path] == now && f.Origin == f.Path {
 		return Ordinary, nil
 	}
 	content, err := safefile.ReadHeadFollow(f.Path, MaxFile)
@@ -277,8 +285,8 @@ func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
 		return kind, content
 	case suspect && kind != Settings && HoldsCredential(f.Origin, content):
 		return Found, content
-	case f.Origin == f.Path:
-		t.harmless[f.Path] = f.Stamp
+	case f.Origin == f.Path && f.Stamp.Settled() && (err == nil || kind == Ordinary):
+		t.harmless[f.Path] = now
 	}
 	return Ordinary, nil
 }

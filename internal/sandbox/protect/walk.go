@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -250,7 +249,7 @@ func readDir(dir string) (_ []os.DirEntry, stamp safefile.Stamp, _ error) {
 	}
 	f := os.NewFile(uintptr(fd), dir)
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && time.Now().UnixNano()-safefile.StampOf(info).Changed > int64(2*time.Second) {
+	if info, err := f.Stat(); err == nil && safefile.StampOf(info).Settled() {
 		stamp = safefile.StampOf(info)
 	}
 	entries, err := f.ReadDir(-1)
