@@ -85,6 +85,16 @@ func TestOtherWorktreesSurvivePruning(t *testing.T) {
 	})
 }
 
+func TestAWorktreeAddedLaterSurvivesPruning(t *testing.T) {
+	inBothTiers(t, nil, func(p *project) {
+		command := p.Start(p.Command("exec", "--", "bash", "-c", `touch started; until [ -e go ]; do sleep 0.05; done; git worktree prune; git gc -q`))
+		p.host(`until [ -e started ]; do sleep 0.05; done; git worktree add -q "$WORK/other"; git worktree add -q "$WORK/gone"; rm -r "$WORK/gone"
+			git -C "$WORK/other" rm -q README; touch go`).Want(0)
+		command.Wait().Want(0)
+		p.host(`test "$(ls .git/worktrees)" = other && test -z "$(find .git -name '*.lock')" && git -C "$WORK/other" status --porcelain`).Want(0, "D  README")
+	})
+}
+
 func TestLocalRemoteOutsideTheGrants(t *testing.T) {
 	inBothTiers(t, nil, func(p *project) {
 		remote := p.Work + "/remote.git"

@@ -86,17 +86,36 @@ func (b *builder) gitSettings() {
 func (b *builder) otherWorktrees() {
 	entries, _ := os.ReadDir(b.git.CommonDir + "/worktrees") // most repositories have none
 	for _, e := range entries {
-		dir := filepath.Join(b.git.CommonDir, "worktrees", e.Name())
-		dotGit := b.pointer(dir+"/gitdir", dir, "")
-		if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.viaWritableLink(dotGit) || safefile.WithinAny(dotGit.path, b.keys) {
-			continue
-		}
-		// A command can name any path here, and must not learn what exists.
-		if b.pointer(dotGit.path, filepath.Dir(dotGit.path), "gitdir: ").path == dir {
+		if dotGit, ok := b.unseenWorktree(e.Name()); ok && !safefile.WithinAny(dotGit.path, b.keys) {
 			b.addLinks(dotGit)
 			b.links = append(b.links, Link{Path: dotGit.path, Target: "."})
 		}
 	}
+}
+
+// unseenWorktree returns the .git of the named worktree, if that is there and outside the grants.
+func (b *builder) unseenWorktree(name string) (place, bool) {
+	dir := filepath.Join(b.git.CommonDir, "worktrees", name)
+	dotGit := b.pointer(dir+"/gitdir", dir, "")
+	if filepath.Base(dotGit.path) != ".git" || b.covered(dotGit.path) || b.viaWritableLink(dotGit) {
+		return place{}, false
+	}
+	// A command can name any path here, and must not learn what exists.
+	return dotGit, b.pointer(dotGit.path, filepath.Dir(dotGit.path), "gitdir: ").path == dir
+}
+
+// UnseenWorktree returns the name of the linked worktree whose records path belongs to, if that
+// worktree exists now and commands cannot see it. Otherwise it returns "".
+func (p *Policy) UnseenWorktree(path string) string {
+	rest, ok := strings.CutPrefix(path, p.git.CommonDir+"/worktrees/")
+	if !ok || p.git.CommonDir == "" {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	if _, ok := p.rebuild().unseenWorktree(name); !ok {
+		return ""
+	}
+	return name
 }
 
 // gitConfig reads one configuration file. Only the user's own can widen the grants.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -102,7 +103,7 @@ func (l *launch) serve(listener int, p *profile) error {
 	return s.broker.Serve(listener, broker.Options{
 		Traps: p.traps, Rights: rights, Family: l.runner.Family(), Supervisor: l.runner.PID(),
 		Changing: func(c Change) error {
-			if err := s.keepStandInsOut(p, c); err != nil {
+			if err := cmp.Or(s.keepStandInsOut(p, c), s.keepWorktrees(p, c)); err != nil {
 				return err
 			}
 			if err := s.journal(p, c); err != nil {

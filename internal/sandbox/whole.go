@@ -46,6 +46,19 @@ func (s *Sandbox) journal(p *profile, c Change) error {
 	return nil
 }
 
+// keepWorktrees refuses to prune a worktree that only seems gone, because it was added after the root was made.
+func (s *Sandbox) keepWorktrees(p *profile, c Change) error {
+	if c.Op != broker.Remove || strings.HasSuffix(c.Path, ".lock") {
+		return nil
+	}
+	name := p.policy.UnseenWorktree(c.Path)
+	if name == "" {
+		return nil
+	}
+	s.refusedTo(c.Command).note(fmt.Sprintf("sandbox: the worktree %q still exists, outside the sandbox, so git's records of it were kept", name))
+	return syscall.EPERM
+}
+
 func (p *profile) searches(path string) bool {
 	return safefile.WithinAny(path, p.policy.Searched()) || safefile.Within(path, p.policy.Git().CommonDir)
 }
