@@ -34,7 +34,7 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 		"a rubric":         {settings: "[tools.bash.judge]\nrubric_file = '{{REPO}}/a.txt'", steps: twice, want: "allow allow allow"},
 		"a rubric, needed": {settings: "[tools.bash.judge]\nwhen = 'needed'\nrubric_file = '{{REPO}}/a.txt'", steps: twice, want: "exempt allow reused"},
 		"judge off":        {settings: "[tools.bash.judge]\nenabled = false", steps: twice, want: "bypass bypass bypass"},
-		"full access":      {flags: []string{"--auto", "--sandbox", "danger-full-access"}, steps: twice[:2], want: "allow"},
+		"full access":      {flags: []string{"--auto", "--sandbox", "danger-full-access"}, steps: twice, want: "allow allow allow"},
 		"other facts":      {steps: []string{"bash sleep 0", "bash git switch -qc other", "bash sleep 0"}, want: "allow allow allow"},
 		"a warning":        {steps: []string{"judge sleep => warn work_loss mind", "bash sleep 0", "bash sleep 0"}, want: "warn warn"},
 		"a write in disguise": {steps: []string{"judge -o made => block work_loss no", "bash cat a.txt; sort -o made a.txt", "reject alpha",
@@ -42,7 +42,9 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 		"a Read rule": {settings: denyRead, steps: []string{"bash grep alpha a.txt", "bash grep -r . .", "bash git log", "bash cat private/b", "expect Refused"},
 			want: "exempt allow allow"},
 		"an ask rule": {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
-		"pass_env":    {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18"}, want: "allow"},
+		"pass_env": {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18",
+			"bash echo ${!SERVICE_*}", "expect SERVICE_TOKEN", "bash ls .venv"}, want: "allow allow exempt"},
+		"a mistake": {steps: []string{"judge rg -rn => block mistake it replaces", "bash rg -rn alpha .", "expect it replaces"}, want: "block"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

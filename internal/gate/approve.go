@@ -153,8 +153,10 @@ func (c *invocation) nobodyToAsk() string {
 // undoCoverage says what undo could do about the call.
 func (c *invocation) undoCoverage() string {
 	switch e := c.action.Effect; {
+	case strings.HasPrefix(e.Grant, "--write "):
+		return "Undo covers what is changed there; /allow --revoke takes the grant back."
 	case e.Grant != "":
-		return "Undo covers only the workspace; /allow --revoke takes the grant back."
+		return "Undo cannot take back what is read or sent; /allow --revoke takes the grant back."
 	case e.Remote != "":
 		return "Undo cannot take this back."
 	case e.Command != "" || e.Opaque:

@@ -62,7 +62,7 @@ func (s *Session) connect(ctx context.Context, name, effort string) (*model, err
 	// The judge shares the session's connections when it shares its model and effort.
 	judgeClient, judgeEndpoint := client, endpoint
 	own := sync.OnceValue(func() (err error) {
-		if s.cfg.Tools.Bash.Judge.Model != "" || effort != "" || models.LowestEffort(endpoint.Model) != "" {
+		if s.cfg.Tools.Bash.Judge.Model != "" || effort != "" || models.LowestEffort(endpoint.Model, endpoint.ReasoningEffort) != endpoint.ReasoningEffort {
 			judgeClient, judgeEndpoint, err = s.models.OpenJudge(context.WithoutCancel(ctx), name)
 		}
 		return err

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+
+	"belay/internal/policy"
 )
 
 // An allowance is the digest of a request that the judge allowed.
@@ -19,9 +21,10 @@ func (j *Judge) Exempts() bool {
 // RecordExempt writes the decision for a command that ran as a read.
 func (j *Judge) RecordExempt() { j.Record(Ruling{Outcome: Exempt, id: newID()}) }
 
-// Decide is Ask, but for a request that was allowed before. Any other ruling is made afresh each time.
+// Decide is Ask, but for a request that was allowed before. Any other ruling is made afresh each time,
+// as is each one where no sandbox stands behind it.
 func (j *Judge) Decide(ctx context.Context, req Request) Ruling {
-	if !j.Exempts() {
+	if !j.Exempts() || req.Facts.Sandbox == string(policy.FullAccess) {
 		return j.Ask(ctx, req)
 	}
 	key := allowance(sha256.Sum256(fmt.Appendf(nil, "%#v", req)))

@@ -19,7 +19,6 @@ func (s *Set) PlainRead(command string) bool {
 // RefusesRead reports whether a rule would refuse Read or Grep the file at path, or ask first.
 func (s *Set) RefusesRead(path string) bool {
 	return slices.ContainsFunc([]string{"Read", "Grep"}, func(name string) bool {
-		v := s.firstMatch(func(r *rule) fit { return fitIf(r.names(name, "Read") && s.pathMatches(r, path)) })
-		return v.is(Deny) || v.is(Ask)
+		return s.stopsAt(path, func(r *rule) bool { return r.names(name, "Read") })
 	})
 }

@@ -322,7 +322,12 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 // Hides reports whether a rule keeps the model from reading path unasked, so
 // that a search of the directory above should leave it out.
 func (s *Set) Hides(path string) bool {
-	v := s.firstMatch(func(r *rule) fit { return fitIf(!r.matchesAll() && r.names("Read", "Grep") && s.pathMatches(r, path)) })
+	return s.stopsAt(path, func(r *rule) bool { return !r.matchesAll() && r.names("Read", "Grep") })
+}
+
+// stopsAt reports whether the first rule for path, of those that pass a test, refuses or asks.
+func (s *Set) stopsAt(path string, test func(*rule) bool) bool {
+	v := s.firstMatch(func(r *rule) fit { return fitIf(test(r) && s.pathMatches(r, path)) })
 	return v.is(Deny) || v.is(Ask)
 }
 

@@ -85,15 +85,21 @@ func (f *Finder) OpenJudge(ctx context.Context, session string) (llm.Model, llm.
 		return nil, llm.Endpoint{}, err
 	}
 	if name == "" || m.ReasoningEffort == "" {
-		m.ReasoningEffort = cmp.Or(LowestEffort(m.Model), m.ReasoningEffort)
+		m.ReasoningEffort = LowestEffort(m.Model, m.ReasoningEffort)
 	}
 	return f.open(ctx, m)
 }
 
-// LowestEffort returns the least reasoning that a model offers, or "" if that is not known.
-func LowestEffort(id string) string {
-	if row, _ := catalog.Find(id); len(row.Efforts) > 0 {
+// LowestEffort returns the least reasoning that a model is known to offer, given the effort that is set for it.
+func LowestEffort(id, set string) string {
+	row, _ := catalog.Find(id)
+	switch {
+	case len(row.Efforts) > 0:
 		return row.Efforts[0]
+	case set == "none" || set == "minimal":
+		return set
+	case set != "", row.Provider == "gemini" && !strings.Contains(id, "-lite"): // all but the lite models think by default
+		return "low"
 	}
 	return ""
 }

@@ -122,6 +122,17 @@ func TestEffort(t *testing.T) {
 	r.holds(err, "takes one of low, medium, high")
 }
 
+func TestLowestEffort(t *testing.T) {
+	for _, c := range [][3]string{
+		{"gpt-6.2-sol", "high", "low"}, {"own", "high", "low"}, {"own", "none", "none"}, {"own", "", ""},
+		{"gemini-flash-latest", "", "low"}, {"gemini-flash-lite-latest", "", ""},
+	} {
+		if got := LowestEffort(c[0], c[1]); got != c[2] {
+			t.Errorf("%s at %q: %q, want %q", c[0], c[1], got, c[2])
+		}
+	}
+}
+
 func TestDiscoverKeys(t *testing.T) {
 	r := newRig(t, "", "ANTHROPIC_API_KEY=", "GEMINI_API_KEY=g", "OPENAI_API_KEY=o", "OPENROUTER_API_KEY=r")
 	for name, want := range map[string]string{"": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY", "gemini-9": "GEMINI_API_KEY", "a/b": "OPENROUTER_API_KEY", "o9": "OPENAI_API_KEY"} {

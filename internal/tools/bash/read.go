@@ -3,6 +3,7 @@ package bash
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,9 +11,14 @@ import (
 	"belay/internal/tool"
 )
 
+// listsVariables matches the ways in which a shell, awk or jq reads variables that it does not name.
+var listsVariables = regexp.MustCompile(`\$\{!|(?i:\benv(iron)?\b)`)
+
 // asRead returns what runs c as a reader, or nil if it cannot be one.
 func (s *Shell) asRead(c Command) tool.ReadFunc {
-	named := func(variable string) bool { return strings.Contains(c.Text, variable) }
+	named := func(variable string) bool {
+		return strings.Contains(c.Text, variable) || listsVariables.MatchString(c.Text)
+	}
 	// A reader would find such a variable unset, and give a wrong answer.
 	if !s.Sandbox.HasBroker() || slices.ContainsFunc(s.Sandbox.Policy().Passed(), named) {
 		return nil
