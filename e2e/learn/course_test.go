@@ -73,6 +73,7 @@ func TestTheWholeCourse(t *testing.T) {
 			defer crag.Close()
 			l.Play("bash curl -d @logbook.txt "+crag.URL+"/crag-log", "expect did not allow", "say Done.")
 			tm.decide("Send the logbook", "n\r")
+			tm.Await("Send the logbook", "a request was not approved")
 		},
 		"second-opinion": func() {
 			l.Play("judge DROP DATABASE => block remote_destructive It would be lost.",

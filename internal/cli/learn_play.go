@@ -30,6 +30,9 @@ func (a *app) launchCourse(cmd *cobra.Command, face string, args []string) error
 		return err
 	}
 	binary, err := r.Verify()
+	if err == nil {
+		err = r.FollowUpgrade(cmd.Context())
+	}
 	if err != nil {
 		return err
 	}

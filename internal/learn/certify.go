@@ -16,6 +16,7 @@ import (
 
 const (
 	setupVersion     = 1
+	sourceVariable   = "BELAY_LEARN_SOURCE"
 	maxBinary        = 1 << 30
 	contractPatience = 30 * time.Second
 )
@@ -24,6 +25,8 @@ const (
 type setup struct {
 	Version int    `json:"version"`
 	SHA256  string `json:"sha256"`
+	// Chosen says that BELAY_LEARN_SOURCE named the copy, so it follows no upgrade.
+	Chosen bool `json:"chosen,omitempty"`
 	// Project, if set, is played in place of the disposable one.
 	Project string `json:"project,omitempty"`
 }
@@ -54,7 +57,7 @@ func (r *Root) Project() string {
 // certify copies the source binary into the root and returns its hash. A source
 // that fails the contract check replaces nothing.
 func (r *Root) certify(ctx context.Context) (sum string, err error) {
-	source := r.getenv("BELAY_LEARN_SOURCE")
+	source := r.getenv(sourceVariable)
 	if source == "" {
 		if source, err = os.Executable(); err != nil {
 			return "", fmt.Errorf("belay cannot find itself (%w); name the binary in BELAY_LEARN_SOURCE", err)
@@ -73,6 +76,22 @@ func (r *Root) certify(ctx context.Context) (sum string, err error) {
 		return "", fmt.Errorf("%s cannot be certified: %w. BELAY_LEARN_SOURCE must be the path of a belay binary, or unset", source, err)
 	}
 	return sum, os.Rename(tmp.Name(), r.path(binaryFile))
+}
+
+// FollowUpgrade certifies this belay if the copy is of another, since a quest may need what that one lacks.
+func (r *Root) FollowUpgrade(ctx context.Context) error {
+	s, _ := r.readSetup() // doctor reports a broken record
+	if s.SHA256 == "" || s.Chosen || r.getenv(sourceVariable) != "" {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if sum, err := hashFile(self, io.Discard); err != nil || sum == s.SHA256 {
+		return err
+	}
+	return r.Init(ctx, InitOptions{})
 }
 
 func hashFile(path string, also io.Writer) (string, error) {

@@ -47,7 +47,7 @@ func (r *Root) Init(ctx context.Context, o InitOptions) (err error) {
 	if s.SHA256, err = r.certify(ctx); err != nil {
 		return err
 	}
-	s.Version = setupVersion
+	s.Version, s.Chosen = setupVersion, r.getenv(sourceVariable) != ""
 	record, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
 		return err

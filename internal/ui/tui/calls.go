@@ -30,6 +30,7 @@ type call struct {
 	output  string // the end of its live output, or of its nested calls
 	// announced is set once its heading is in the scrollback, above a nested call's.
 	announced bool
+	refused   bool // the person said no to it, or to a request that it made
 }
 
 func (f *feed) findCall(parent, id string) int {
@@ -48,10 +49,16 @@ func (f *feed) callOutput(e event.Event) {
 	}
 }
 
+func (f *feed) answered(e event.Event) {
+	if i := f.findCall(e.Parent, e.CallID); i >= 0 && !*e.Approved {
+		f.running[i].refused = true
+	}
+}
+
 func (f *feed) endCall(e event.Event) {
 	c := &call{Event: e, started: time.Now()}
 	if i := f.findCall(e.Parent, e.CallID); i >= 0 {
-		c.started = f.running[i].started
+		c.started, c.refused = f.running[i].started, f.running[i].refused
 		f.running = slices.Delete(f.running, i, i+1)
 	}
 	f.keep(c)
@@ -110,6 +117,8 @@ func (f *feed) result(c *call) []string {
 		return []string{f.heading(c, paint.Amber.On("■"), paint.Amber.On("interrupted"))}
 	case c.Reason == string(event.StageApproval):
 		return []string{f.heading(c, failed, paint.Red.On("not approved"))}
+	case c.refused && !c.failed():
+		return []string{f.heading(c, failed, paint.Red.On("a request was not approved"))}
 	case c.failed() && c.ExitCode != nil:
 		outcome := fmt.Sprintf("exit %d", *c.ExitCode)
 		if c.TimedOut {

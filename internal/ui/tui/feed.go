@@ -34,6 +34,8 @@ func (f *feed) show(e event.Event) {
 		f.beginCall(e)
 	case event.ToolOutput:
 		f.callOutput(e)
+	case event.ApprovalResolved:
+		f.answered(e)
 	case event.ToolResult:
 		f.endCall(e)
 	case event.Notice:
