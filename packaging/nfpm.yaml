@@ -17,6 +17,7 @@ contents:
   - { src: packaging/apparmor, dst: /usr/share/belay/apparmor.d/belay }
   - { src: LICENSE, dst: /usr/share/doc/belay/copyright }
   - { src: README.md, dst: /usr/share/doc/belay/README.md }
+  - { src: CHANGELOG.md, dst: /usr/share/doc/belay/CHANGELOG.md }
   - { src: docs, dst: /usr/share/doc/belay/docs, type: tree }
 scripts:
   postinstall: packaging/postinst
