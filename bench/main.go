@@ -1,7 +1,7 @@
 //go:build linux
 
 // Bench runs belay and its peers against one scripted model, and prints how they
-// compare. docs/performance.md describes each row.
+// compare. docs/testing.md describes each row.
 //
 //	go run ./bench [-keep DIR] [-no-peers] [-belay FILE] [ROW...]
 package main

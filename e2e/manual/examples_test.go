@@ -30,6 +30,7 @@ var readings = map[string]func(*reader){
 	"mcp.md":         mcpServers,
 	"models.md":      models,
 	"network.md":     network,
+	"packs.md":       packs,
 	"rules.md":       rules,
 	"sandbox.md":     sandbox,
 	"settings.md":    settings,

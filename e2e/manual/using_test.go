@@ -149,7 +149,13 @@ func learn(r *reader) {
 	tm.Await("Level 1 of 8")
 	tm.Quit()
 	tm.Await("belay learn --resume")
+}
 
+func packs(r *reader) {
+	r.Setenv("COURSE_KEY", madeUpKey)
+	r.Run("learn", "init", "--provider", "other:COURSE_KEY", "--base-url", r.Model.URL(), "--model", "scripted", "--yes").Want(0)
+	r.Play("say Welcome aboard.")
+	r.Run("learn", "run", "hello").Want(0)
 	r.Write(files{"tidy/pack.yml": r.block("# pack.yml"), "tidy/branch.md": r.block("id: on-a-branch")})
 	res := r.Run("learn", "pack", "check", "tidy").Want(0, "is valid")
 	r.require(res.Stderr == "", "the pack has no warning: "+res.Stderr)

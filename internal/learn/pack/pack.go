@@ -1,6 +1,6 @@
 // Package pack reads and validates course packs: a pack.yml and one Markdown
 // file per quest. A pack is data, and nothing here runs any of it.
-// docs/learn.md describes the format.
+// docs/packs.md describes the format.
 package pack
 
 import (
