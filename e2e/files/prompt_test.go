@@ -40,6 +40,17 @@ func TestTheFirstRequestDescribesTheCheckout(t *testing.T) {
 	}
 }
 
+func TestTheFirstRequestSaysWhatGitDidNotTell(t *testing.T) {
+	e := harness.New(t)
+	e.Commit(map[string]string{"a": "a\n"})
+	e.Write(map[string]string{".git/index": "damaged"})
+	e.Play("say Done.")
+	e.Run("run", "go").Want(0)
+	if system := e.Model.Requests()[0].System; !strings.Contains(system, "Git branch: main\nUncommitted: not known") {
+		t.Errorf("the model was told:\n%s", system)
+	}
+}
+
 func TestTemporaryFiles(t *testing.T) {
 	for _, tier := range []string{"auto", "basic"} {
 		t.Run(tier, func(t *testing.T) {

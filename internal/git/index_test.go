@@ -1,6 +1,7 @@
 package git
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -71,4 +72,24 @@ func FuzzIndex(f *testing.F) {
 			t.Errorf("%d entries from %d bytes", len(x.starts), len(data))
 		}
 	})
+}
+
+// Checkpoints store the digest, so it may never change.
+func TestTheDigestOfALargeIndex(t *testing.T) {
+	const want = "0df10ff100811babb58adfae02d67f89522d9c0a55cf68f1f06cbd62c2e5eaf5"
+	dir := testenv.Dir(t)
+	files := map[string]string{}
+	for i := range 600 {
+		files[fmt.Sprintf("dir%d/%s%d", i%7, strings.Repeat("n", i%90), i)] = ""
+	}
+	testenv.Write(t, dir, files)
+	testenv.Git(t, dir, "init", "--object-format=sha1")
+	testenv.Git(t, dir, "add", ".")
+	testenv.Git(t, dir, "write-tree")
+	for _, version := range []string{"2", "4"} {
+		testenv.Git(t, dir, "update-index", "--index-version", version)
+		if x := read(t, dir+"/.git/index"); x.Digest() != want || !x.Settled {
+			t.Errorf("version %s: digest %s, settled %t", version, x.Digest(), x.Settled)
+		}
+	}
 }

@@ -58,7 +58,7 @@ func (b brokered) compile(p *profile) error {
 	}
 	p.spec.Root.Grants, p.spec.Brokered, p.brokerRights = grants, true, r
 	p.spec.Offline = p.spec.Offline && p.network == nil
-	p.traps = broker.Traps{Perform: true, Stat: p.standIns, Mirror: true, Inspect: p.hostPaths, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
+	p.traps = broker.Traps{Perform: true, Stat: p.standIns, Mirror: !p.local, Inspect: p.hostPaths, Signals: b.abi < confine.ABIScopes, TCP: p.network != nil}
 	return nil
 }
 

@@ -96,8 +96,9 @@ func (l *launch) try(ctx context.Context, again bool) (_ *supervisor.Process, er
 		if err := l.adopt(l.runner, plan, again); err != nil {
 			return nil, err
 		}
-		if plan.StandIns && !p.standIns {
-			l.standIns.Store(true)
+		l.standIns.CompareAndSwap(false, plan.StandIns)
+		l.tracked.CompareAndSwap(false, len(plan.Refresh) > 0)
+		if l.looksAtStandIns(c) && !p.standIns {
 			if p, err = l.profileFor(c); err != nil {
 				return nil, err
 			}

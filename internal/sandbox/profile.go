@@ -17,7 +17,7 @@ type rights struct {
 	reader               bool // see Reader
 	local                bool // git of belay's own that only reads, so it waits for no certificates and no caches
 	unmasked             bool // the guard's own git, which has to see the secrets
-	standIns             bool // a file in a writable grant has a stand-in
+	standIns             bool // see looksAtStandIns
 	hostPaths            bool // tools reach the mirror by the caches' usual paths
 }
 
@@ -48,8 +48,8 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 		reader:     c.Reader != nil,
 		local:      c.local,
 		unmasked:   c.unmasked,
-		standIns:   s.standIns.Load(),
-		hostPaths:  s.Policy().CacheMirror() != "" && (s.Policy().UsesPnpm() || s.caches.UsesHostPaths()),
+		standIns:   s.looksAtStandIns(c),
+		hostPaths:  !c.local && s.Policy().CacheMirror() != "" && (s.Policy().UsesPnpm() || s.caches.UsesHostPaths()),
 	}
 	if c.Terminal || c.Apart || len(c.Lend) > 0 || s.brief.Load() {
 		p, err := s.compile(r, c.Lend)
@@ -68,6 +68,15 @@ func (s *Sandbox) profileFor(c Command) (*profile, error) {
 		s.profiles[r] = p
 	}
 	return s.profiles[r], nil
+}
+
+// looksAtStandIns reports whether c must see the size and times of some stand-in. In the
+// basic tier that costs a trap for each file that it looks at.
+func (s *Sandbox) looksAtStandIns(c Command) bool {
+	if c.local {
+		return s.tracked.Load()
+	}
+	return s.standIns.Load()
 }
 
 func (s *Sandbox) compile(r rights, lend []string) (_ *profile, err error) {

@@ -68,6 +68,7 @@ type Sandbox struct {
 	live      atomic.Int32  // confined commands that may have a process left
 	refreshed atomic.Uint64 // the last plan under which git refreshed its indexes
 	standIns  atomic.Bool   // a plan has had a stand-in in a writable grant
+	tracked   atomic.Bool   // and one for a file that git tracks
 	ending    sync.WaitGroup
 
 	caches     *cache.Store

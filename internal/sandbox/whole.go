@@ -48,7 +48,8 @@ func (s *Sandbox) journal(p *profile, c Change) error {
 
 // keepWorktrees refuses to prune a worktree that only seems gone, because it was added after the root was made.
 func (s *Sandbox) keepWorktrees(p *profile, c Change) error {
-	if c.Op != broker.Remove || strings.HasSuffix(c.Path, ".lock") {
+	// Where the broker performs the calls there is no such root, and git sees every worktree.
+	if p.traps.Perform || c.Op != broker.Remove || strings.HasSuffix(c.Path, ".lock") {
 		return nil
 	}
 	name := p.policy.UnseenWorktree(c.Path)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -41,14 +42,24 @@ func (s *Session) takeSurvey(ctx context.Context) error {
 		}
 		b.WriteString("Top of the tree: " + briefly(append(names, dotted...)) + "\n")
 	}
-	ctx, cancel := context.WithTimeout(ctx, surveyWait)
-	defer cancel()
+	return s.log.Append(transcript.Record{Type: transcript.TypeSurvey, Text: b.String() + s.surveyGit(ctx)})
+}
+
+func (s *Session) surveyGit(ctx context.Context) string {
 	if s.checkout.Policy().Git().Dir == "" {
-		b.WriteString("Not a git repository.\n")
-	} else if branch, changes, err := gittool.Overview(ctx, s.checkout.Sandbox, s.gate.Rules.Hides); err == nil {
-		fmt.Fprintf(&b, "Git branch: %s\nUncommitted: %s\n", text.Shorten(text.SafeLine(branch), 200), briefly(changes))
+		return "Not a git repository.\n"
 	}
-	return s.log.Append(transcript.Record{Type: transcript.TypeSurvey, Text: b.String()})
+	first, cancel := context.WithTimeout(ctx, surveyWait)
+	defer cancel()
+	branch, changes, err := gittool.Overview(first, s.checkout.Sandbox, s.gate.Rules.Hides)
+	uncommitted := briefly(changes)
+	if err != nil {
+		second, cancel := context.WithTimeout(ctx, surveyWait/4)
+		defer cancel()
+		branch, _ = s.checkout.Sandbox.Git().Ask(second, "branch", "--show-current")
+		branch, uncommitted = cmp.Or(branch, "not known"), "not known, since git was slow or failed; run git status"
+	}
+	return fmt.Sprintf("Git branch: %s\nUncommitted: %s\n", text.Shorten(text.SafeLine(branch), 200), uncommitted)
 }
 
 // briefly lists items on one line of about surveyBytes.
