@@ -1,6 +1,7 @@
 package ordinary
 
 import (
+	"strings"
 	"testing"
 
 	"belay/internal/testenv"
@@ -92,6 +93,30 @@ func TestAWorktreeAddedLaterSurvivesPruning(t *testing.T) {
 			git -C "$WORK/other" rm -q README; touch go`).Want(0)
 		command.Wait().Want(0)
 		p.host(`test "$(ls .git/worktrees)" = other && test -z "$(find .git -name '*.lock')" && git -C "$WORK/other" status --porcelain`).Want(0, "D  README")
+	})
+}
+
+func TestAWorktreeAmongTheTemporaryFiles(t *testing.T) {
+	inBothTiers(t, nil, func(p *project) {
+		p.sh(`git switch -qc f; git commit -qm f --allow-empty; git switch -q -; git commit -qm other --allow-empty; base=$(git rev-parse HEAD)
+			for dir in "$TMPDIR/a" "$(mktemp -d /tmp/belay-test.XXXXXX)/b" "${XDG_CACHE_HOME:-$HOME/.cache}/c"; do
+				git worktree add -q "$dir" f; git -C "$dir" rebase -q "$base"; git worktree remove "$dir"
+			done; test ! -e .git/worktrees`)
+	})
+}
+
+func TestBorrowedObjectsAreNamedAtTheStart(t *testing.T) {
+	inBothTiers(t, nil, func(p *project) {
+		objects := p.Dir + "/.git/objects"
+		p.Git("clone", "-q", "--shared", ".", p.Work+"/shared")
+		p.Dir = p.Work + "/shared"
+		p.Play("say Done.")
+		p.Run("run", "go").Want(0, "belay allow "+objects)
+		p.Run("allow", objects).Want(0)
+		p.Play(`call Git {"args":["show","--stat"]}`, "expect README", "say Done.")
+		if res := p.Run("run", "go").Want(0); strings.Contains(res.Stderr, "belay allow") {
+			p.t.Errorf("the grant left the warning: %s", res.Stderr)
+		}
 	})
 }
 

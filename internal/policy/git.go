@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,7 @@ func (b *builder) checkout() {
 	dirs, ok := b.ownGit(b.root, gitDir)
 	if !ok {
 		b.warn("%s/.git points to %s, which does not name this checkout as its own, so it is not granted: "+
-			"run `git worktree repair`, or add it to `directories`", b.root, gitDir.path)
+			"add it to `directories`, or run `git worktree repair` if this is a worktree that was moved", b.root, gitDir.path)
 		return
 	}
 	b.git = dirs
@@ -78,6 +79,19 @@ func (b *builder) gitSettings() {
 		b.gitControls(b.git, b.root)
 		b.otherWorktrees()
 	}
+}
+
+// borrowedObjects warns of each alternate object directory that commands cannot read.
+func (p *Policy) borrowedObjects() (warnings []string) {
+	if p.git.CommonDir == "" {
+		return nil
+	}
+	for _, dir := range git.Alternates(p.git.CommonDir + "/objects") {
+		if at := (resolver{}).resolve(dir); at.mode.IsDir() && !p.granted(at.path, false) {
+			warnings = append(warnings, fmt.Sprintf("this repository borrows objects from another, so git fails in the sandbox until you run `belay allow %s`", Access{Path: at.path}))
+		}
+	}
+	return warnings
 }
 
 // otherWorktrees keeps git from pruning the linked worktrees that commands cannot see. git asks only whether

@@ -122,8 +122,8 @@ func (p *Policy) Root() string { return p.root }
 // Git returns the checkout's git directories, which are empty without git.
 func (p *Policy) Git() git.Dirs { return p.git }
 
-// Warnings names the settings that were left out, and why.
-func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }
+// Warnings names the settings that were left out and why, and what git lacks.
+func (p *Policy) Warnings() []string { return slices.Concat(p.warnings, p.borrowedObjects()) }
 
 // Grants returns what commands may reach, parents first. One lies inside another only if it gives more.
 // /proc, /dev and a private /tmp and /dev/shm are the sandbox's to provide, and are not listed.

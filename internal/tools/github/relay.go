@@ -105,11 +105,7 @@ func objectDirs(session *policy.Policy) (dirs []string) {
 	if own == "" {
 		return nil
 	}
-	alternates, _ := safefile.ReadHeadFollow(filepath.Join(own, "info", "alternates"), 4096) // most have none
-	for _, dir := range append([]string{own}, strings.Split(string(alternates), "\n")...) {
-		if dir != "" && !filepath.IsAbs(dir) {
-			dir = filepath.Join(own, dir)
-		}
+	for _, dir := range append([]string{own}, git.Alternates(own)...) {
 		if dir = readable(session, dir); filepath.Base(dir) == "objects" {
 			dirs = append(dirs, dir)
 		}
