@@ -16,6 +16,7 @@ import (
 	"belay/internal/policy"
 	"belay/internal/safefile"
 	"belay/internal/sandbox"
+	"belay/internal/text"
 )
 
 const includeFile = ".worktreeinclude"
@@ -24,6 +25,8 @@ const includeFile = ".worktreeinclude"
 func NeedsFurnishing(p *policy.Policy) bool {
 	return exists(p.Root()+"/"+includeFile) || exists(p.Git().Dir+"/modules") || exists(p.Git().CommonDir+"/lfs/objects")
 }
+
+const maxInclude = 64 << 10
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
@@ -89,7 +92,11 @@ func (w *Worktree) include(ctx context.Context, from, to *sandbox.Sandbox) error
 		out, err := from.Git().Do(ctx, git.Command{Args: append([]string{"ls-files", "-z", "--others", "--ignored"}, args...), Dir: root})
 		return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
 	}
-	listed, err := list("--exclude-from=" + includeFile)
+	patterns, err := readPatterns(filepath.Join(root, includeFile))
+	if len(patterns) == 0 {
+		return err
+	}
+	listed, err := list(patterns...)
 	ignored, err2 := list("--exclude-standard", "--directory")
 	if err := cmp.Or(err, err2, from.Guard().Sync(ctx)); err != nil {
 		return err
@@ -118,6 +125,20 @@ func (w *Worktree) include(ctx context.Context, from, to *sandbox.Sandbox) error
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// readPatterns returns the include file as options for git, which would read only UTF-8 by itself.
+func readPatterns(path string) (options []string, err error) {
+	content, err := text.Read(path, maxInclude)
+	for line := range strings.SplitSeq(content, "\n") {
+		if !strings.HasSuffix(line, `\ `) {
+			line = strings.TrimRight(line, " ")
+		}
+		if line != "" && line[0] != '#' {
+			options = append(options, "--exclude="+line)
+		}
+	}
+	return options, err
 }
 
 // copyInto copies a file, or a link as a link, unless the name is taken. It returns the source's
