@@ -43,7 +43,7 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 			want: "exempt allow allow"},
 		"an ask rule": {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
 		"pass_env": {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18",
-			"bash echo ${!SERVICE_*}", "expect SERVICE_TOKEN", "bash ls .venv"}, want: "allow allow exempt"},
+			"bash echo ${!SERVICE_*}", "expect SERVICE_TOKEN", "bash grep -r env ."}, want: "allow allow exempt"},
 		"a mistake": {steps: []string{"judge rg -rn => block mistake it replaces", "bash rg -rn alpha .", "expect it replaces"}, want: "block"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -119,9 +120,8 @@ func (s codexServer) entry() map[string]any {
 		headers["Authorization"] = "Bearer ${" + s.Bearer + "}"
 	}
 	seconds := func(v any) int {
-		whole, _ := v.(int64)
-		fraction, _ := v.(float64)
-		return int(whole) + int(math.Ceil(fraction))
+		number, _ := strconv.ParseFloat(fmt.Sprint(v), 64) // unset, it is 0
+		return int(math.Ceil(number))
 	}
 	entry := map[string]any{
 		"command": s.Command, "args": s.Args, "cwd": s.Cwd, "env": env, "url": s.URL, "headers": headers,

@@ -39,7 +39,13 @@ func (c *Config) Show() string {
 		comment("mcp", f.Path)
 	}
 	b.WriteString("\n")
-	settings, table := reflect.ValueOf(c.Settings), ""
+	shown := c.Settings
+	if judge := &shown.Tools.Bash.Judge; judge.Always() {
+		judge.When = "always"
+	} else {
+		judge.When = "needed"
+	}
+	settings, table := reflect.ValueOf(shown), ""
 	for _, f := range leaves(settings.Type()) {
 		if f.Name == "models" || f.Name == "rules" || f.Name == "sandbox.credentials" {
 			continue

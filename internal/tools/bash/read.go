@@ -12,7 +12,7 @@ import (
 )
 
 // listsVariables matches the ways in which a shell, awk or jq reads variables that it does not name.
-var listsVariables = regexp.MustCompile(`\$\{!|(?i:\benv(iron)?\b)`)
+var listsVariables = regexp.MustCompile(`\$\{!|\bENVIRON\b|/environ\b|(?s:\bjq\b.*(\benv|\$ENV)\b)`)
 
 // asRead returns what runs c as a reader, or nil if it cannot be one.
 func (s *Shell) asRead(c Command) tool.ReadFunc {
