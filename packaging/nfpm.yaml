@@ -16,8 +16,7 @@ contents:
   - { src: completions/belay.fish, dst: /usr/share/fish/vendor_completions.d/belay.fish }
   - { src: packaging/apparmor, dst: /usr/share/belay/apparmor.d/belay }
   - { src: LICENSE, dst: /usr/share/doc/belay/copyright }
-  - { src: README.md, dst: /usr/share/doc/belay/README.md }
-  - { src: CHANGELOG.md, dst: /usr/share/doc/belay/CHANGELOG.md }
+  - { src: "*.md", dst: /usr/share/doc/belay/ }
   - { src: docs, dst: /usr/share/doc/belay/docs, type: tree }
 scripts:
   postinstall: packaging/postinst

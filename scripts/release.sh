@@ -16,7 +16,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 rm -rf "$dist"
 mkdir "$dist" "$stage/packaging"
-cp -R LICENSE README.md CHANGELOG.md docs "$stage"
+cp -R LICENSE *.md docs "$stage"
 cp packaging/{apparmor,nfpm.yaml,postinst,prerm} "$stage/packaging"
 go run ./packaging/manual "$stage"
 gzip -9n "$stage"/man/*
@@ -27,7 +27,7 @@ for platform in "${platforms[@]}"; do
 	os=${platform%/*} arch=${platform#*/}
 	echo "building $platform"
 	GOOS=$os GOARCH=$arch go build -trimpath -ldflags "$ldflags" -o "$stage/belay" ./cmd/belay
-	tar -C "$stage" -czf "$dist/belay_${VERSION}_${os}_$arch.tar.gz" belay LICENSE README.md CHANGELOG.md docs man completions packaging/apparmor
+	tar -C "$stage" -czf "$dist/belay_${VERSION}_${os}_$arch.tar.gz" belay LICENSE *.md docs man completions packaging/apparmor
 	if [ "$os" = linux ]; then
 		(cd "$stage" && GOARCH=$arch nfpm package --config packaging/nfpm.yaml --target "$dist/belay_${VERSION}_$arch.deb")
 	fi
