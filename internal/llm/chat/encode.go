@@ -26,6 +26,19 @@ func (d *dialect) Header(h http.Header, key string) {
 	}
 }
 
+// A long conversation is mostly these, and a struct encodes several times faster than a map.
+type (
+	result struct {
+		Content string `json:"content"`
+		Role    string `json:"role"`
+		CallID  string `json:"tool_call_id"`
+	}
+	function struct {
+		Arguments string `json:"arguments"`
+		Name      string `json:"name"`
+	}
+)
+
 func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 	var messages []any
 	var last wire.Object
@@ -33,13 +46,14 @@ func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 	if req.System != "" {
 		add(wire.Object{"role": "system", "content": req.System})
 	}
+	afterResult := wire.Object{"role": "tool"}
 	for _, m := range req.Messages {
 		if m.Role == llm.Assistant {
 			add(d.assistant(m, use))
 			continue
 		}
 		for _, r := range m.Results {
-			add(wire.Object{"role": "tool", "tool_call_id": callID(r.ID, use), "content": wire.NotBlank(r.Text)})
+			messages, last = append(messages, result{wire.NotBlank(r.Text), "tool", callID(r.ID, use)}), afterResult
 		}
 		// A tool's message holds only text, so its media follows in one from the user.
 		text, media := m.Text, m.AllMedia()
@@ -130,7 +144,7 @@ func (d *dialect) assistant(m *llm.Message, use func(wire.Option) bool) wire.Obj
 			object = p.With(object)
 		case p.Kind == wire.Call:
 			calls = append(calls, p.With(wire.Object{"id": callID(p.Call.ID, use), "type": "function",
-				"function": wire.Object{"name": p.Call.Name, "arguments": p.Call.Args}}))
+				"function": function{p.Call.Args, p.Call.Name}}))
 		}
 	}
 	if object["reasoning_content"] == nil && !use(wire.NoReasoningField) {

@@ -31,6 +31,9 @@ type Piece struct {
 
 // With returns the piece's Data with the given fields added.
 func (p Piece) With(fields Object) Object {
+	if p.Data == nil {
+		return fields
+	}
 	var attached map[string]json.RawMessage
 	_ = json.Unmarshal(p.Data, &attached) // Data that is no object adds nothing.
 	for name, value := range attached {
