@@ -35,7 +35,7 @@ func TestIndexAgainstGit(t *testing.T) {
 			git("update-index --index-version " + version)
 			x := read(t, dir+"/.git/index")
 			if x.ID("dir-2") != git("rev-parse :dir-2") || x.ID("dir") != "" || !x.Tracks("dir") || x.Tracks("di") {
-				t.Errorf("%s, version %s: %+v", format, version, x.entries)
+				t.Errorf("%s, version %s: %+v", format, version, x)
 			}
 			if err := os.Chtimes(dir+"/a", time.Time{}, time.Unix(1e9, 0)); err != nil {
 				t.Fatal(err)
@@ -68,8 +68,8 @@ func FuzzIndex(f *testing.F) {
 	f.Add(data)
 	f.Add(append([]byte("DIRC\x00\x00\x00\x04"), data[8:]...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if x, err := ParseIndex(data); err == nil && (len(x.starts) > len(data)/62 || len(x.Digest()) != 64) {
-			t.Errorf("%d entries from %d bytes", len(x.starts), len(data))
+		if x, err := ParseIndex(data); err == nil && (int(x.marks[0].left) > len(data)/62 || len(x.Digest()) != 64 || x.Tracks("\x00")) {
+			t.Errorf("%d entries from %d bytes", x.marks[0].left, len(data))
 		}
 	})
 }
@@ -90,6 +90,15 @@ func TestTheDigestOfALargeIndex(t *testing.T) {
 		testenv.Git(t, dir, "update-index", "--index-version", version)
 		if x := read(t, dir+"/.git/index"); x.Digest() != want || !x.Settled {
 			t.Errorf("version %s: digest %s, settled %t", version, x.Digest(), x.Settled)
+		}
+		x := read(t, dir+"/.git/index")
+		for name := range files {
+			if x.ID(name) == "" || x.ID(name+"-") != "" || !x.Tracks(name[:4]) || x.Tracks(name+"-") {
+				t.Fatalf("version %s: a wrong answer about %s", version, name)
+			}
+		}
+		if all, none := x.BlobsNotIn(&Index{}), x.BlobsNotIn(x); len(all) != len(files) || none != nil {
+			t.Errorf("version %s: %d blobs are not in an empty index, and %d not in itself", version, len(all), len(none))
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package undo
 
 import (
+	"bufio"
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -190,13 +192,13 @@ func FuzzTree(f *testing.F) {
 	must(f, err)
 	f.Add(data[len(treeMagic):])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		root, _ := decodeNode(data, 0)
+		root := decodeNode(bufio.NewReader(bytes.NewReader(data)), 0)
 		if root == nil {
 			return
 		}
 		var again []byte
 		root.each(func(n *node) { again = n.encode(again) })
-		if copied, _ := decodeNode(again, 0); copied == nil || copied.state != root.state {
+		if copied := decodeNode(bufio.NewReader(bytes.NewReader(again)), 0); copied == nil || copied.state != root.state {
 			t.Error("what was read cannot be written and read again")
 		}
 	})

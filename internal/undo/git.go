@@ -97,7 +97,7 @@ func (s *scan) index(path string) ([]*git.Index, string) {
 	}
 	indexes, ok := s.indexes[top]
 	for file := "index"; !ok && file != "" && len(indexes) < 2; {
-		x, err := s.cursor.readIndex(join(gitDir, file))
+		x, err := s.readIndex(join(gitDir, file))
 		if err != nil {
 			break
 		}
@@ -110,12 +110,13 @@ func (s *scan) index(path string) ([]*git.Index, string) {
 	return indexes, path[len(top)+1:]
 }
 
-func (c *cursor) readIndex(path string) (*git.Index, error) {
-	f, err := c.open(path)
+// readIndex returns an index that is good until the scan is closed.
+func (s *scan) readIndex(path string) (*git.Index, error) {
+	f, err := s.cursor.open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	s.opened = append(s.opened, f)
 	return git.ReadIndex(f, f.Info.Size())
 }
 

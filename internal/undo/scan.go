@@ -35,6 +35,7 @@ type scan struct {
 	places  map[string]gap
 	jobs    []job
 	indexes map[string][]*git.Index // by the directory that holds .git
+	opened  []*safefile.File        // the files of those
 }
 
 // A candidate is a path that may have changed. Its node is nil if it is gone.
@@ -53,6 +54,9 @@ func (tr *tracker) newScan(ctx context.Context) *scan {
 }
 
 func (s *scan) close() {
+	for _, f := range s.opened {
+		f.Close()
+	}
 	s.cursor.Close()
 	s.cursor.access.restore()
 }

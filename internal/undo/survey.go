@@ -12,15 +12,19 @@ import (
 // survey compares the attributes of every known path with the disk, side by side, and adds
 // those that differ to look. It lists no directory: one that has gained a name has a new time.
 func (s *scan) survey(look hints) {
-	var dirs []candidate
+	type place struct {
+		path string
+		node *node
+	}
+	var dirs []place
 	for _, scope := range s.layout.Scopes {
 		if n := s.tree.find(string(scope)); n != nil {
-			n.eachPath(string(scope), (*node).listed, func(path string, n *node) { dirs = append(dirs, candidate{path: path, node: n}) })
+			n.eachPath(string(scope), (*node).listed, func(path string, n *node) { dirs = append(dirs, place{path, n}) })
 		}
 	}
 	const batch = 32
 	var mu sync.Mutex
-	next := func(found hints) (some []candidate) {
+	next := func(found hints) (some []place) {
 		mu.Lock()
 		defer mu.Unlock()
 		for path, d := range found {

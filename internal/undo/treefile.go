@@ -65,48 +65,62 @@ func (n *node) encode(b []byte) []byte {
 
 // loadTree returns the tree stored at path, or nil if there is no sound one.
 func loadTree(path string) *node {
-	data, err := os.ReadFile(path)
-	end := len(data) - crc32.Size
-	old := bytes.HasPrefix(data, []byte(oldTreeMagic))
-	if err != nil || end < len(treeMagic) || !old && !bytes.HasPrefix(data, []byte(treeMagic)) ||
-		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+	f, err := safefile.OpenFollow(path)
+	if err != nil {
 		return nil
 	}
-	root, _ := decodeNode(data[len(treeMagic):end], 0)
-	if old && root != nil {
+	defer f.Close()
+	check := crc32.NewIEEE()
+	r := bufio.NewReaderSize(io.TeeReader(io.LimitReader(f, f.Info.Size()-crc32.Size), check), 64<<10)
+	magic, _ := r.ReadSlice('\n')
+	old := string(magic) == oldTreeMagic
+	if !old && string(magic) != treeMagic {
+		return nil
+	}
+	root := decodeNode(r, 0)
+	_, _ = io.Copy(io.Discard, r) // the checksum tells of an error
+	if stored, _ := io.ReadAll(f); root == nil || !bytes.Equal(stored, check.Sum(nil)) {
+		return nil
+	}
+	if old {
 		root.each(func(n *node) { n.stale = n.stale || n.Kind == directory })
 	}
 	return root
 }
 
-func decodeNode(b []byte, depth int) (n *node, rest []byte) {
+func decodeNode(r *bufio.Reader, depth int) *node {
 	var v [13]uint64
 	for i := range v {
-		size := 0
-		if v[i], size = binary.Uvarint(b); size <= 0 {
-			return nil, nil
+		var err error
+		if v[i], err = binary.ReadUvarint(r); err != nil {
+			return nil
 		}
-		b = b[size:]
 	}
-	children, baseLen, textLen, left := v[10], v[11], v[12], uint64(len(b))
-	if depth > maxDepth+1 || baseLen > left || textLen > left-baseLen || children > left/uint64(len(v)) {
-		return nil, nil
+	children, baseLen, textLen, most := v[10], v[11], v[12], uint64(r.Size())
+	if depth > maxDepth+1 || baseLen > most || textLen > most {
+		return nil
 	}
-	n = &node{base: string(b[:baseLen]), ctime: int64(v[9]), stale: v[2]&flagStale != 0, state: state{
+	b, err := r.Peek(int(baseLen + textLen))
+	if err != nil {
+		return nil
+	}
+	n := &node{base: string(b[:baseLen]), ctime: int64(v[9]), stale: v[2]&flagStale != 0, state: state{
 		Kind: kind(v[0]), Gap: gap(v[1]), Scrubbed: v[2]&flagScrubbed != 0, Alias: v[2]&flagAlias != 0,
 		Mode: uint32(v[3]), UID: uint32(v[4]), GID: uint32(v[5]), Size: int64(v[6]), Ino: v[7], Mtime: int64(v[8]),
-		Text: name(b[baseLen : baseLen+textLen]),
+		Text: name(b[baseLen:]),
 	}}
-	if b = b[baseLen+textLen:]; n.stored() {
-		b = b[copy(n.Sum[:], b):]
+	if _, _ = r.Discard(len(b)); n.stored() {
+		if _, err := io.ReadFull(r, n.Sum[:]); err != nil {
+			return nil
+		}
 	}
 	n.children = slices.Grow(n.children, int(min(children, 1<<10)))
 	for range children {
-		var child *node
-		if child, b = decodeNode(b, depth+1); child == nil {
-			return nil, nil
+		child := decodeNode(r, depth+1)
+		if child == nil {
+			return nil
 		}
 		n.children = append(n.children, child)
 	}
-	return n, b
+	return n
 }
