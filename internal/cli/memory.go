@@ -9,7 +9,7 @@ import (
 
 const (
 	// The garbage that may lie between two collections is as much as is live, within these bounds.
-	leastGarbage = 10 << 20
+	leastGarbage = 7 << 20
 	mostGarbage  = 20 << 20
 	// leastPercent bounds the collector's share of the time, however much is live.
 	leastPercent = 25
