@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,18 @@ func TestClientsDownloadWithNoSettings(t *testing.T) {
 			})
 		}
 	})
+}
+
+// Chromium drops its requests when an address changes, as one that is still tentative will.
+func TestTheAddressesAreSettledFromTheStart(t *testing.T) {
+	testenv.Need(t, "python3")
+	if _, err := os.Stat("/proc/net/if_inet6"); err != nil {
+		testenv.Skip(t, "this kernel has no IPv6")
+	}
+	const script = `python3 -c 'import socket
+print([line for line in open("/proc/net/if_inet6") if not line.endswith(" lo\n")])
+print(socket.getaddrinfo("::1", 1, flags=socket.AI_ADDRCONFIG)[0][4][0])'`
+	newUser(t, "full").sh(script).Want(0, "[]", "::1")
 }
 
 func TestTheMachineLooksOnline(t *testing.T) {
