@@ -82,9 +82,9 @@ func (s *Sandbox) deniedToGit(p *profile, id CommandID, thread int, d Denial) bo
 }
 
 func (s *Sandbox) takeBack(p *profile, id CommandID, thread int, op *gitop.Operation, path string) {
-	// First, while git waits: the shell goes on as soon as git has ended.
+	// All else comes first, while git waits: the command may end, and be reported, as soon as git has.
+	defer gitop.Stop(thread)
 	err := op.TakeBack(func(path string) bool { return !p.searches(path) || s.refuses(p, path, true) })
-	gitop.Stop(thread)
 	outcome := "was stopped and taken back whole"
 	if err != nil {
 		outcome = fmt.Sprintf("was stopped, and WARNING: not all of it could be taken back (%v), so look at `git status`", err)
