@@ -12,6 +12,9 @@ import (
 	"strings"
 )
 
+// MaxIndexSize is the size of the largest index that is read.
+const MaxIndexSize = 256 << 20
+
 const (
 	// maxName bounds the work that prefix compression can ask for with few bytes.
 	maxName = 8 << 10
@@ -19,7 +22,7 @@ const (
 	markEvery = 64
 )
 
-var errIndexFormat = errors.New("not a git index of version 2, 3 or 4")
+var errIndexFormat = errors.New("not a git index of version 2, 3 or 4 and at most 256 MiB")
 
 // An Index is what is staged, without the cached file times that any `git status`
 // rewrites. There can be a million entries, so it reads them again when it is asked.
@@ -65,7 +68,7 @@ func ReadIndex(file io.ReaderAt, size int64) (*Index, error) {
 	var header [12]byte
 	_, err := file.ReadAt(header[:], 0)
 	version, first := binary.BigEndian.Uint32(header[4:]), indexMark{offset: int64(len(header)), left: binary.BigEndian.Uint32(header[8:])}
-	if err != nil || string(header[:4]) != "DIRC" || version < 2 || version > 4 {
+	if err != nil || size > MaxIndexSize || string(header[:4]) != "DIRC" || version < 2 || version > 4 {
 		return nil, errIndexFormat
 	}
 	// The file does not say how long its ids are, but only one length fits.

@@ -9,9 +9,6 @@ import (
 	"belay/internal/git"
 )
 
-// maxIndexBytes is the size of the largest git index that is read.
-const maxIndexBytes = 256 << 20
-
 // An ignoring says what git ignores in one directory.
 type ignoring struct {
 	patterns *git.Ignore
@@ -80,7 +77,7 @@ func (w *Workspace) checkoutAt(root string) ignoring {
 // indexes returns the index in gitDir, and its other half if it is split.
 func (w *Workspace) indexes(gitDir string) (list []*git.Index) {
 	for name := "index"; name != "" && len(list) < 2; {
-		index, err := git.ParseIndex(w.gitFile(filepath.Join(gitDir, name), maxIndexBytes))
+		index, err := git.ParseIndex(w.gitFile(filepath.Join(gitDir, name), git.MaxIndexSize))
 		if err != nil {
 			break
 		}

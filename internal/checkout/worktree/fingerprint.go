@@ -14,8 +14,6 @@ import (
 	"belay/internal/safefile"
 )
 
-const maxIndex = 256 << 20
-
 var errDiffers = errors.New("the worktree has changed")
 
 // A fingerprint is enough of a worktree to tell, without git, that it holds no work:
@@ -61,7 +59,7 @@ func (f *fingerprint) matches(root, gitDir string) bool {
 
 func gitState(gitDir string) (head, index string) {
 	text, _ := safefile.ReadHeadFollow(filepath.Join(gitDir, "HEAD"), git.MaxPointer)
-	data, _ := safefile.ReadHeadFollow(filepath.Join(gitDir, "index"), maxIndex)
+	data, _ := safefile.ReadHeadFollow(filepath.Join(gitDir, "index"), git.MaxIndexSize)
 	if x, err := git.ParseIndex(data); err == nil {
 		index = x.Digest()
 	}
