@@ -165,6 +165,39 @@ func TestThePersonsEarlierBuildCanBeCleaned(t *testing.T) {
 	p.hides(".env.local")
 }
 
+// token makes up the nth token in GitHub's form.
+func token(n int) string { return fmt.Sprintf("ghp_Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3Fy5Jp0Ag%04d", n) }
+
+func TestATokenInAnUnreadIgnoredFileIsRedacted(t *testing.T) {
+	inBothTiers(t, files{".gitignore": "/dist\n/data\n*.log\n"}, func(p *project) {
+		all := files{
+			"dist/main.js": `fetch(u, "` + token(1) + `")`, "dist/db.js": `connect("postgres://app:` + value + `@db/app")`,
+			"old.log": strings.Repeat("a line\n", 200_000) + token(2) + "\n", "data/300": token(3),
+		}
+		for i := range 300 {
+			all[fmt.Sprint("data/", i)] = "x\n"
+		}
+		p.Write(all)
+		p.Play("bash cat dist/main.js", `expect fetch(u, "[REDACTED]")`, `call Read {"file_path":"dist/db.js"}`, "expect app:[REDACTED]@db",
+			"bash echo more >> old.log; tail -2 old.log", "expect [REDACTED]", "bash sh -c 'cat data/300; rm -r dist'", "expect [REDACTED]")
+		p.Run("run", "go").Want(0)
+		if p.Exists("dist") {
+			p.t.Error("the build could not be cleaned")
+		}
+	})
+}
+
+func TestATokenThatIsNotThePersonsIsShown(t *testing.T) {
+	inBothTiers(t, files{".gitignore": "/dist\n", "src/fixture.js": token(1)}, func(p *project) {
+		p.Settings("[secrets]\nallow = ['sample.js']\n")
+		p.Write(files{"dist/copy.js": "// built\n" + token(1), "dist/sample.js": token(2)})
+		p.Play("bash cat dist/copy.js", "expect "+token(1), "bash cat dist/sample.js", "expect "+token(2),
+			"bash echo "+token(3)+" > dist/a; echo "+token(4)+" > dist/t; mv dist/t dist/b", "bash echo more >> dist/a", "bash cat dist/a dist/b", "expect "+token(3), "expect "+token(4),
+			`call Write {"file_path":"dist/c","content":"`+token(5)+`"}`, "bash cat dist/c", "expect "+token(5))
+		p.Run("run", "go").Want(0)
+	})
+}
+
 func TestUndoTakesBackACommandsOwnFile(t *testing.T) {
 	p := newProject(t, files{"tests/.env": "A=1\n"})
 	p.Play("bash echo A_KEY=one-1 > .env.test; echo B=2 >> tests/.env")

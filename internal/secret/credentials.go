@@ -36,21 +36,12 @@ func HoldsCredential(path string, content []byte) bool {
 // elsewhere it is more likely a name in a program.
 func credentialsOf(path, content string) (found []finding) {
 	settings, log := isSettings(path), filepath.Ext(path) == ".log"
-	if strings.Contains(content, "PRIVATE KEY") {
-		for _, match := range privateKey().FindAllStringSubmatchIndex(content, -1) {
-			found = append(found, finding{span: span{match[2], match[3]}})
-		}
-	}
+	// A log is full of an app's own sessions, and the app has to be able to go on writing it.
+	found = unmistakableIn(content, !log)
 	if secretKey(filepath.Base(path)) && (settings || strings.Count(content, "\n") <= 1) {
 		found = append(found, generatedIn(content)...)
 	}
 	for at, line := range pieces(content) {
-		// A log is full of an app's own sessions, and the app has to be able to go on writing it.
-		for _, s := range slices.Concat(tokensIn(line), passwordsInURLs(line)) {
-			if !log || !strings.HasPrefix(line[s.start:], "eyJ") {
-				found = append(found, finding{span: span{at + s.start, at + s.end}})
-			}
-		}
 		lower := strings.ToLower(line)
 		if log || !slices.ContainsFunc([]string{"key", "token", "secret", "pass", "pwd", "auth", "cred"}, func(s string) bool { return strings.Contains(lower, s) }) {
 			continue
@@ -63,6 +54,29 @@ func credentialsOf(path, content string) (found []finding) {
 		}
 	}
 	return found
+}
+
+// unmistakableIn finds the credentials that need no name beside them: private keys, vendors' tokens and the
+// passwords in URLs. JSON web tokens count only with sessions.
+func unmistakableIn(content string, sessions bool) (found []finding) {
+	if strings.Contains(content, "PRIVATE KEY") {
+		for _, match := range privateKey().FindAllStringSubmatchIndex(content, -1) {
+			found = append(found, finding{span: span{match[2], match[3]}})
+		}
+	}
+	for at, line := range pieces(content) {
+		for _, s := range slices.Concat(tokensIn(line), passwordsInURLs(line)) {
+			if sessions || !strings.HasPrefix(line[s.start:], "eyJ") {
+				found = append(found, finding{span: span{at + s.start, at + s.end}})
+			}
+		}
+	}
+	return found
+}
+
+// linesOf returns a finding's text, line by line. A key in JSON has its line ends escaped.
+func (f finding) linesOf(content string) []string {
+	return strings.Split(strings.ReplaceAll(content[f.start:f.end], `\n`, "\n"), "\n")
 }
 
 // pieces yields the lines of a text with their offsets. A long line comes in pieces that overlap, so that one

@@ -156,11 +156,21 @@ func (t *Tracker) Authored(content []byte) {
 	t.authored[digestOf(content, int64(len(content)))] = true
 }
 
+// HasSource reports whether the file at path holds nothing that the model did not have: commands made it, or
+// its content is the model's or committed.
+func (t *Tracker) HasSource(path string) bool {
+	content, info, err := safefile.ReadHead(path, MaxFile)
+	if err != nil {
+		return false
+	}
+	digest := digestOf(content, info.Size())
+	return t.Writes.hasMade(path, safefile.StampOf(info)) || t.sources[digest] != "" || t.authored[digest]
+}
+
 // Opening says that a command that holds no credential is about to open path for writing.
 func (t *Tracker) Opening(command uint32, path string, kind Kind) {
 	if t.isOrdinary(path, kind) {
-		_, err := os.Lstat(path)
-		t.Writes.opening(command, path, err != nil)
+		t.Writes.opening(command, path)
 	}
 }
 

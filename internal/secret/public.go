@@ -16,7 +16,7 @@ func valuesOf(f File, content []byte) []string {
 	if f.Kind == Found {
 		source := text.FromBytes(content)
 		for _, c := range credentialsOf(f.Origin, source) {
-			r.Add(strings.Split(strings.ReplaceAll(source[c.start:c.end], `\n`, "\n"), "\n")...)
+			r.Add(c.linesOf(source)...)
 		}
 	}
 	return r.values

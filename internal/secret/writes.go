@@ -2,7 +2,9 @@ package secret
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +15,9 @@ import (
 // the file was closed: with the watches used up, and after a call that failed.
 const settleTime = 3 * time.Second
 
+// maxMade bounds the files that are remembered after their command. One that is forgotten counts as a person's.
+const maxMade = 20_000
+
 // Writes knows which files were last written by a command that is still live and holds no credential. The broker
 // says who opens a file, and the watcher how often it was closed: one close more than the opens is somebody else's.
 // The watcher's word comes late, so a claim can be taken back until its command ends.
@@ -22,6 +27,7 @@ type Writes struct {
 	claims map[string]*claim
 	moves  map[string]move   // by the new path, which may be a directory's
 	others map[string]uint32 // the paths that live commands have changed with no claim
+	made   map[string]int64  // the files that ended commands made, with the time of their last change at the latest
 }
 
 // A claim is a command's reported change to one path.
@@ -30,6 +36,7 @@ type claim struct {
 	opens    int       // those whose close the watcher has not yet shown
 	arrivals int       // the same for the creations of the file, and the renames to it
 	writing  bool      // the watcher has shown the file being written, and not yet closed
+	made     bool      // the file holds only what commands wrote
 	until    time.Time // otherwise, a later change is not the command's
 }
 
@@ -40,7 +47,7 @@ type move struct {
 
 func (w *Writes) claim(command uint32, path string) *claim {
 	if w.claims == nil {
-		w.claims, w.moves = map[string]*claim{}, map[string]move{}
+		w.claims, w.moves, w.made = map[string]*claim{}, map[string]move{}, map[string]int64{}
 	}
 	if w.claims[path] == nil {
 		w.claims[path] = &claim{}
@@ -50,12 +57,14 @@ func (w *Writes) claim(command uint32, path string) *claim {
 	return c
 }
 
-func (w *Writes) opening(command uint32, path string, creates bool) {
+func (w *Writes) opening(command uint32, path string) {
+	info, err := os.Lstat(path)
+	made := err != nil || w.hasMade(path, safefile.StampOf(info))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.claim(command, path)
-	c.opens++
-	if creates {
+	c.opens, c.made = c.opens+1, made
+	if err != nil {
 		c.arrivals++
 	}
 }
@@ -63,8 +72,20 @@ func (w *Writes) opening(command uint32, path string, creates bool) {
 func (w *Writes) renaming(command uint32, from, to string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.claim(command, to).arrivals++
+	_, source := w.find(from)
+	c := w.claim(command, to)
+	c.arrivals, c.made = c.arrivals+1, source != nil && source.made
 	w.moves[to] = move{command, from}
+}
+
+// hasMade reports whether commands made the file at path, and nobody else has written it since.
+func (w *Writes) hasMade(path string, stamp safefile.Stamp) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, c := w.find(path); c != nil {
+		return c.made && c.covers(stamp)
+	}
+	return stamp.Changed <= w.made[path]
 }
 
 // Disclaim says that a command is about to put something at path that may be secret.
@@ -141,10 +162,24 @@ func (c *claim) closed(now time.Time) {
 	c.writing = false
 }
 
+func (c *claim) covers(stamp safefile.Stamp) bool {
+	return c.writing || stamp.Changed <= c.until.UnixNano()
+}
+
 func (w *Writes) end(command uint32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.claims, func(_ string, c *claim) bool { return c.command == command })
+	now := time.Now().UnixNano()
+	for path, c := range w.claims {
+		if c.command != command {
+			continue
+		}
+		delete(w.claims, path)
+		delete(w.made, path)
+		if c.made && len(w.made) < maxMade && !strings.Contains(path, "/node_modules/") {
+			w.made[path] = min(now, c.until.UnixNano())
+		}
+	}
 	maps.DeleteFunc(w.moves, func(_ string, m move) bool { return m.command == command })
 	maps.DeleteFunc(w.others, func(_ string, by uint32) bool { return by == command })
 }
@@ -153,7 +188,7 @@ func (w *Writes) end(command uint32) {
 func (w *Writes) writer(path string, stamp safefile.Stamp) uint32 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, c := w.find(path); c != nil && (c.writing || stamp.Changed <= c.until.UnixNano()) {
+	if _, c := w.find(path); c != nil && c.covers(stamp) {
 		return c.command
 	}
 	return 0

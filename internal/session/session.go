@@ -116,10 +116,11 @@ func (s *Session) onClose(f func() error) { s.closers = append(s.closers, f) }
 
 // redact takes secrets out of text, after a search for those that are new on disk.
 func (s *Session) redact(ctx context.Context, text string) string {
-	if err := s.checkout.Sandbox.Guard().Sync(context.WithoutCancel(ctx)); err != nil {
+	text, err := s.checkout.Sandbox.Guard().Redact(context.WithoutCancel(ctx), text)
+	if err != nil {
 		return "[withheld, because the search for secrets failed: " + err.Error() + "]"
 	}
-	return s.redactor.String(text)
+	return text
 }
 
 // Redact takes the known secret values out of text.

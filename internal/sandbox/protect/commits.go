@@ -18,6 +18,9 @@ import (
 // only the top and the secret file's own directory are searched, since the first result waits for the answer.
 const maxGrepped = 5000
 
+// maxTexts bounds what one search of a commit looks for, since git tries the texts one by one.
+const maxTexts = 2000
+
 // commits tells the tracker what the person has committed.
 type commits struct {
 	*scope
@@ -83,7 +86,7 @@ func (c *commits) settle(ctx context.Context) error {
 		}
 	}
 	for repo, files := range byRepo {
-		if found, err := c.grep(ctx, repo, files); err == nil {
+		if found, err := c.publicIn(ctx, repo, files); err == nil {
 			c.secrets.Checked(files, found)
 		}
 	}
@@ -192,9 +195,8 @@ func (c *commits) lookUp(ctx context.Context, files []secret.File) error {
 	return nil
 }
 
-// grep returns those of the files' unchecked texts that HEAD holds in a file that is no secret.
-func (c *commits) grep(ctx context.Context, repo string, files []secret.File) (found []string, err error) {
-	const maxTexts = 2000 // git tries them one by one
+// publicIn returns those of the files' unchecked texts that are public.
+func (c *commits) publicIn(ctx context.Context, repo string, files []secret.File) ([]string, error) {
 	if repo == "" {
 		return nil, nil
 	}
@@ -206,12 +208,16 @@ func (c *commits) grep(ctx context.Context, repo string, files []secret.File) (f
 			near = append(near, ":(glob)"+git.EscapePattern(dir[len(repo)+1:])+"/*")
 		}
 	}
-	texts = texts[:min(len(texts), maxTexts)]
-	args := []string{"-C", repo, "grep", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-IFowz", "-f", "-", "HEAD", "--"}
-	if c.size*max(1, len(texts)/20) > maxGrepped {
-		args = append(args, slices.Compact(near)...)
+	if c.size*max(1, min(len(texts), maxTexts)/20) <= maxGrepped {
+		near = nil
 	}
-	out, err := c.ask(ctx, texts, args...)
+	return c.grep(ctx, repo, texts, slices.Compact(near))
+}
+
+// grep returns those texts that HEAD holds in a file that is no secret, under the pathspecs if there are any.
+func (c *commits) grep(ctx context.Context, repo string, texts, pathspecs []string) (found []string, err error) {
+	args := []string{"-C", repo, "grep", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-IFowz", "-f", "-", "HEAD", "--"}
+	out, err := c.ask(ctx, texts[:min(len(texts), maxTexts)], append(args, pathspecs...)...)
 	for rest := out.Stdout; rest != ""; {
 		var name, match string
 		name, rest, _ = strings.Cut(rest, "\x00")

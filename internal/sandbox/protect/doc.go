@@ -3,6 +3,8 @@
 //
 //   - The search is one walk of the grants in the background. After it a watcher reports what changes, so the cost
 //     of a command follows the size of its changes and not of the tree.
+//   - The search leaves build output and large ignored files unread. To trace a token that a result shows is to look
+//     for it there, and to redact it if it is found.
 //   - A Plan lists the mounts for a command. A Mask is one that puts a stand-in in a file's place.
 //   - A command is live from Begin until End, when none of its processes is left. What changes while no command is
 //     live is a person's work.

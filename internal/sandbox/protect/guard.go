@@ -51,6 +51,9 @@ type Guard struct {
 	auditor   *auditor
 	planner   *planner
 	counter   counter
+
+	tracing sync.Mutex      // taken before mu
+	traced  map[string]bool // the tokens whose origin has been looked for
 }
 
 // Open starts the first walk and returns at once. p must have its temporary directory.
@@ -65,7 +68,7 @@ func Open(p *policy.Policy, o Options) *Guard {
 		Searched: g.searched, Changed: g.secretChanged, Redactor: o.Redactor, Store: secret.StorePath(p.DataDir(), p.Root()),
 	})
 	g.auditor = newAuditor(g.scope)
-	g.listings, g.pending = map[string]*listing{}, map[string]bool{}
+	g.listings, g.pending, g.traced = map[string]*listing{}, map[string]bool{}, map[string]bool{}
 	g.commits = &commits{scope: g.scope, secrets: g.secrets, head: map[string]headFile{}, compared: map[string]safefile.Stamp{}}
 	g.planner = newPlanner(g.scope, g.secrets, g.commits, g.auditor)
 	g.watcher = safefile.NewWatcher(func(cause error) {

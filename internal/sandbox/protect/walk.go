@@ -44,6 +44,7 @@ type listing struct {
 	dirs       []string // names, as are suspects
 	suspects   []string
 	head, link bool // it has a HEAD; its .git is no directory
+	hasIgnored bool // git ignores a file in it
 	err        error
 }
 
@@ -60,24 +61,29 @@ func (l *listing) below(path string) place {
 	return p
 }
 
-func (l *listing) ignores(path, name string) bool {
-	return !l.bulk && (l.quota > 0 || l.ignore.Ignores(path, false)) && !secret.IsBuilt(name, l.quota > 0)
+// ignores reports whether git ignores a file here that is no part of a package.
+func (p place) ignores(path string) bool {
+	return !p.packaged && (p.quota > 0 || !p.bulk && p.ignore.Ignores(path, false))
 }
+
+// reads reports whether an ignored file of this name is worth reading for credentials before anything has shown one.
+func (p place) reads(name string) bool { return !p.bulk && !secret.IsBuilt(name, p.quota > 0) }
 
 // ignored reports whether git ignores a file that is worth reading for credentials.
 func (g *Guard) ignored(path string) bool {
 	l := g.listings[filepath.Dir(path)]
-	return l != nil && l.ignores(path, filepath.Base(path))
+	return l != nil && l.reads(filepath.Base(path)) && l.ignores(path)
 }
 
-// countEntry notices an ignored directory that fills up.
+// countEntry notices a directory that gains an ignored file, and an ignored one that fills up.
 func (g *Guard) countEntry(e safefile.Event) {
 	l := g.listings[filepath.Dir(e.Path)]
 	switch {
-	case l == nil || l.quota == 0:
+	case l == nil:
 	case e.Created:
 		l.entries++
-		l.bulk = l.bulk || l.entries > l.quota
+		l.hasIgnored = l.hasIgnored || l.ignores(e.Path)
+		l.bulk = l.bulk || l.quota > 0 && l.entries > l.quota
 	case e.Removed:
 		l.entries--
 	}
@@ -230,7 +236,10 @@ func (g *Guard) list(v visit, links bool) *listing {
 		case name == ".git":
 			l.link = true
 		default:
-			if path := join(v.dir, name); links || g.secrets.Suspects(path, false) || l.ignores(path, name) {
+			path := join(v.dir, name)
+			ignored := l.ignores(path)
+			l.hasIgnored = l.hasIgnored || ignored
+			if links || ignored && l.reads(name) || g.secrets.Suspects(path, false) {
 				l.suspects = append(l.suspects, name)
 			}
 		}
