@@ -23,6 +23,8 @@ func outcomes(e *harness.Env, flags []string, steps ...string) string {
 func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 	t.Parallel()
 	const denyRead = "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = 'private/**'\n"
+	const search = "bash grep -r --exclude-dir=.git a ."
+	searched := []string{search, "expect alpha", "reject beta", "expect a rule of the user's keeps Read from it"}
 	twice := []string{"bash cat a.txt", "expect alpha", "bash sh -c true; sleep 0", "bash sh -c true; sleep 0"}
 	for name, c := range map[string]struct {
 		settings     string
@@ -39,9 +41,14 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 		"a warning":        {steps: []string{"judge sleep => warn work_loss mind", "bash sleep 0", "bash sleep 0"}, want: "warn warn"},
 		"a write in disguise": {steps: []string{"judge -o made => block work_loss no", "bash cat a.txt; sort -o made a.txt", "reject alpha",
 			"bash ls", "reject made", "bash sort -o other a.txt", "bash cat other", "expect alpha"}, want: "block exempt allow exempt"},
-		"a Read rule": {settings: denyRead, steps: []string{"bash grep alpha a.txt", "bash grep -r . .", "bash git log", "bash cat private/b", "expect Refused"},
-			want: "exempt allow allow"},
-		"an ask rule": {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
+		"a Read rule": {settings: denyRead, steps: []string{"bash grep alpha a.txt", "bash git log", "bash cat private/b", "expect Refused"},
+			want: "exempt allow"},
+		"a search with no rule":       {steps: []string{search, "expect alpha", "expect beta"}, want: "exempt"},
+		"a search past a Read rule":   {settings: denyRead, steps: searched, want: "exempt"},
+		"the same, judged all along":  {settings: denyRead + "[tools.bash.judge]\nwhen = 'always'", steps: searched, want: "allow"},
+		"the same, with no judge":     {settings: denyRead + "[tools.bash.judge]\nenabled = false", steps: searched, want: "bypass"},
+		"a rule that covers programs": {settings: "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = '/usr/**'\n", steps: []string{search, "expect alpha"}, want: "allow"},
+		"an ask rule":                 {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
 		"pass_env": {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18",
 			"bash echo ${!SERVICE_*}", "expect SERVICE_TOKEN", "bash grep -r env ."}, want: "allow allow exempt"},
 		"a mistake": {steps: []string{"judge rg -rn => block mistake it replaces", "bash rg -rn alpha .", "expect it replaces"}, want: "block"},

@@ -71,10 +71,9 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	if err == nil {
 		d, err = c.applyRules(permission)
 	}
-	if err == nil && c.class == tool.Free && c.exempt(d) {
-		if res, ok, err := c.tryRead(ctx); ok {
-			c.spendGrants()
-			return c.finish(ctx, res, err, true)
+	if err == nil && c.exempt(d) {
+		if res, ok := c.tryRead(ctx); ok {
+			return res
 		}
 	}
 	if err == nil {
@@ -82,6 +81,11 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	}
 	if err != nil {
 		return c.finish(ctx, tool.Result{}, err, false)
+	}
+	if c.heldToRules(d) {
+		if res, ok := c.tryRead(ctx); ok {
+			return res
+		}
 	}
 	res, err := c.withGrants(ctx, c.act)
 	if b.scope.Ran != nil {

@@ -113,7 +113,7 @@ func (l *launch) serve(listener int, p *profile) error {
 		},
 		Refuses:  func(path string, removal bool) bool { return s.refuses(p, path, removal) },
 		Rewrites: func(c Change) *broker.Rewrites { return s.rewrites(p, c) },
-		MayRead:  s.mayRead, Overstepped: s.overstepped,
+		Hides:    s.hides, MayRead: s.mayRead, Overstepped: s.overstepped,
 		Denied:  func(id CommandID, thread int, d Denial) { s.denied(p, id, thread, d) },
 		Network: p.network, Socket: l.runner.Socket,
 	})

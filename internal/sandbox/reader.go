@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"belay/internal/sandbox/protect"
@@ -16,6 +18,8 @@ import (
 type Reader struct {
 	// Refuses names further files that it may not open.
 	Refuses func(path string) bool
+	// Hides names those of them that a search leaves out. In the workspace, opening one fails and the command goes on.
+	Hides func(path string) bool
 }
 
 // reading is the state of a launch that has a Reader.
@@ -44,6 +48,15 @@ func (r *reading) endIfOverstepped(p *Process) {
 		p.Kill()
 	case <-p.done:
 	}
+}
+
+func (s *Sandbox) hides(id CommandID, path string) bool {
+	l := s.launched(id)
+	if l == nil || l.reading == nil || !l.command.Reader.Hides(path) || !l.profile.searches(path) {
+		return false
+	}
+	l.refused.note(fmt.Sprintf("sandbox: %q was left out, since a rule of the user's keeps Read from it", strings.TrimPrefix(path, l.profile.policy.Dir()+"/")))
+	return true
 }
 
 // mayRead decides on the file that a reader has found at path.

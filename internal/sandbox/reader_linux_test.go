@@ -12,7 +12,10 @@ import (
 
 func reader(script string) Command {
 	c := bash(script)
-	c.Reader = &Reader{Refuses: func(path string) bool { return strings.HasSuffix(path, "/ruled-out.txt") }}
+	c.Reader = &Reader{
+		Refuses: func(path string) bool { return strings.HasSuffix(path, "/ruled-out.txt") },
+		Hides:   func(string) bool { return false },
+	}
 	return c
 }
 

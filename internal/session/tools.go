@@ -157,6 +157,10 @@ func (s *Session) toolsWith(shared, own []tool.Tool) []tool.Tool {
 	if all = s.toolkit.lsp.Attach(all); s.opts.Withhold != nil {
 		all = slices.DeleteFunc(all, s.opts.Withhold)
 	}
+	// The model is spared its schema. A call that it makes all the same is told of the rule.
+	for i := range all {
+		all[i].Deferred = all[i].Deferred || s.gate.Rules.DeniesTool(all[i].Name)
+	}
 	return all
 }
 

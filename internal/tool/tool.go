@@ -78,9 +78,9 @@ type Action struct {
 	Lookup func(context.Context) (res Result, happened bool, err error)
 }
 
-// A ReadFunc runs a command that may open no file which refuses names. If the command tried to
-// do more than read, ok is false, and it has had no effect.
-type ReadFunc func(ctx context.Context, refuses func(path string) bool) (res Result, ok bool, err error)
+// A ReadFunc runs a command that may open no file which refuses names, and goes on without those
+// which hides names. If the command tried to do more, ok is false, and it has had no effect.
+type ReadFunc func(ctx context.Context, refuses, hides func(path string) bool) (res Result, ok bool, err error)
 
 // A Permit is what the gate hands to an action that it lets run.
 type Permit struct {

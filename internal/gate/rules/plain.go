@@ -10,10 +10,14 @@ import (
 // reading, since it can take a file's content from its own objects.
 func (s *Set) PlainRead(command string) bool {
 	script, err := shell.Parse(command, map[string]string{"HOME": s.policy.Home()})
-	limited := slices.ContainsFunc(slices.Concat(s.user, s.project), func(r *rule) bool {
+	return err == nil && script.PlainRead() && (!s.LimitsReading() || !script.Runs("git"))
+}
+
+// LimitsReading reports whether any rule could refuse Read or Grep a file, or ask first.
+func (s *Set) LimitsReading() bool {
+	return slices.ContainsFunc(slices.Concat(s.user, s.project), func(r *rule) bool {
 		return r.Action != Allow && (r.namesFileTool() || r.matchesAll()) && r.names("Read", "Grep")
 	})
-	return err == nil && script.PlainRead() && (!limited || !script.Runs("git"))
 }
 
 // RefusesRead reports whether a rule would refuse Read or Grep the file at path, or ask first.

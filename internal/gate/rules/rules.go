@@ -325,6 +325,17 @@ func (s *Set) Hides(path string) bool {
 	return s.stopsAt(path, func(r *rule) bool { return !r.matchesAll() && r.names("Read", "Grep") })
 }
 
+// DeniesTool reports whether the rules refuse every call of a tool.
+func (s *Set) DeniesTool(name string) (denied bool) {
+	for _, r := range slices.Concat(s.user, s.project, s.unordered) {
+		if r.names(name) && r.Action != Deny {
+			return false
+		}
+		denied = denied || r.names(name) && r.matchesAll()
+	}
+	return denied
+}
+
 // stopsAt reports whether the first rule for path, of those that pass a test, refuses or asks.
 func (s *Set) stopsAt(path string, test func(*rule) bool) bool {
 	v := s.firstMatch(func(r *rule) fit { return fitIf(test(r) && s.pathMatches(r, path)) })

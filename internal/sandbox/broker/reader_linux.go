@@ -105,6 +105,8 @@ func (c *call) openAsReader() error {
 		return unix.ELOOP
 	case c.Traps.Perform && !c.readable(&t):
 		return c.deny(&t, false, unix.EACCES)
+	case c.Hides(c.command(), t.path):
+		return unix.EACCES
 	case protected && !above && p.Source != "":
 		return c.handOpened(p.Source, flags)
 	case !t.is(unix.S_IFREG) && !t.is(unix.S_IFDIR), inProcess && !c.own(pid):

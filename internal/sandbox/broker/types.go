@@ -104,7 +104,9 @@ type Options struct {
 	// Rewrites returns nil unless the change is to a control file, and may seem to succeed.
 	Rewrites func(Change) *Rewrites
 
-	// With Reader: MayRead decides on each file, and Overstepped is told of each refusal that matters.
+	// With Reader: Hides names the files that the command has to do without, and MayRead decides on each other one.
+	// Overstepped is told of each refusal that matters.
+	Hides       func(command uint32, path string) bool
 	MayRead     func(command uint32, path string, file fs.FileInfo) bool
 	Overstepped func(command uint32)
 
