@@ -11,8 +11,10 @@ const (
 	// The garbage that may lie between two collections is as much as is live, within these bounds.
 	leastGarbage = 7 << 20
 	mostGarbage  = 20 << 20
+	// Less may lie there if the heap would pass heapBudget. The rest of belay takes about 60 MiB beside it.
+	heapBudget = 88 << 20
 	// leastPercent bounds the collector's share of the time, however much is live.
-	leastPercent = 25
+	leastPercent = 10
 	// smallestHeap is the runtime's floor for the live heap, when it sets a goal.
 	smallestHeap = 4 << 20
 )
@@ -37,5 +39,6 @@ func pace(live uint64) {
 
 func gcPercent(live uint64) int {
 	live = max(live, smallestHeap)
-	return max(int(100*min(max(live, leastGarbage), mostGarbage)/live), leastPercent)
+	garbage := min(max(live, leastGarbage), mostGarbage, heapBudget-min(live, heapBudget))
+	return max(int(100*garbage/live), leastPercent)
 }

@@ -98,7 +98,10 @@ func (w *Watcher) add(dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	if old, known := w.dirs[int32(wd)]; known && old != dir {
+	switch old, known := w.dirs[int32(wd)]; {
+	case old == dir:
+		return nil // the first caller keeps that string anyway
+	case known:
 		w.poll() // what has happened so far keeps the path that it had
 	}
 	w.dirs[int32(wd)] = dir

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"belay/internal/git"
@@ -16,7 +17,7 @@ import (
 
 // A job is a file whose content is to be read.
 type job struct {
-	dir  string // shared with its neighbours, since a snapshot queues every file
+	dir  *string // shared with its neighbours, since a snapshot queues every file
 	node *node
 	// linked says that the file has other names.
 	linked bool
@@ -26,15 +27,17 @@ type job struct {
 	first bool
 }
 
-func (j job) path() string { return join(j.dir, j.node.base) }
+func (j job) path() string { return join(*j.dir, j.node.base) }
 
 // queue adds j for the file at path.
 func (s *scan) queue(path string, j job) {
 	dir, base := split(path)
-	if last := len(s.jobs) - 1; last >= 0 && s.jobs[last].dir == dir {
-		dir = s.jobs[last].dir
+	j.node.base = cmp.Or(j.node.base, base) // a node outside the tree has no name yet
+	if last := len(s.jobs) - 1; last >= 0 && *s.jobs[last].dir == dir {
+		j.dir = s.jobs[last].dir
+	} else {
+		j.dir = new(strings.Clone(dir))
 	}
-	j.dir, j.node.base = dir, cmp.Or(j.node.base, base) // a node outside the tree has no name yet
 	s.jobs = append(s.jobs, j)
 }
 
@@ -101,7 +104,7 @@ func (s *scan) fitToCap() {
 			if s.layout.inGit(j.path()) && j.node.Size < s.foundShare()/2 {
 				return 0
 			}
-			if s.place(j.dir) != covered {
+			if s.place(*j.dir) != covered {
 				return s.MaxBytes + j.node.Size
 			}
 			return j.node.Size

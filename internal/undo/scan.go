@@ -253,6 +253,7 @@ func (s *scan) descend(path string, n *node, names []string, d depth) {
 			s.visit(n, join(path, base), subtree)
 		}
 	}
+	delete(s.places, path) // a walk asks about it no more
 }
 
 // forget notes that n and all under it are gone.

@@ -29,9 +29,9 @@ const (
 // A place is what the way to a directory says about the files in it.
 type place struct {
 	ignore   *git.Ignore
-	quota    int  // how many entries an ignored directory may have; 0 if git does not ignore it
-	bulk     bool // no file is read just because it is ignored
-	packaged bool // a package manager fills it
+	quota    int32 // how many entries an ignored directory may have; 0 if git does not ignore it
+	bulk     bool  // no file is read just because it is ignored
+	packaged bool  // a package manager fills it
 }
 
 // A listing is what a walk found in one directory.
@@ -39,20 +39,33 @@ type listing struct {
 	place
 	from       place // as its parent gave it
 	ignoreText string
-	stamp      safefile.Stamp // zero if a further change could leave it the same
-	entries    int
+	version    version
 	dirs       []string // names, as are suspects
 	suspects   []string
+	entries    int32
 	head, link bool // it has a HEAD; its .git is no directory
 	hasIgnored bool // git ignores a file in it
-	err        error
+	failed     bool
+}
+
+// A version changes whenever a directory's names do. It is zero if a further change could leave it the same.
+type version struct {
+	inode   uint64
+	changed int64
+}
+
+func versionOf(info os.FileInfo) version {
+	if stamp := safefile.StampOf(info); stamp.Settled() {
+		return version{stamp.ID.Ino, stamp.Changed}
+	}
+	return version{}
 }
 
 // below returns the place of the subdirectory at path.
 func (l *listing) below(path string) place {
 	p := l.place
 	if p.quota > 0 {
-		p.quota = max(1, p.quota/max(1, len(l.dirs)))
+		p.quota = max(1, p.quota/int32(max(1, len(l.dirs))))
 	} else if !p.bulk && p.ignore.Ignores(path, true) {
 		p.quota = maxIgnored
 	}
@@ -114,7 +127,7 @@ func (g *Guard) walk(top string, links bool, seen map[string]bool) {
 			if seen != nil {
 				seen[dir] = true
 			} else if l.quota == 0 && !l.bulk {
-				g.size += l.entries
+				g.size += int(l.entries)
 			}
 			g.takeIn(dir, l, links)
 			for _, name := range l.dirs {
@@ -145,7 +158,7 @@ func (g *Guard) placeOf(dir string) place {
 
 func (g *Guard) takeIn(dir string, l *listing, links bool) {
 	g.listings[dir] = l
-	g.planner.setUnsearchable(dir, l.err != nil && couldOpen(dir))
+	g.planner.setUnsearchable(dir, l.failed && couldOpen(dir))
 	if l.head {
 		g.auditor.addRepo(dir)
 	}
@@ -160,7 +173,7 @@ func (g *Guard) takeIn(dir string, l *listing, links bool) {
 		}
 	}
 	if links {
-		l.suspects, l.stamp = nil, safefile.Stamp{}
+		l.suspects, l.version = nil, version{}
 	}
 }
 
@@ -193,11 +206,11 @@ func (g *Guard) listAll(level []visit, links bool) []*listing {
 
 // current reports whether listing the directory again would give the same.
 func (l *listing) current(v visit) bool {
-	if l == nil || l.err != nil || l.from != v.from {
+	if l == nil || l.failed || l.version == (version{}) || l.from != v.from {
 		return false
 	}
 	info, err := os.Lstat(v.dir)
-	return err == nil && safefile.StampOf(info) == l.stamp && (l.ignoreText == "" || l.ignoreText == readIgnore(v.dir))
+	return err == nil && versionOf(info) == l.version && (l.ignoreText == "" || l.ignoreText == readIgnore(v.dir))
 }
 
 // readIgnore returns the text of a directory's .gitignore, which is never empty.
@@ -209,16 +222,15 @@ func readIgnore(dir string) string {
 // list changes nothing in the Guard, so several can run at once.
 func (g *Guard) list(v visit, links bool) *listing {
 	l := &listing{place: v.from, from: v.from}
-	var entries []os.DirEntry
-	entries, l.stamp, l.err = readDir(v.dir)
-	l.entries = len(entries)
+	entries, now, err := readDir(v.dir)
+	l.entries, l.version, l.failed = int32(len(entries)), now, err != nil
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
 	}
 	if l.quota > 0 && !l.packaged && has(".git") { // another repository, with rules of its own
 		l.place = place{}
 	}
-	l.bulk = l.bulk || l.quota > 0 && (len(entries) > l.quota || has("CACHEDIR.TAG"))
+	l.bulk = l.bulk || l.quota > 0 && (l.entries > l.quota || has("CACHEDIR.TAG"))
 	if l.quota == 0 && !l.bulk && has(".gitignore") {
 		l.ignoreText = readIgnore(v.dir)
 		if old := g.listings[v.dir]; old != nil && old.from == l.from && old.ignoreText == l.ignoreText {
@@ -247,20 +259,20 @@ func (g *Guard) list(v visit, links bool) *listing {
 	return l
 }
 
-func readDir(dir string) (_ []os.DirEntry, stamp safefile.Stamp, _ error) {
+func readDir(dir string) (_ []os.DirEntry, v version, _ error) {
 	if len(dir) > maxPath {
-		return nil, stamp, syscall.ENAMETOOLONG
+		return nil, v, syscall.ENAMETOOLONG
 	}
 	// The trailing dot fails in a directory that can be listed but not entered.
 	fd, err := unix.Open(dir+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, stamp, err
+		return nil, v, err
 	}
 	f := os.NewFile(uintptr(fd), dir)
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && safefile.StampOf(info).Settled() {
-		stamp = safefile.StampOf(info)
+	if info, err := f.Stat(); err == nil {
+		v = versionOf(info)
 	}
 	entries, err := f.ReadDir(-1)
-	return entries, stamp, err
+	return entries, v, err
 }
