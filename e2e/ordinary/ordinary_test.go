@@ -134,3 +134,9 @@ func tarballOf(t *testing.T, content files) string {
 	must(t, z.Close())
 	return b.String()
 }
+
+func TestAFileToolCannotTakeThePlaceOfTheCertificates(t *testing.T) {
+	p := newProject(t, nil)
+	p.Play(`call Write {"file_path":"/tmp/.belay-roots","content":"x"}`, "reject Refused", `bash sh -c 'grep -c BEGIN "$NODE_EXTRA_CA_CERTS" >/dev/null && echo trusted$((1+1))'`, "expect trusted2")
+	p.Run("run", "go").Want(0)
+}

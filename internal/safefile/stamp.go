@@ -37,7 +37,17 @@ func StampOf(info fs.FileInfo) Stamp {
 }
 
 // Settled reports whether the file system's clock has ticked since, so that any further change gives another stamp.
-func (s Stamp) Settled() bool { return time.Since(time.Unix(0, s.Changed)) > 2*time.Second }
+func (s Stamp) Settled() bool { return !Racy(s.Changed, time.Now().UnixNano()) }
+
+// Racy reports whether a file could still change without its times changing,
+// because the file system's clock may not have ticked since.
+func Racy(ctime, now int64) bool {
+	tick := 20 * time.Millisecond
+	if ctime%int64(time.Second) == 0 {
+		tick = 2 * time.Second
+	}
+	return ctime+int64(tick) > now
+}
 
 // Links returns how many names the file has.
 func Links(info fs.FileInfo) int { return int(sysOf(info).Nlink) }

@@ -61,7 +61,8 @@ func (s *Sandbox) writeRoots() (standIns []rootfs.Protection, err error) {
 		return nil, err
 	}
 	defer temp.Close()
-	if err := errors.Join(r.err, temp.MkdirAll(filepath.Join(rootsDir, "nssdb"), 0o700)); err != nil {
+	// A file tool may have taken the name.
+	if err := errors.Join(r.err, temp.RemoveAll(rootsDir), temp.MkdirAll(filepath.Join(rootsDir, "nssdb"), 0o700)); err != nil {
 		return nil, err
 	}
 	for name, content := range r.files {

@@ -277,6 +277,7 @@ func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
 	if kind == Ordinary && !suspect || t.harmless[f.Path] == now && f.Origin == f.Path {
 		return Ordinary, nil
 	}
+	settled := f.Stamp.Settled() // before the read, which a change within the same tick could follow
 	content, err := safefile.ReadHeadFollow(f.Path, MaxFile)
 	switch {
 	case os.IsPermission(err) && kind != Ordinary: // a command could make it readable
@@ -285,7 +286,7 @@ func (t *Tracker) judge(f File, suspect bool) (Kind, []byte) {
 		return kind, content
 	case suspect && kind != Settings && HoldsCredential(f.Origin, content):
 		return Found, content
-	case f.Origin == f.Path && f.Stamp.Settled() && (err == nil || kind == Ordinary):
+	case f.Origin == f.Path && settled && (err == nil || kind == Ordinary):
 		t.harmless[f.Path] = now
 	}
 	return Ordinary, nil

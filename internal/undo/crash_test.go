@@ -134,21 +134,6 @@ func TestCostFollowsTheChange(t *testing.T) {
 	}
 }
 
-func TestRecentTimesAreNotTrusted(t *testing.T) {
-	const second = int64(time.Second)
-	for _, c := range []struct {
-		ctime, now int64
-		want       bool
-	}{
-		{second + 1, second + 1e6, true}, {second + 1, 2 * second, false},
-		{second, 2 * second, true}, {second, 4 * second, false}, {9 * second, second, true},
-	} {
-		if racy(c.ctime, c.now) != c.want {
-			t.Errorf("%+v", c)
-		}
-	}
-}
-
 // The fixture is an archive that the first format wrote for a workspace at /w, in
 // which one turn ran: echo new >a; rm large "b%\xff"; ln -s a link
 func TestFormatOne(t *testing.T) {

@@ -115,7 +115,7 @@ func (t *Turn) finalScan() error {
 	e := t.evidence()
 	running := e.running
 	e.running = func(c change) bool {
-		timely := slices.ContainsFunc(t.busy, func(p period) bool { return racy(c.ctime, p.from) && c.ctime <= p.to })
+		timely := slices.ContainsFunc(t.busy, func(p period) bool { return safefile.Racy(c.ctime, p.from) && c.ctime <= p.to })
 		// Where letter case is ignored, only a listing shows that an old spelling is gone.
 		return running(c) || timely || watching && c.After.Kind == absent
 	}

@@ -221,17 +221,7 @@ func (s *scan) update(path string, n *node, now state, st *unix.Stat_t) {
 			s.seen = append(s.seen, candidate{path, was, n})
 		}
 	}
-	n.state, n.ctime, n.pass, n.stale = now, ctime, s.pass, (now.Kind == regular || now.listed()) && racy(ctime, s.started)
-}
-
-// racy reports whether a file could still change without its times changing,
-// because the file system's clock may not have ticked since.
-func racy(ctime, now int64) bool {
-	tick := 20 * time.Millisecond
-	if ctime%int64(time.Second) == 0 {
-		tick = 2 * time.Second
-	}
-	return ctime+int64(tick) > now
+	n.state, n.ctime, n.pass, n.stale = now, ctime, s.pass, (now.Kind == regular || now.listed()) && safefile.Racy(ctime, s.started)
 }
 
 // descend makes n's children those in names, which is sorted. Short of a subtree, it visits only the new ones.
