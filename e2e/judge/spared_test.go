@@ -23,8 +23,8 @@ func outcomes(e *harness.Env, flags []string, steps ...string) string {
 func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 	t.Parallel()
 	const denyRead = "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = 'private/**'\n"
-	const search = "bash grep -r --exclude-dir=.git a ."
-	searched := []string{search, "expect alpha", "reject beta", "expect a rule of the user's keeps Read from it"}
+	const search = "bash cd .git && grep -r --exclude-dir=.git a .."
+	searched := []string{search, "expect alpha", "reject beta", "expect a rule of the user's keeps Read from it", "reject belay allow"}
 	twice := []string{"bash cat a.txt", "expect alpha", "bash sh -c true; sleep 0", "bash sh -c true; sleep 0"}
 	for name, c := range map[string]struct {
 		settings     string
@@ -47,7 +47,8 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 		"a search past a Read rule":   {settings: denyRead, steps: searched, want: "exempt"},
 		"the same, judged all along":  {settings: denyRead + "[tools.bash.judge]\nwhen = 'always'", steps: searched, want: "allow"},
 		"the same, with no judge":     {settings: denyRead + "[tools.bash.judge]\nenabled = false", steps: searched, want: "bypass"},
-		"a rule that covers programs": {settings: "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = '/usr/**'\n", steps: []string{search, "expect alpha"}, want: "allow"},
+		"the same, after a yes":       {settings: denyRead + "[[rules]]\naction = 'ask'\ntool = 'Bash'\n", flags: []string{"--auto"}, steps: searched, want: "allow"},
+		"a rule that covers programs": {settings: denyRead + "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = '/usr/**'\n", steps: searched, want: "allow"},
 		"an ask rule":                 {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
 		"pass_env": {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18",
 			"bash echo ${!SERVICE_*}", "expect SERVICE_TOKEN", "bash grep -r env ."}, want: "allow allow exempt"},

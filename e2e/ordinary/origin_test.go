@@ -187,13 +187,38 @@ func TestATokenInAnUnreadIgnoredFileIsRedacted(t *testing.T) {
 	})
 }
 
+func TestNoCutOrEditShowsATokenInABundle(t *testing.T) {
+	p := newProject(t, files{".gitignore": "/dist\n"})
+	bundle := func(n, at int) string {
+		return "start;" + strings.Repeat("x", at) + `="` + token(n) + `";` + strings.Repeat("y;", 20_000)
+	}
+	p.Write(files{"dist/a.js": bundle(1, 16<<10-40), "dist/b.js": bundle(2, 0), "dist/c.js": bundle(3, 0), "dist/d.js": bundle(4, 0)})
+	p.Play(`call Read {"file_path":"dist/a.js"}`, "expect start;", "reject Zq7Lm2",
+		`call Grep {"path":"dist/b.js","pattern":"=.{30}","only_matching":true}`, "expect [REDACTED]",
+		"bash sed -i s/start/go/ dist/c.js", "bash head -c 99 dist/c.js", `expect go;="[REDACTED]`,
+		`call Edit {"file_path":"dist/d.js","old_string":"start","new_string":"go"}`, "reject Zq7Lm2", "bash head -c 99 dist/d.js", `expect go;="[REDACTED]`)
+	p.Run("run", "go").Want(0)
+}
+
+func TestABuildCanReplaceWhatThePersonBuilt(t *testing.T) {
+	const example = "/** get({token: 'secret123'}) */\n"
+	p := newProject(t, files{".gitignore": "/made\n/dist/*\n", "source/a.ts": example + "export {}\n"})
+	p.Write(files{
+		"made/a.d.ts": example, "made/mine.ts": example + "token = 'a81bc07f3e29d4'\n",
+		"dist/a.json": token(1), "build/.gitignore": "*\n", "build/a.json": token(2),
+	})
+	p.Play("bash cat dist/a.json build/a.json", "expect [REDACTED][REDACTED]", "bash rm -r made/a.d.ts dist build", "expect [no output]", "bash rm made/mine.ts", "expect exit code")
+	p.Run("run", "go").Want(0)
+}
+
 func TestATokenThatIsNotThePersonsIsShown(t *testing.T) {
 	inBothTiers(t, files{".gitignore": "/dist\n", "src/fixture.js": token(1)}, func(p *project) {
 		p.Settings("[secrets]\nallow = ['sample.js']\n")
 		p.Write(files{"dist/copy.js": "// built\n" + token(1), "dist/sample.js": token(2)})
 		p.Play("bash cat dist/copy.js", "expect "+token(1), "bash cat dist/sample.js", "expect "+token(2),
-			"bash echo "+token(3)+" > dist/a; echo "+token(4)+" > dist/t; mv dist/t dist/b", "bash echo more >> dist/a", "bash cat dist/a dist/b", "expect "+token(3), "expect "+token(4),
-			`call Write {"file_path":"dist/c","content":"`+token(5)+`"}`, "bash cat dist/c", "expect "+token(5))
+			"bash printf 'gh%s\\n' "+token(3)[2:]+" > dist/a; printf 'gh%s\\n' "+token(4)[2:]+" > dist/t; mv dist/t dist/b", "bash echo more >> dist/a", "bash cat dist/a dist/b", "expect "+token(3), "expect "+token(4),
+			`call Write {"file_path":"dist/c","content":"`+token(5)+`"}`, "bash cat dist/c", "expect "+token(5),
+			"bash echo "+token(6)+" > dist/copy.js; cat dist/copy.js", "expect "+token(6))
 		p.Run("run", "go").Want(0)
 	})
 }

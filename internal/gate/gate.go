@@ -71,9 +71,10 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	if err == nil {
 		d, err = c.applyRules(permission)
 	}
-	if err == nil && c.exempt(d) {
-		if res, ok := c.tryRead(ctx); ok {
-			return res
+	if err == nil && c.class == tool.Free && c.exempt(d) {
+		if res, ok, err := c.tryExempt(ctx); ok {
+			c.spendGrants()
+			return c.finish(ctx, res, err, true)
 		}
 	}
 	if err == nil {
@@ -82,12 +83,7 @@ func (b *Batch) Run(ctx context.Context, call llm.ToolCall) tool.Result {
 	if err != nil {
 		return c.finish(ctx, tool.Result{}, err, false)
 	}
-	if c.heldToRules(d) {
-		if res, ok := c.tryRead(ctx); ok {
-			return res
-		}
-	}
-	res, err := c.withGrants(ctx, c.act)
+	res, err := c.withGrants(ctx, c.actAsRead)
 	if b.scope.Ran != nil {
 		b.scope.Ran(c.action.Effect)
 	}

@@ -100,7 +100,7 @@ func (w *Watcher) add(dir string) (err error) {
 	}
 	switch old, known := w.dirs[int32(wd)]; {
 	case old == dir:
-		return nil // the first caller keeps that string anyway
+		return nil // so no second copy of the path is kept
 	case known:
 		w.poll() // what has happened so far keeps the path that it had
 	}

@@ -64,8 +64,9 @@ type Exit struct {
 	Overstepped bool     // a Reader tried to do more than read
 	Truncated   bool     // Output dropped what came after its limit
 
-	policy *policy.Policy // that it ran under
-	line   string
+	policy  *policy.Policy // that it ran under
+	line    string
+	leftOut bool // a Reader went without a file, which explains the errors in its output
 }
 
 // A Process is a command that has started.

@@ -82,6 +82,9 @@ func (l *launch) checkRewrites(exit *Exit) {
 // Explain says, a line each, what the sandbox denied a command that has ended, and the narrowest
 // grant that would allow it. It returns "" if there is nothing to say.
 func (s *Sandbox) Explain(exit Exit, output string) string {
+	if exit.leftOut {
+		output = ""
+	}
 	p := exit.policy
 	if p == nil {
 		p = s.Policy()

@@ -164,7 +164,9 @@ func (l *launch) finish(p *Process) {
 	}
 	l.refused.report(&p.exit)
 	p.exit.policy, p.exit.line = l.profile.policy, strings.Join(l.command.Argv, " ")
-	p.exit.Overstepped = l.reading != nil && l.reading.over.Load()
+	if l.reading != nil {
+		p.exit.Overstepped, p.exit.leftOut = l.reading.over.Load(), l.reading.leftOut.Load()
+	}
 	close(p.done)
 }
 

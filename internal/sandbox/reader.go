@@ -27,6 +27,7 @@ type reading struct {
 	plan        atomic.Pointer[protect.Plan]
 	overstepped chan struct{} // holds a value from the first refusal on
 	over        atomic.Bool
+	leftOut     atomic.Bool
 }
 
 func (s *Sandbox) launched(id CommandID) *launch {
@@ -55,6 +56,7 @@ func (s *Sandbox) hides(id CommandID, path string) bool {
 	if l == nil || l.reading == nil || !l.command.Reader.Hides(path) || !l.profile.searches(path) {
 		return false
 	}
+	l.reading.leftOut.Store(true)
 	l.refused.note(fmt.Sprintf("sandbox: %q was left out, since a rule of the user's keeps Read from it", strings.TrimPrefix(path, l.profile.policy.Dir()+"/")))
 	return true
 }

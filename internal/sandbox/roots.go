@@ -61,7 +61,7 @@ func (s *Sandbox) writeRoots() (standIns []rootfs.Protection, err error) {
 		return nil, err
 	}
 	defer temp.Close()
-	// A file tool may have taken the name.
+	// The model may have written a file of that name before the first command.
 	if err := errors.Join(r.err, temp.RemoveAll(rootsDir), temp.MkdirAll(filepath.Join(rootsDir, "nssdb"), 0o700)); err != nil {
 		return nil, err
 	}

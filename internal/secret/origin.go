@@ -74,12 +74,12 @@ func staysRefused(f File, content []byte) bool {
 
 // sourceOf returns why f, which its name or content would make secret, is none from commands; or "". If f was
 // secret before, only the person's commit frees it.
-func (t *Tracker) sourceOf(f File, wasSecret bool) source {
+func (t *Tracker) sourceOf(f File, content []byte, wasSecret bool) source {
 	from := t.sources[f.digest]
 	known := from != "" || t.authored[f.digest]
 	switch {
-	case from == committed:
-		return from
+	case from == committed, t.onlyPublic(f, content):
+		return committed
 	case wasSecret, f.Stamp.Size > MaxFile, t.o.Names().Denies(f.Origin):
 		return ""
 	case !known && t.Writes.writer(f.Path, f.Stamp) == 0:
@@ -156,15 +156,14 @@ func (t *Tracker) Authored(content []byte) {
 	t.authored[digestOf(content, int64(len(content)))] = true
 }
 
-// HasSource reports whether the file at path holds nothing that the model did not have: commands made it, or
-// its content is the model's or committed.
+// HasSource reports whether the file at path is known not to be the person's: commands made it anew, or its
+// content was found to be committed or the model's.
 func (t *Tracker) HasSource(path string) bool {
 	content, info, err := safefile.ReadHead(path, MaxFile)
 	if err != nil {
 		return false
 	}
-	digest := digestOf(content, info.Size())
-	return t.Writes.hasMade(path, safefile.StampOf(info)) || t.sources[digest] != "" || t.authored[digest]
+	return t.Writes.hasMade(path, safefile.StampOf(info)) || t.sources[digestOf(content, info.Size())] != ""
 }
 
 // Opening says that a command that holds no credential is about to open path for writing.

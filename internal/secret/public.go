@@ -74,6 +74,25 @@ func (t *Tracker) Checked(files []File, found []string) {
 		f.Public = t.public[f.digest]
 		t.files[path] = f
 	}
+	for _, f := range files {
+		if f.Kind == Found && len(t.public[f.digest]) > 0 {
+			t.drop(f.Path)
+			t.Examine(f.Path)
+		}
+	}
+}
+
+// onlyPublic reports whether f is a program that only public values make secret, as a build's copy of a source
+// file with an example in it.
+func (t *Tracker) onlyPublic(f File, content []byte) bool {
+	public := t.public[f.digest]
+	if f.Kind != Found || isSettings(f.Origin) || len(public) == 0 {
+		return false
+	}
+	source := text.FromBytes(content)
+	return !slices.ContainsFunc(credentialsOf(f.Origin, source), func(c finding) bool {
+		return len(among([]string{source[c.start:c.end]}, public)) == 0
+	})
 }
 
 // among returns the texts that are, or are part of, one that was found.

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func Tokens(content string) (values []string) {
 
 // Sought is a set of values to look for in files of any size. It is for one goroutine.
 type Sought struct {
-	values []string
+	values map[string]string // by each of their forms
 	index  *index
 	buf    []byte
 }
@@ -33,10 +34,16 @@ type Sought struct {
 // Seek prepares a search for values that Tokens gave.
 func Seek(values []string) *Sought {
 	const chunk = 256 << 10
-	var r Redactor
-	r.Add(values...)
-	x := r.current()
-	return &Sought{values: values, index: x, buf: make([]byte, chunk+x.longest)}
+	forms := map[string]string{}
+	for _, value := range values {
+		for _, form := range spellings(value[:min(len(value), maxLength)]) {
+			if len(form) >= minLength {
+				forms[form] = value
+			}
+		}
+	}
+	x := newIndex(slices.Sorted(maps.Keys(forms)))
+	return &Sought{values: forms, index: x, buf: make([]byte, chunk+x.longest)}
 }
 
 // In returns the values that the text file at path holds, in any of the forms that are redacted. It stops early
@@ -55,11 +62,8 @@ func (s *Sought) In(ctx context.Context, path string) (found []string) {
 		n, err = f.ReadAt(s.buf, at)
 		chunk := string(s.buf[:n])
 		for _, hit := range s.index.find(chunk) {
-			holds := func(form string) bool {
-				return len(form) >= minLength && strings.Contains(chunk[hit.start:hit.end], form)
-			}
-			for _, value := range s.values {
-				if !slices.Contains(found, value) && slices.ContainsFunc(spellings(value[:min(len(value), maxLength)]), holds) {
+			for form, value := range s.values {
+				if strings.Contains(chunk[hit.start:hit.end], form) && !slices.Contains(found, value) {
 					found = append(found, value)
 				}
 			}

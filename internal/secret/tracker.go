@@ -226,7 +226,7 @@ func (t *Tracker) examineFile(name, path string, info fs.FileInfo) {
 		content, _ = safefile.ReadHeadFollow(path, MaxFile) // what belay cannot read, it cannot redact
 	}
 	f.digest = digestOf(content, f.Stamp.Size)
-	t.admit(f, content, t.sourceOf(f, wasSecret))
+	t.admit(f, content, t.sourceOf(f, content, wasSecret))
 }
 
 // admit records a file that its name or content makes secret, unless its source frees it.

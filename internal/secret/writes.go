@@ -36,7 +36,7 @@ type claim struct {
 	opens    int       // those whose close the watcher has not yet shown
 	arrivals int       // the same for the creations of the file, and the renames to it
 	writing  bool      // the watcher has shown the file being written, and not yet closed
-	made     bool      // the file holds only what commands wrote
+	made     bool      // commands made the file, in place of none of the person's
 	until    time.Time // otherwise, a later change is not the command's
 }
 
@@ -58,24 +58,29 @@ func (w *Writes) claim(command uint32, path string) *claim {
 }
 
 func (w *Writes) opening(command uint32, path string) {
-	info, err := os.Lstat(path)
-	made := err != nil || w.hasMade(path, safefile.StampOf(info))
+	absent, made := w.before(path)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.claim(command, path)
-	c.opens, c.made = c.opens+1, made
-	if err != nil {
+	c.opens, c.made = c.opens+1, absent || made
+	if absent {
 		c.arrivals++
 	}
 }
 
 func (w *Writes) renaming(command uint32, from, to string) {
+	_, fromMade := w.before(from)
+	absent, toMade := w.before(to) // sed -i renames its own copy over a person's file
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, source := w.find(from)
 	c := w.claim(command, to)
-	c.arrivals, c.made = c.arrivals+1, source != nil && source.made
+	c.arrivals, c.made = c.arrivals+1, fromMade && (absent || toMade)
 	w.moves[to] = move{command, from}
+}
+
+func (w *Writes) before(path string) (absent, made bool) {
+	info, err := os.Lstat(path)
+	return err != nil, err == nil && w.hasMade(path, safefile.StampOf(info))
 }
 
 // hasMade reports whether commands made the file at path, and nobody else has written it since.

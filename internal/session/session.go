@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -116,11 +118,20 @@ func (s *Session) onClose(f func() error) { s.closers = append(s.closers, f) }
 
 // redact takes secrets out of text, after a search for those that are new on disk.
 func (s *Session) redact(ctx context.Context, text string) string {
-	text, err := s.checkout.Sandbox.Guard().Redact(context.WithoutCancel(ctx), text)
-	if err != nil {
+	ctx, guard := context.WithoutCancel(ctx), s.checkout.Sandbox.Guard()
+	if err := guard.Sync(ctx); err != nil {
 		return "[withheld, because the search for secrets failed: " + err.Error() + "]"
 	}
-	return text
+	guard.Trace(ctx, text, s.wasSent)
+	return s.redactor.String(text)
+}
+
+// wasSent reports whether the model or the user has written a value in this conversation.
+func (s *Session) wasSent(value string) bool {
+	return slices.ContainsFunc(s.log.Messages(), func(m *llm.Message) bool {
+		return strings.Contains(m.Text, value) ||
+			slices.ContainsFunc(m.Calls, func(c llm.ToolCall) bool { return strings.Contains(c.Args, value) })
+	})
 }
 
 // Redact takes the known secret values out of text.

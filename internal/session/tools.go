@@ -51,6 +51,7 @@ func (s *Session) openTools(ctx context.Context) error {
 	box.AskWith(s.gate.Reach)
 	ws := workspace.OpenFollowing(box.Policy, workspace.Options{
 		DataDir: s.cfg.DataDir, IsSecretFile: box.Guard().IsSecretFile, Authored: box.Guard().Authored, Redactor: s.redactor, Hide: s.gate.Rules.Hides, Temp: box,
+		Trace: func(text string) { box.Guard().Trace(ctx, text, s.wasSent) },
 	})
 	s.library = loadLibrary(s.cfg, ws, s.gate.Rules, s.warn)
 	life, end := context.WithCancel(ctx)

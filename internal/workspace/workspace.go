@@ -19,6 +19,8 @@ type Options struct {
 	// Authored is told each content before it is written, so that the file is not taken for a person's secret.
 	Authored func(content []byte)
 	Redactor *secret.Redactor
+	// Trace gives the Redactor the secret values in a text that it does not know yet.
+	Trace func(text string)
 	// Hide reports further files for Walk to leave out, by absolute path. It is
 	// called from several goroutines at once.
 	Hide func(path string) bool
@@ -51,6 +53,16 @@ func (w *Workspace) Dir() string { return w.policy().Dir() }
 // Redact removes known secret values from text. Call it before cutting the
 // text, since it does not recognise a part of a value.
 func (w *Workspace) Redact(text string) string { return w.opts.Redactor.String(text) }
+
+// RedactAround is Redact for a line of which about the bytes from start to end are to be shown. It also
+// recognises a token there that no result has shown before.
+func (w *Workspace) RedactAround(line string, start, end int) string {
+	const margin = 512
+	if w.opts.Trace != nil {
+		w.opts.Trace(line[min(max(start-margin, 0), len(line)):min(end+margin, len(line))])
+	}
+	return w.Redact(line)
+}
 
 // ReadFile returns the content of the regular file name, of at most limit
 // bytes. Its errors wrap fs.ErrNotExist, safefile.ErrTooLarge or a

@@ -326,14 +326,8 @@ func (s *Set) Hides(path string) bool {
 }
 
 // DeniesTool reports whether the rules refuse every call of a tool.
-func (s *Set) DeniesTool(name string) (denied bool) {
-	for _, r := range slices.Concat(s.user, s.project, s.unordered) {
-		if r.names(name) && r.Action != Deny {
-			return false
-		}
-		denied = denied || r.names(name) && r.matchesAll()
-	}
-	return denied
+func (s *Set) DeniesTool(name string) bool {
+	return s.firstMatch(func(r *rule) fit { return fitIf(r.names(name) && (r.Action != Deny || r.matchesAll())) }).is(Deny)
 }
 
 // stopsAt reports whether the first rule for path, of those that pass a test, refuses or asks.

@@ -211,14 +211,20 @@ func (c *commits) publicIn(ctx context.Context, repo string, files []secret.File
 	if c.size*max(1, min(len(texts), maxTexts)/20) <= maxGrepped {
 		near = nil
 	}
-	return c.grep(ctx, repo, texts, slices.Compact(near))
+	matches, err := c.grep(ctx, repo, texts, slices.Compact(near))
+	return c.publicOf(repo, matches), err
 }
 
-// grep returns those texts that HEAD holds in a file that is no secret, under the pathspecs if there are any.
-func (c *commits) grep(ctx context.Context, repo string, texts, pathspecs []string) (found []string, err error) {
+// grep returns git's list of where HEAD holds the texts, under the pathspecs if there are any. It needs no lock.
+func (c *commits) grep(ctx context.Context, repo string, texts, pathspecs []string) (matches string, err error) {
 	args := []string{"-C", repo, "grep", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules", "-IFowz", "-f", "-", "HEAD", "--"}
 	out, err := c.ask(ctx, texts[:min(len(texts), maxTexts)], append(args, pathspecs...)...)
-	for rest := out.Stdout; rest != ""; {
+	return out.Stdout, err
+}
+
+// publicOf returns the texts that grep found in a file that is no secret.
+func (c *commits) publicOf(repo, matches string) (found []string) {
+	for rest := matches; rest != ""; {
 		var name, match string
 		name, rest, _ = strings.Cut(rest, "\x00")
 		match, rest, _ = strings.Cut(rest, "\n")
@@ -227,7 +233,7 @@ func (c *commits) grep(ctx context.Context, repo string, texts, pathspecs []stri
 			found = append(found, match)
 		}
 	}
-	return found, err
+	return found
 }
 
 // content returns what HEAD holds at path, or nil if git cannot say.

@@ -14,28 +14,29 @@ import (
 // traceTime is how long a result waits for the ignored files to be read. After it, the tokens count as found.
 const traceTime = 3 * time.Second
 
-// Redact takes the secret values out of a text that is about to be sent. It first takes in every change made before
-// the call, and traces each token that the text would show for the first time.
-func (g *Guard) Redact(ctx context.Context, text string) (string, error) {
+// Trace gives the redactor those tokens in a text that come from an ignored file of the person's. sent names the
+// ones that the model has anyway. The Guard must have been synced.
+func (g *Guard) Trace(ctx context.Context, text string, sent func(token string) bool) {
+	tokens := secret.Tokens(text)
+	if len(tokens) == 0 {
+		return
+	}
 	g.tracing.Lock()
 	defer g.tracing.Unlock()
-	if err := g.Sync(ctx); err != nil {
-		return "", err
-	}
-	text = g.o.Redactor.String(text)
-	tokens := slices.DeleteFunc(secret.Tokens(text), func(token string) bool { return g.traced[token] })
+	tokens = slices.DeleteFunc(tokens, func(token string) bool {
+		return g.traced[token] || g.o.Redactor.String(token) == secret.Mark || sent(token)
+	})
 	if len(tokens) == 0 {
-		return text, nil
+		return
 	}
-	g.o.Redactor.Add(g.unlessCommitted(ctx, g.trace(ctx, tokens))...)
+	g.o.Redactor.Add(g.unlessCommitted(ctx, g.inIgnored(ctx, tokens))...)
 	for _, token := range tokens {
 		g.traced[token] = true
 	}
-	return g.o.Redactor.String(text), nil
 }
 
-// trace returns the tokens that an ignored file of the person's holds.
-func (g *Guard) trace(ctx context.Context, tokens []string) (found []string) {
+// inIgnored returns the tokens that an ignored file of the person's holds.
+func (g *Guard) inIgnored(ctx context.Context, tokens []string) (found []string) {
 	ctx, cancel := context.WithTimeout(ctx, traceTime)
 	defer cancel()
 	sought := secret.Seek(tokens)
@@ -77,11 +78,14 @@ func (g *Guard) isPersons(path string) bool {
 // unlessCommitted leaves out the tokens that are public, as a fixture is that a build has copied.
 func (g *Guard) unlessCommitted(ctx context.Context, tokens []string) []string {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	repo := g.worktreeOf(join(g.p.Dir(), "file"))
+	g.mu.Unlock()
 	if len(tokens) == 0 || repo == "" || g.o.Git == nil {
 		return tokens
 	}
-	public, _ := g.commits.grep(ctx, repo, tokens, nil) // without an answer none is public
+	matches, _ := g.commits.grep(ctx, repo, tokens, nil) // without an answer none is public
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	public := g.commits.publicOf(repo, matches)
 	return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool { return slices.Contains(public, token) })
 }

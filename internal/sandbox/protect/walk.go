@@ -239,6 +239,10 @@ func (g *Guard) list(v visit, links bool) *listing {
 			l.ignore = l.ignore.With(v.dir, l.ignoreText)
 		}
 	}
+	// As under "dist/*", or with a .gitignore of "*" in it.
+	if l.quota == 0 && !l.bulk && secret.IsBuildDir(filepath.Base(v.dir)) && l.ignore.Ignores(join(v.dir, "any name"), false) {
+		l.quota, l.bulk = maxIgnored, true
+	}
 	for _, e := range entries {
 		name := e.Name()
 		l.head = l.head || name == "HEAD"

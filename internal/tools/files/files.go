@@ -91,7 +91,7 @@ func object(properties string, required ...string) string {
 func (t *toolset) showLine(line string) string {
 	if len(line) > maxLineBytes {
 		// The margin lets the redactor see whole a value that the cut would split.
-		if whole := t.w.Redact(text.Head(line, maxTextBytes)); len(whole) > maxLineBytes {
+		if whole := t.w.RedactAround(text.Head(line, maxTextBytes), 0, maxLineBytes); len(whole) > maxLineBytes {
 			line = text.Head(whole, maxLineBytes) + "… [line cut]"
 		}
 	}

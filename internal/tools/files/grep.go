@@ -225,8 +225,12 @@ func searchWhole(q *query, f *safefile.File, found func(number int, line []byte)
 
 // excerpts returns what is shown of a line: all of it, the part of a long one around the match, or each match.
 func (g *grep) excerpts(q *query, line string) []string {
-	if g.args.OnlyMatching || len(line) > maxMatchLength {
-		line = g.w.Redact(line) // It would not know a part of a value.
+	// The redactor would not know a part of a value.
+	if g.args.OnlyMatching {
+		line = g.w.RedactAround(line, 0, len(line))
+	} else if len(line) > maxMatchLength {
+		at := append(q.re.FindStringIndex(line), 0)[0]
+		line = g.w.RedactAround(line, at-maxMatchLength, at+maxMatchLength)
 	}
 	if g.args.OnlyMatching && !g.args.Multiline {
 		parts := q.re.FindAllString(line, maxMatches)

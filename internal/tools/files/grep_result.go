@@ -62,7 +62,7 @@ func (g *grep) lines(limit, room int) []string {
 		around := func(from, to int) {
 			for n := max(from, file.number+1); n <= to; n++ {
 				if line, ok := file.at(n); ok {
-					entry = append(entry, fmt.Sprintf("%s-%d-%s", m.Path, n, text.Valid(text.Shorten(g.w.Redact(line), maxMatchLength))))
+					entry = append(entry, fmt.Sprintf("%s-%d-%s", m.Path, n, text.Valid(text.Shorten(g.w.RedactAround(line, 0, maxMatchLength), maxMatchLength))))
 				}
 			}
 		}

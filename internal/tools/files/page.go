@@ -82,17 +82,23 @@ func (t *toolset) page(ctx context.Context, source io.Reader, a readArgs, total 
 	return fmt.Sprintf("[The file has %s, so offset %d is past its end.]", text.Count(before, "line"), first), shown, nil
 }
 
+func afterRunes(s string, n int) string {
+	for ; n > 0 && s != ""; n-- {
+		_, size := utf8.DecodeRuneInString(s)
+		s = s[size:]
+	}
+	return s
+}
+
 // fitLine returns up to width bytes of a line, after skip characters. If some is
 // left, next is the number of characters before that.
 func (t *toolset) fitLine(line string, skip, width int) (part string, next int) {
 	line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 	if skip > 0 || len(line) > width/3 {
-		line = t.w.Redact(line) // It would not know a value that a cut has split.
+		start := len(line) - len(afterRunes(line, skip))
+		line = t.w.RedactAround(line, start, start+width) // It would not know a value that a cut has split.
 	}
-	for i := 0; i < skip && line != ""; i++ {
-		_, n := utf8.DecodeRuneInString(line)
-		line = line[n:]
-	}
+	line = afterRunes(line, skip)
 	if part = text.Valid(text.Head(line, width)); len(line) <= width && len(part) <= width {
 		return part, 0
 	}
