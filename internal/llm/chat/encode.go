@@ -4,6 +4,7 @@ package chat
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -37,7 +38,33 @@ type (
 		Arguments string `json:"arguments"`
 		Name      string `json:"name"`
 	}
+	reply struct {
+		Content *string `json:"content"`
+		attached
+		Role  string     `json:"role"`
+		Calls []sentCall `json:"tool_calls,omitempty"`
+	}
+	sentCall struct {
+		attached
+		Function function `json:"function"`
+		ID       string   `json:"id"`
+		Type     string   `json:"type"`
+	}
 )
+
+// attached is what the decoder keeps of a reply or a call, to go back unchanged.
+type attached struct {
+	Extra            json.RawMessage `json:"extra_content,omitempty"`
+	Reasoning        json.RawMessage `json:"reasoning,omitempty"`
+	ReasoningContent json.RawMessage `json:"reasoning_content,omitempty"`
+	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
+}
+
+func (a *attached) read(data json.RawMessage) {
+	if data != nil {
+		_ = json.Unmarshal(data, a) // Data that is no object adds nothing.
+	}
+}
 
 func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 	var messages []any
@@ -46,10 +73,10 @@ func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 	if req.System != "" {
 		add(wire.Object{"role": "system", "content": req.System})
 	}
-	afterResult := wire.Object{"role": "tool"}
+	afterReply, afterResult := wire.Object{"role": "assistant"}, wire.Object{"role": "tool"}
 	for _, m := range req.Messages {
 		if m.Role == llm.Assistant {
-			add(d.assistant(m, use))
+			messages, last = append(messages, d.assistant(m, use)), afterReply
 			continue
 		}
 		for _, r := range m.Results {
@@ -64,7 +91,7 @@ func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 		case m.Role != llm.User && text == "":
 			continue
 		case last["role"] == "tool" && !use(wire.UserAfterTool):
-			add(d.assistant(&llm.Message{}, use))
+			messages = append(messages, d.assistant(&llm.Message{}, use))
 			fallthrough
 		case last["role"] != "user": // Many chat templates insist that roles alternate.
 			add(wire.Object{"role": "user"})
@@ -135,33 +162,29 @@ func (d *dialect) head(req *llm.Request, use func(wire.Option) bool) wire.Object
 	return head
 }
 
-func (d *dialect) assistant(m *llm.Message, use func(wire.Option) bool) wire.Object {
-	object := wire.Object{"role": "assistant", "content": wire.NotBlank(m.Text)}
-	var calls []wire.Object
+func (d *dialect) assistant(m *llm.Message, use func(wire.Option) bool) *reply {
+	r := &reply{Role: "assistant"}
 	for _, p := range wire.Pieces(m, d.ep) {
 		switch {
 		case p.Kind == wire.Opaque && use(wire.ReasoningBack):
-			object = p.With(object)
+			r.read(p.Data)
 		case p.Kind == wire.Call:
-			calls = append(calls, p.With(wire.Object{"id": callID(p.Call.ID, use), "type": "function",
-				"function": function{p.Call.Args, p.Call.Name}}))
+			c := sentCall{ID: callID(p.Call.ID, use), Type: "function", Function: function{p.Call.Args, p.Call.Name}}
+			c.read(p.Data)
+			r.Calls = append(r.Calls, c)
 		}
 	}
-	if object["reasoning_content"] == nil && !use(wire.NoReasoningField) {
-		object["reasoning_content"] = ""
+	if r.ReasoningContent == nil && !use(wire.NoReasoningField) {
+		r.ReasoningContent = json.RawMessage(`""`)
 	}
-	if calls == nil {
-		return object
-	}
-	if calls[0]["extra_content"] == nil && !use(wire.UnsignedCalls) {
+	if r.Calls != nil && r.Calls[0].Extra == nil && !use(wire.UnsignedCalls) {
 		// Gemini takes this signature for a call that it did not write.
-		calls[0]["extra_content"] = wire.Object{"google": wire.Object{"thought_signature": "skip_thought_signature_validator"}}
+		r.Calls[0].Extra = json.RawMessage(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 	}
-	object["tool_calls"] = calls
-	if strings.TrimSpace(m.Text) == "" {
-		object["content"] = nil
+	if r.Calls == nil || strings.TrimSpace(m.Text) != "" {
+		r.Content = new(wire.NotBlank(m.Text))
 	}
-	return object
+	return r
 }
 
 func callID(id string, use func(wire.Option) bool) string {

@@ -42,6 +42,9 @@ type exchange struct {
 
 // use reports whether to send an option.
 func (x *exchange) use(o Option) bool {
+	if slices.ContainsFunc(x.sent, func(sent Option) bool { return sent.key() == o.key() }) {
+		return true // some are asked about for each message
+	}
 	if _, refused := x.refused.Load(o.key()); refused || !o.Suits(x.ep, x.url.Hostname()) {
 		return false
 	}
