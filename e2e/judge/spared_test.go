@@ -48,6 +48,7 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 		"the same, judged all along":  {settings: denyRead + "[tools.bash.judge]\nwhen = 'always'", steps: searched, want: "allow"},
 		"the same, with no judge":     {settings: denyRead + "[tools.bash.judge]\nenabled = false", steps: searched, want: "bypass"},
 		"the same, after a yes":       {settings: denyRead + "[[rules]]\naction = 'ask'\ntool = 'Bash'\n", flags: []string{"--auto"}, steps: searched, want: "allow"},
+		"a read that was approved":    {settings: strings.Replace(denyRead, "deny", "ask", 1), flags: []string{"--auto"}, steps: []string{"bash cat private/b", "expect beta"}, want: "allow"},
 		"a rule that covers programs": {settings: denyRead + "[[rules]]\naction = 'deny'\ntool = 'Read'\npattern = '/usr/**'\n", steps: searched, want: "allow"},
 		"an ask rule":                 {settings: "[[rules]]\naction = 'ask'\ntool = 'Bash'\npattern = 'cat *'\n", steps: []string{"bash cat a.txt", "reject alpha"}, want: "allow"},
 		"pass_env": {settings: "[sandbox]\npass_env = ['SERVICE_TOKEN']", steps: []string{"bash echo ${#SERVICE_TOKEN}", "expect 18",
@@ -65,5 +66,15 @@ func TestWhichCommandsWaitForAVerdict(t *testing.T) {
 				t.Errorf("decisions: %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestARuleOfClaudeCodesLimitsReadsToo(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.NeedFull()
+	e.Commit(map[string]string{"a.txt": "alpha\n", "private/b": "beta\n", ".claude/settings.json": `{"permissions": {"deny": ["Read(./private/**)", "Read(//usr/**)"]}}`})
+	if got := outcomes(e, nil, "bash grep -r --exclude-dir=.git a .", "expect alpha", "reject beta"); got != "allow" {
+		t.Errorf("decisions: %s", got)
 	}
 }

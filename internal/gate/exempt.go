@@ -26,7 +26,11 @@ func (c *invocation) tryExempt(ctx context.Context) (res tool.Result, ok bool, e
 // rule keeps from Read, as it would have with no verdict.
 func (c *invocation) actAsRead(ctx context.Context) (tool.Result, error) {
 	if c.action.Read != nil && len(c.lend) == 0 && c.gate.Rules.LimitsReading() && c.gate.Rules.PlainRead(c.action.Command) {
-		if res, ok, err := c.action.Read(ctx, func(string) bool { return false }, c.gate.Rules.Hides); ok {
+		hides := c.gate.Rules.Hides
+		if c.class != tool.Free {
+			hides = c.gate.Rules.HidesAfterYes
+		}
+		if res, ok, err := c.action.Read(ctx, func(string) bool { return false }, hides); ok {
 			return res, err
 		}
 	}

@@ -41,7 +41,7 @@ func TestTheCertificatesFollowNoPlantedLink(t *testing.T) {
 				t.Fatal("the link was not planted")
 			}
 			_, _, exit, err := f.box.Output(t.Context(), bash(`test -s "$NODE_EXTRA_CA_CERTS"`), 0)
-			if written, _ := os.ReadDir(outside); len(written) > 0 || (err != nil) != plant || exit.Code != 0 {
+			if written, _ := os.ReadDir(outside); len(written) > 0 || err != nil || exit.Code != 0 {
 				t.Errorf("planted = %t: %v outside, exit %d, %v", plant, written, exit.Code, err)
 			}
 		})

@@ -15,7 +15,7 @@ func (s *Set) PlainRead(command string) bool {
 
 // LimitsReading reports whether any rule could refuse Read or Grep a file, or ask first.
 func (s *Set) LimitsReading() bool {
-	return slices.ContainsFunc(slices.Concat(s.user, s.project), func(r *rule) bool {
+	return slices.ContainsFunc(slices.Concat(s.user, s.project, s.unordered), func(r *rule) bool {
 		return r.Action != Allow && (r.namesFileTool() || r.matchesAll()) && r.names("Read", "Grep")
 	})
 }

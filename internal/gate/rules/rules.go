@@ -321,9 +321,14 @@ func (s *Set) Decide(name string, e tool.Effect) Decision {
 
 // Hides reports whether a rule keeps the model from reading path unasked, so
 // that a search of the directory above should leave it out.
-func (s *Set) Hides(path string) bool {
-	return s.stopsAt(path, func(r *rule) bool { return !r.matchesAll() && r.names("Read", "Grep") })
+func (s *Set) Hides(path string) bool { return s.stopsAt(path, (*rule).limitsSearch) }
+
+// HidesAfterYes is Hides for a search that has been approved, which answers the rules that ask.
+func (s *Set) HidesAfterYes(path string) bool {
+	return s.firstMatch(func(r *rule) fit { return fitIf(r.limitsSearch() && s.pathMatches(r, path)) }).is(Deny)
 }
+
+func (r *rule) limitsSearch() bool { return !r.matchesAll() && r.names("Read", "Grep") }
 
 // DeniesTool reports whether the rules refuse every call of a tool.
 func (s *Set) DeniesTool(name string) bool {

@@ -240,7 +240,7 @@ func (g *Guard) list(v visit, links bool) *listing {
 		}
 	}
 	// As under "dist/*", or with a .gitignore of "*" in it.
-	if l.quota == 0 && !l.bulk && secret.IsBuildDir(filepath.Base(v.dir)) && l.ignore.Ignores(join(v.dir, "any name"), false) {
+	if l.quota == 0 && !l.bulk && secret.IsBuildDir(filepath.Base(v.dir)) && !has(".git") && l.ignore.Ignores(join(v.dir, "any name"), false) {
 		l.quota, l.bulk = maxIgnored, true
 	}
 	for _, e := range entries {
