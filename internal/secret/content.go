@@ -54,7 +54,7 @@ func HoldsPrivateKey(head []byte) bool {
 
 // credentialsIn returns the credentials in a tool's settings file.
 func credentialsIn(content []byte) (all []string) {
-	for _, text := range decodings(content) {
+	for _, text := range decodings(content, true) {
 		_, credentials := Scrub(text)
 		all = append(all, credentials...)
 	}
@@ -62,8 +62,8 @@ func credentialsIn(content []byte) (all []string) {
 }
 
 // decodings returns each text that content may stand for, with LF line ends. Nothing has to guess the encoding:
-// a wrong decoding only yields values that occur nowhere. Binary data gives no text.
-func decodings(content []byte) []string {
+// a wrong decoding only yields values that occur nowhere. Binary data gives no text, unless the file is known to be text.
+func decodings(content []byte, isText bool) []string {
 	content = content[:min(len(content), MaxFile)]
 	hasNUL := bytes.IndexByte(content, 0) >= 0
 	texts := []string{narrow(content)}
@@ -74,7 +74,7 @@ func decodings(content []byte) []string {
 		texts = append(texts, narrow(decoded))
 	}
 	return slices.DeleteFunc(slices.Compact(texts), func(text string) bool {
-		binary := hasNUL && strings.ContainsFunc(text, func(c rune) bool { return c < '\t' })
+		binary := !isText && hasNUL && strings.ContainsFunc(text, func(c rune) bool { return c < '\t' })
 		return binary || !strings.ContainsFunc(text, func(c rune) bool { return isLetter(c) || isDigit(c) })
 	})
 }

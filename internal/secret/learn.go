@@ -17,7 +17,7 @@ func (r *Redactor) AddFile(name string, kind Kind, content []byte) {
 	case kind == Settings:
 		r.Add(credentialsIn(content)...)
 	default:
-		for _, text := range decodings(content) {
+		for _, text := range decodings(content, IsDotenv(name)) {
 			r.addText(name, text)
 		}
 	}
