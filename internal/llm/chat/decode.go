@@ -203,7 +203,7 @@ func (d *decoder) call(in callDelta, whole bool) error {
 		c.Name += name
 	}
 	if wire.IsSet(in.Extra) {
-		c.Data = wire.JSON(wire.Object{"extra_content": in.Extra})
+		c.Data = wire.JSON(attached{Extra: in.Extra})
 	}
 	d.draft.Write(c.Part, args)
 	return nil
@@ -246,13 +246,13 @@ func (d *decoder) finish() error {
 			d.draft.Parts = slices.DeleteFunc(d.draft.Parts, func(p *wire.Part) bool { return p == c.Part })
 		}
 	}
-	fields := d.reasoning.fields()
-	if len(fields) == 0 {
+	fields := wire.JSON(d.reasoning.fields())
+	if string(fields) == "{}" {
 		return nil
 	}
 	part, err := d.draft.Add(wire.Opaque)
 	if err == nil {
-		part.Data = wire.JSON(fields)
+		part.Data = fields
 	}
 	return err
 }

@@ -52,20 +52,6 @@ type (
 	}
 )
 
-// attached is what the decoder keeps of a reply or a call, to go back unchanged.
-type attached struct {
-	Extra            json.RawMessage `json:"extra_content,omitempty"`
-	Reasoning        json.RawMessage `json:"reasoning,omitempty"`
-	ReasoningContent json.RawMessage `json:"reasoning_content,omitempty"`
-	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
-}
-
-func (a *attached) read(data json.RawMessage) {
-	if data != nil {
-		_ = json.Unmarshal(data, a) // Data that is no object adds nothing.
-	}
-}
-
 func (d *dialect) Encode(req *llm.Request, use func(wire.Option) bool) []byte {
 	var messages []any
 	var last wire.Object

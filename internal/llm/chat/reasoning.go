@@ -19,6 +19,20 @@ type reasoningDelta struct {
 	Extra   json.RawMessage `json:"extra_content"`     // Gemini
 }
 
+// attached is what the decoder keeps of a reply or a call, to go back unchanged.
+type attached struct {
+	Extra            json.RawMessage `json:"extra_content,omitempty"`
+	Reasoning        json.RawMessage `json:"reasoning,omitempty"`
+	ReasoningContent json.RawMessage `json:"reasoning_content,omitempty"`
+	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
+}
+
+func (a *attached) read(data json.RawMessage) {
+	if data != nil {
+		_ = json.Unmarshal(data, a) // Data that is no object adds nothing.
+	}
+}
+
 type detail map[string]json.RawMessage
 
 // A block is one entry of reasoning_details, whose text arrives in pieces.
@@ -81,16 +95,13 @@ func (r *reasoning) addDetail(d detail) {
 }
 
 // fields returns what to send back with the message.
-func (r *reasoning) fields() wire.Object {
-	fields := wire.Object{}
+func (r *reasoning) fields() attached {
+	fields := attached{Extra: r.extra}
 	if r.hasContent {
-		fields["reasoning_content"] = r.content.String()
+		fields.ReasoningContent = wire.JSON(r.content.String())
 	}
 	if r.plain.Len() > 0 {
-		fields["reasoning"] = r.plain.String()
-	}
-	if r.extra != nil {
-		fields["extra_content"] = r.extra
+		fields.Reasoning = wire.JSON(r.plain.String())
 	}
 	var details []detail
 	for _, b := range r.blocks {
@@ -100,7 +111,7 @@ func (r *reasoning) fields() wire.Object {
 		details = append(details, b.fields)
 	}
 	if details != nil {
-		fields["reasoning_details"] = details
+		fields.ReasoningDetails = wire.JSON(details)
 	}
 	return fields
 }
