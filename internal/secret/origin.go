@@ -102,8 +102,7 @@ func (t *Tracker) sourceOf(f File, content []byte, wasSecret bool) source {
 func (t *Tracker) Recheck() {
 	for _, path := range slices.Collect(maps.Keys(t.unproven)) {
 		if t.Writes.writer(path, t.verdicts[path].stamp) == 0 {
-			t.drop(path)
-			t.Examine(path)
+			t.reexamine(path)
 		}
 	}
 }
@@ -123,8 +122,7 @@ func (t *Tracker) End(command uint32, catchUp func()) {
 	for _, f := range read {
 		if from := t.unproven[f.Path]; from != "" && f.digest != "" && t.Writes.writer(f.Path, f.Stamp) == command {
 			t.know(f.digest, from)
-			t.drop(f.Path)
-			t.Examine(f.Path)
+			t.reexamine(f.Path)
 		}
 	}
 	t.Writes.end(command)
@@ -145,8 +143,7 @@ func (t *Tracker) Committed(contents [][]byte) {
 	}
 	for _, f := range t.Files() {
 		if !f.Open && t.sources[f.digest] == committed {
-			t.drop(f.Path)
-			t.Examine(f.Path)
+			t.reexamine(f.Path)
 		}
 	}
 }

@@ -76,8 +76,7 @@ func (t *Tracker) Checked(files []File, found []string) {
 	}
 	for _, f := range files {
 		if f.Kind == Found && len(t.public[f.digest]) > 0 {
-			t.drop(f.Path)
-			t.Examine(f.Path)
+			t.reexamine(f.Path)
 		}
 	}
 }

@@ -168,6 +168,12 @@ func (t *Tracker) Examine(path string) {
 	}
 }
 
+// reexamine is Examine for a file that has not changed, when what is known of its source has.
+func (t *Tracker) reexamine(path string) {
+	t.drop(path)
+	t.Examine(path)
+}
+
 // nameOf returns the link with a secret's name that still leads to path, or else path.
 func (t *Tracker) nameOf(path string) string {
 	if link := t.links[path]; link != "" && t.o.Kind(path) != Always {

@@ -69,12 +69,15 @@ func (w *Writes) opening(command uint32, path string) {
 }
 
 func (w *Writes) renaming(command uint32, from, to string) {
-	_, fromMade := w.before(from)
-	absent, toMade := w.before(to) // sed -i renames its own copy over a person's file
+	_, made := w.before(from)
+	if made {
+		absent, toMade := w.before(to) // sed -i renames its own copy over a person's file
+		made = absent || toMade
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.claim(command, to)
-	c.arrivals, c.made = c.arrivals+1, fromMade && (absent || toMade)
+	c.arrivals, c.made = c.arrivals+1, made
 	w.moves[to] = move{command, from}
 }
 
